@@ -1,0 +1,36 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+# The hot loops are vectorised by hand, so -O3 would only lengthen the build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  # Relative paths let a second checkout reuse the first one's objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
+
+if(FLATOUT_SANITIZE)
+  add_compile_options(-fsanitize=${FLATOUT_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${FLATOUT_SANITIZE})
+endif()
+
+# flatout_layer(NAME LIBRARY...) builds every source under the folder NAME as flatout_NAME.
+function(flatout_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(flatout_${name} STATIC ${sources})
+  target_include_directories(flatout_${name}
+                             PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(flatout_${name} PUBLIC ${ARGN})
+  # Options and descriptions are aggregates that callers fill in part, by name.
+  target_compile_options(flatout_${name} PRIVATE -Wall -Wextra -Wshadow
+                         -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
+endfunction()

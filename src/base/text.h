@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace flatout {
+
+// `text` with each byte that is not valid UTF-8 written as \xNN, for JSON and TOML.
+std::string valid_utf8(std::string_view text);
+
+// The same, and control characters too, so that a file name cannot steer the terminal.
+std::string printable(std::string_view text);
+
+// Such as "1.5 GB", in powers of 1000.
+std::string format_bytes(std::int64_t bytes);
+
+}  // namespace flatout

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/context.h"
+#include "data/samples.h"
+#include "flatout/data.h"
+#include "image/preprocessing.h"
+
+namespace flatout {
+
+// Replaces each "auto" and preset by explicit values, which the run's configuration records, and
+// tells the observer. Resolved options resolve to themselves.
+void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& train,
+                     const ImageSurvey& survey, const Preprocessing& preprocessing,
+                     Context context);
+
+struct LoaderOptions {
+  Preprocessing preprocessing;
+  int batch_size = 1;
+  DataOptions data;
+  // Set (and resolved) for training: shuffled and augmented. Unset: in order, by the exact path.
+  std::optional<AugmentOptions> augment;
+  std::uint64_t seed = 0;
+  int epochs = 1;  // how many passes are planned; a single pass needs no cache
+};
+
+// Valid until the next call on its loader. The first `size` rows of each array count.
+struct Batch {
+  int size = 0;  // at least 1; short at the end of an epoch and where files were skipped
+  const std::uint8_t* pixels = nullptr;  // NHWC
+  const std::int32_t* labels = nullptr;
+  // With mixup or cutmix: the label mixed in and its share. Otherwise `labels` and zeros.
+  const std::int32_t* other_labels = nullptr;
+  const float* other_shares = nullptr;
+  const std::int64_t* samples = nullptr;  // each row's index in the Samples
+};
+
+// Fills a ring of batches on the pool's spare time. Batches are a pure function of the options
+// and the epoch, whatever the number of threads.
+class Loader {
+ public:
+  Loader(Samples samples, LoaderOptions options, Context context);
+  ~Loader();
+
+  std::int64_t batches_per_epoch() const;
+  void start_epoch(int epoch);
+  // Null at the end of the epoch. Helps to load while it waits, and rethrows a worker's failure.
+  const Batch* next();
+
+  // Total time spent inside next().
+  double seconds_waited() const;
+  // Each once, however many epochs have passed.
+  std::vector<SkippedFile> skipped() const;
+};
+
+}  // namespace flatout

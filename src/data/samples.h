@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/context.h"
+#include "flatout/classes.h"
+#include "flatout/data.h"
+
+namespace flatout {
+
+// Images with their labels, in a fixed order. Cheap to copy.
+class Samples {
+ public:
+  std::int64_t size() const;
+  // An index into the class table the samples were opened with; 0 for unlabelled ones.
+  int label(std::int64_t sample) const;
+  // What to call the sample in results and messages: usually its path.
+  std::string name(std::int64_t sample) const;
+};
+
+struct TrainingDataRequest {
+  std::filesystem::path data;
+  std::filesystem::path val;        // empty: data's own validation part, or else a split
+  std::optional<double> val_split;  // unset: 0.2 if there is no other validation data; 0: none
+  std::filesystem::path classes;    // empty: the documented order
+  std::uint64_t seed = 0;
+};
+
+struct TrainingData {
+  std::vector<ClassLabel> classes;
+  Samples train;
+  Samples validation;  // may be empty
+};
+
+// Tells the observer how the data was read: classes, counts and split.
+TrainingData open_training_data(const TrainingDataRequest& request, Context context);
+
+// Labels map to `classes` by id, then by name. Takes the validation part if the data has one.
+Samples open_evaluation_data(const std::filesystem::path& data,
+                             const std::vector<ClassLabel>& classes, Context context);
+
+// Image files, and folders of them at any depth.
+Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Context context);
+
+// One name a line, in output order.
+std::vector<ClassLabel> read_class_file(const std::filesystem::path& path);
+
+// What a fixed, evenly spread selection of the images is like.
+struct ImageSurvey {
+  int median_height = 0;
+  int median_width = 0;
+  bool grey = false;             // none has colour
+  std::vector<float> mean;       // per channel (1 if grey, else 3), of pixels scaled to [0, 1]
+  std::vector<float> deviation;  // likewise; never 0
+};
+
+ImageSurvey survey_images(const Samples& samples, Context context);
+
+}  // namespace flatout
