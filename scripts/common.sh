@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the checkout's root and defines what they share.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+# What is slow to make and the same for every checkout.
+export FLATOUT_CACHE=${FLATOUT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/flatout}
+
+die() {
+  echo "$0: $*" >&2
+  exit 2
+}
+
+# Installs those of the named packages that are missing; with none missing it needs no privilege.
+install_packages() {
+  local package missing=() as_root=()
+  command -v dpkg-query >/dev/null ||
+    die "this needs Debian or Ubuntu; elsewhere install the equivalents of: $*"
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One dead third-party source fails the update, though the lists we need did arrive.
+  "${as_root[@]}" apt-get update -qq >&2 || echo "Some package lists are out of date" >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" >&2
+}
