@@ -1,0 +1,40 @@
+#pragma once
+
+#include "flatout/data.h"
+
+namespace flatout {
+
+// Each calls visit("flag-name", member, "help text") for every member. Flags and configuration
+// files are made from these lists.
+
+template <class Visit>
+void for_each_field(DataOptions& options, Visit&& visit) {
+  visit("cache", options.cache, "Memory for keeping images between epochs: auto, off or a size");
+  visit("cache-form", options.cache_form,
+        "What the cache keeps: encoded (files), pixels (decoded and shrunken) or auto");
+  visit("decode", options.decode,
+        "exact (as Pillow does), fast, or auto: fast for training, exact for evaluation");
+  visit("strict", options.strict, "Stop at the first unreadable image");
+  visit("max-skipped", options.max_skipped,
+        "Stop when more than this share of the images, and more than 20, are unreadable");
+}
+
+template <class Visit>
+void for_each_field(AugmentOptions& options, Visit&& visit) {
+  visit("augment", options.augment, "Preset: auto, none, shift, crop, imagenet or strong");
+  visit("crop-scale", options.crop_scale,
+        "Least share of the image that a random resized crop keeps; 1 turns it off");
+  visit("pad", options.pad, "Pad-and-crop: shift by up to this many pixels");
+  visit("hflip", options.hflip, "Probability of a left-right flip");
+  visit("vflip", options.vflip, "Probability of a top-bottom flip");
+  visit("rotate", options.rotate, "Rotate by up to this many degrees");
+  visit("color-jitter", options.color_jitter,
+        "Vary brightness, contrast and saturation by up to this share");
+  visit("trivial-augment", options.trivial_augment, "Apply one random TrivialAugment operation");
+  visit("erase", options.erase, "Probability of covering a random rectangle with noise");
+  visit("mixup", options.mixup, "Mixup's alpha; 0 turns it off");
+  visit("cutmix", options.cutmix, "CutMix's alpha; 0 turns it off");
+  visit("balance-classes", options.balance_classes, "Draw every class equally often");
+}
+
+}  // namespace flatout
