@@ -4,6 +4,7 @@
 #include <string>
 
 #include "flatout/observer.h"
+#include "store/hub_settings.h"
 
 namespace flatout {
 
@@ -12,5 +13,9 @@ namespace flatout {
 // Throws InputError, with what to do, if it cannot be had.
 std::filesystem::path fetch_from_hub(const std::string& repository, const std::string& file,
                                      Observer& observer);
+
+// The same, with settings that do not come from the environment.
+std::filesystem::path fetch_from_hub(const std::string& repository, const std::string& file,
+                                     Observer& observer, const HubSettings& settings);
 
 }  // namespace flatout

@@ -1,0 +1,71 @@
+#include "store/element_types.h"
+
+#include <array>
+#include <bit>
+#include <cstring>
+#include <type_traits>
+
+namespace flatout {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "stored tensors are little-endian");
+
+struct BFloat16 {
+  std::uint16_t bits;
+
+  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
+};
+
+struct Float16 {
+  std::uint16_t bits;
+
+  explicit operator float() const {
+    const std::uint32_t exponent = bits >> 10U & 0x1fU;
+    const std::uint32_t fraction = bits & 0x3ffU;
+    // The exponent's bias goes from 15 to 127; all ones, for infinity and NaN, stays all ones.
+    const std::uint32_t wide_exponent = exponent == 0x1f ? 0xff : exponent + 112;
+    const float magnitude = exponent == 0
+                                ? static_cast<float>(fraction) * 0x1p-24F
+                                : std::bit_cast<float>(wide_exponent << 23U | fraction << 13U);
+    return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
+  }
+};
+
+template <class Stored, class Result>
+Result load(const std::uint8_t* from) {
+  Stored stored;
+  std::memcpy(&stored, from, sizeof(Stored));
+  return static_cast<Result>(stored);
+}
+
+template <class Stored>
+void to_floats(const std::uint8_t* from, std::span<float> to) {
+  for (float& value : to) {
+    value = load<Stored, float>(from);
+    from += sizeof(Stored);
+  }
+}
+
+template <class Stored>
+constexpr ElementType describe(std::string_view name) {
+  ElementType type{name, sizeof(Stored), to_floats<Stored>, nullptr};
+  if constexpr (std::is_integral_v<Stored>) type.to_integer = load<Stored, std::int64_t>;
+  return type;
+}
+
+constexpr std::array kTypes{
+    describe<float>("F32"),         describe<Float16>("F16"),      describe<BFloat16>("BF16"),
+    describe<double>("F64"),        describe<std::int64_t>("I64"), describe<std::int32_t>("I32"),
+    describe<std::int16_t>("I16"),  describe<std::int8_t>("I8"),   describe<std::uint32_t>("U32"),
+    describe<std::uint16_t>("U16"), describe<std::uint8_t>("U8"),  describe<std::uint8_t>("BOOL")};
+
+}  // namespace
+
+const ElementType* find_element_type(std::string_view name) {
+  for (const ElementType& type : kTypes) {
+    if (type.name == name) return &type;
+  }
+  return nullptr;
+}
+
+}  // namespace flatout

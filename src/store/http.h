@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace flatout {
+
+struct HttpRequest {
+  std::string url;
+  std::string token;  // sent only to the scheme, host and port of `url`
+  std::string ca_file;
+  std::string ca_folder;
+  std::chrono::seconds patience{10};  // for connecting, and for any later silence
+  std::function<void()> heartbeat;    // runs at least about once a second, and may throw
+};
+
+struct HttpResponse {
+  long status = 0;
+  std::map<std::string, std::string> headers;  // names in lower case
+
+  // Empty if absent.
+  std::string header(const std::string& name) const;
+};
+
+// No whole response arrived.
+class NetworkError : public std::runtime_error {
+ public:
+  NetworkError(const std::string& cause, bool worth_retrying)
+      : std::runtime_error(cause), transient(worth_retrying) {}
+
+  bool transient;
+};
+
+// Follows redirects within the server, and returns one that leads elsewhere.
+HttpResponse http_head(const HttpRequest& request);
+
+// Follows redirects. If the status is 200 or 206, `receive` gets the body from byte `offset` on,
+// whether or not the server can skip ahead. It may throw.
+HttpResponse http_get(const HttpRequest& request, std::int64_t offset,
+                      const std::function<void(std::string_view)>& receive);
+
+}  // namespace flatout
