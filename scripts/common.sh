@@ -12,14 +12,17 @@ die() {
   exit 2
 }
 
+is_installed() {
+  [[ $(dpkg-query -W -f '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
 # Installs those of the named packages that are missing; with none missing it needs no privilege.
 install_packages() {
   local package missing=() as_root=()
   command -v dpkg-query >/dev/null ||
     die "this needs Debian or Ubuntu; elsewhere install the equivalents of: $*"
   for package in "$@"; do
-    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
-      missing+=("$package")
+    is_installed "$package" || missing+=("$package")
   done
   ((${#missing[@]} > 0)) || return 0
   if ((EUID != 0)); then
@@ -30,5 +33,12 @@ install_packages() {
   # One dead third-party source fails the update, though the lists we need did arrive.
   "${as_root[@]}" apt-get update -qq >&2 || echo "Some package lists are out of date" >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" >&2
+    apt-get install -y -qq --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}" >&2 ||
+    die "apt-get failed; flatout needs Debian 12, Ubuntu 24.04 or later, and a package mirror"
+}
+
+# Configures and builds a preset of CMakePresets.json.
+build() {
+  cmake --preset "$1" --log-level=WARNING >/dev/null &&
+    cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }
