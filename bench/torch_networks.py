@@ -1,0 +1,47 @@
+"""flatout's networks in PyTorch, with the same tensor names."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class Mlp(nn.Module):
+    def __init__(self, classes: int = 10, channels: int = 1, size: int = 28) -> None:
+        super().__init__()
+        self.fc1 = nn.Linear(channels * size * size, 512)
+        self.fc2 = nn.Linear(512, 256)
+        self.fc3 = nn.Linear(256, 128)
+        self.fc = nn.Linear(128, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = images.flatten(1)
+        for layer in (self.fc1, self.fc2, self.fc3):
+            x = layer(x).relu_()
+        logits: Tensor = self.fc(x)
+        return logits
+
+
+class Cnn(nn.Module):
+    def __init__(self, classes: int = 10, channels: int = 1, size: int = 28) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(channels, 32, 3, padding=1, bias=False)
+        self.bn1 = nn.BatchNorm2d(32)
+        self.conv2 = nn.Conv2d(32, 64, 3, padding=1, bias=False)
+        self.bn2 = nn.BatchNorm2d(64)
+        self.fc1 = nn.Linear(64 * (size // 4) ** 2, 128)
+        self.fc = nn.Linear(128, classes)
+
+    def forward(self, images: Tensor) -> Tensor:
+        x = functional.max_pool2d(self.bn1(self.conv1(images)).relu_(), 2)
+        x = functional.max_pool2d(self.bn2(self.conv2(x)).relu_(), 2)
+        logits: Tensor = self.fc(self.fc1(x.flatten(1)).relu_())
+        return logits
+
+
+def make_network(name: str) -> tuple[nn.Module, tuple[int, int, int], int]:
+    """The network as `flatout bench` builds it, the shape of one image, and the class count."""
+    if name in ("mlp", "cnn"):
+        return (Mlp() if name == "mlp" else Cnn()), (1, 28, 28), 10
+    # Imported late, so that the small networks are not charged its time and memory.
+    import torchvision
+
+    return torchvision.models.get_model(name), (3, 224, 224), 1000
