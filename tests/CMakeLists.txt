@@ -19,3 +19,4 @@ function(flatout_tests name)
 endfunction()
 
 flatout_tests(base)
+flatout_tests(store flatout_store)
