@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/context.h"
@@ -54,6 +55,10 @@ class Loader {
   double seconds_waited() const;
   // Each once, however many epochs have passed.
   std::vector<SkippedFile> skipped() const;
+
+ private:
+  class Ring;
+  std::unique_ptr<Ring> ring_;
 };
 
 }  // namespace flatout

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,14 +13,37 @@
 
 namespace flatout {
 
+class Source;
+struct CacheUse;
+
 // Images with their labels, in a fixed order. Cheap to copy.
 class Samples {
  public:
+  Samples() = default;
+  // `class_map` turns the source's classes into those of a class table.
+  Samples(std::shared_ptr<const Source> source, std::vector<int> class_map);
+
   std::int64_t size() const;
   // An index into the class table the samples were opened with; 0 for unlabelled ones.
   int label(std::int64_t sample) const;
   // What to call the sample in results and messages: usually its path.
   std::string name(std::int64_t sample) const;
+
+  const Source& source() const { return *source_; }
+  std::int64_t index_in_source(std::int64_t sample) const {
+    return chosen_ ? (*chosen_)[sample] : sample;
+  }
+  Samples subset(std::vector<std::uint32_t> samples) const;
+
+  // Loaders of copies, subsets and partners keep within one cache limit between them.
+  const std::shared_ptr<CacheUse>& cache_use() const { return cache_use_; }
+  void share_cache_with(const Samples& partner) { cache_use_ = partner.cache_use_; }
+
+ private:
+  std::shared_ptr<const Source> source_;
+  std::shared_ptr<const std::vector<int>> class_map_;
+  std::shared_ptr<const std::vector<std::uint32_t>> chosen_;  // null: all
+  std::shared_ptr<CacheUse> cache_use_;
 };
 
 struct TrainingDataRequest {
@@ -56,6 +80,7 @@ struct ImageSurvey {
   bool grey = false;             // none has colour
   std::vector<float> mean;       // per channel (1 if grey, else 3), of pixels scaled to [0, 1]
   std::vector<float> deviation;  // likewise; never 0
+  std::int64_t mean_file_bytes = 0;
 };
 
 ImageSurvey survey_images(const Samples& samples, Context context);

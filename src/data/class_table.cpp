@@ -1,0 +1,107 @@
+#include "data/class_table.h"
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <tuple>
+
+#include "base/error.h"
+#include "data/ignored_files.h"
+#include "data/samples.h"
+#include "data/sources/names.h"
+#include "data/sources/text_file.h"
+
+namespace flatout {
+namespace {
+
+bool are_numbers(const std::vector<std::string>& ids) {
+  return std::ranges::all_of(ids, [](const std::string& id) {
+    return id.find_first_not_of("0123456789") == std::string::npos;
+  });
+}
+
+// Orders numbers of any length, and keeps "007" apart from "7".
+auto numeric_key(std::string_view id) {
+  const std::string_view digits = id.substr(std::min(id.find_first_not_of('0'), id.size()));
+  return std::tuple(digits.size(), digits, id);
+}
+
+}  // namespace
+
+std::vector<ClassLabel> classes_in_order(std::vector<std::string> ids) {
+  if (are_numbers(ids)) {
+    std::ranges::sort(ids, {}, numeric_key);
+  } else {
+    std::ranges::sort(ids);
+  }
+  std::vector<ClassLabel> classes;
+  classes.reserve(ids.size());
+  for (const std::string& id : ids) classes.push_back({id, id});
+  return classes;
+}
+
+std::vector<ClassLabel> read_class_file(const std::filesystem::path& path) {
+  constexpr std::size_t kLargestFile = 64'000'000;
+  std::istringstream lines(read_text_file(path, kLargestFile));
+  std::vector<ClassLabel> classes;
+  std::map<std::string, int> line_of;
+  std::string line;
+  for (int number = 1; std::getline(lines, line); ++number) {
+    const std::string id(trimmed(line));
+    if (id.empty()) continue;
+    if (const auto [earlier, added] = line_of.emplace(id, number); !added) {
+      reject("{}: lines {} and {} both say \"{}\"; give each class its own name", path.string(),
+             earlier->second, number, id);
+    }
+    classes.push_back({id, as_utf8(id)});
+  }
+  if (classes.empty()) reject("{} names no class; write one name a line", path.string());
+  return classes;
+}
+
+std::vector<ClassLabel> classes_from_file(const std::filesystem::path& path,
+                                          const std::vector<std::string>& ids) {
+  std::vector<ClassLabel> classes = read_class_file(path);
+  if (classes.size() != ids.size() || !are_numbers(ids) ||
+      std::ranges::find_first_of(classes, ids, {}, &ClassLabel::id) != classes.end()) {
+    return classes;
+  }
+  const std::vector<ClassLabel> numbers = classes_in_order(ids);
+  for (std::size_t index = 0; index < ids.size(); ++index) classes[index].id = numbers[index].id;
+  return classes;
+}
+
+std::vector<int> match_classes(const std::vector<std::string>& ids,
+                               const std::vector<ClassLabel>& classes,
+                               const std::filesystem::path& data, const std::string& owner) {
+  std::map<std::string_view, int> by_id;
+  std::multimap<std::string_view, int> by_name;
+  std::vector<std::string> known;
+  for (const ClassLabel& label : classes) {
+    by_id.emplace(label.id, known.size());
+    by_name.emplace(label.name, known.size());
+    known.push_back(label.id);
+  }
+  std::vector<int> places;
+  std::vector<std::string> unknown;
+  for (const std::string& id : ids) {
+    const auto [first, last] = by_name.equal_range(id);
+    if (const auto found = by_id.find(id); found != by_id.end()) {
+      places.push_back(found->second);
+    } else if (first == last) {
+      unknown.push_back('"' + id + '"');
+    } else if (std::next(first) == last) {
+      places.push_back(first->second);
+    } else {
+      reject("{}: {} has several classes named \"{}\"; use the id, such as {} or {}", data.string(),
+             owner, id, known[first->second], known[std::next(first)->second]);
+    }
+  }
+  if (!unknown.empty()) {
+    reject("{} has classes that {} lacks: {}; rename or remove them. Known classes: {}",
+           data.string(), owner, list_some(unknown), list_some(known));
+  }
+  return places;
+}
+
+}  // namespace flatout

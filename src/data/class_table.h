@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "flatout/classes.h"
+
+namespace flatout {
+
+// By value if all are whole numbers, and otherwise by their bytes.
+std::vector<ClassLabel> classes_in_order(std::vector<std::string> ids);
+
+// The table that a class file gives. Its lines are the data's labels or, if those are numbers and
+// none is listed, their names in order.
+std::vector<ClassLabel> classes_from_file(const std::filesystem::path& path,
+                                          const std::vector<std::string>& ids);
+
+// The place of each of `ids` in `classes`. Rejects those that have none, naming `data`, and
+// `owner` as what the table belongs to.
+std::vector<int> match_classes(const std::vector<std::string>& ids,
+                               const std::vector<ClassLabel>& classes,
+                               const std::filesystem::path& data, const std::string& owner);
+
+}  // namespace flatout

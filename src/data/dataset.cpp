@@ -1,0 +1,198 @@
+#include "data/dataset.h"
+
+#include <algorithm>
+#include <map>
+#include <system_error>
+
+#include "base/error.h"
+#include "data/sources/folder_scan.h"
+#include "data/sources/folders.h"
+#include "data/sources/idx.h"
+#include "data/sources/names.h"
+
+namespace flatout {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Also ends a chain of links that lead in a circle.
+constexpr int kMostWrappers = 8;
+
+using Paths = std::vector<fs::path>;
+
+// What lies directly in a folder.
+struct Contents {
+  Listing listing;
+  Paths folders;
+  Paths idx_images;
+  Paths archives;
+  Paths tables;
+
+  bool has_images() const { return listing.count(EntryKind::image) > 0; }
+  bool has_containers() const { return !idx_images.empty() || !archives.empty(); }
+};
+
+Contents contents_of(const fs::path& folder) {
+  Contents contents;
+  try {
+    contents.listing = list_folder(with_slash(folder));
+  } catch (const std::system_error& error) {
+    reject("cannot read {}: {}; check its permissions", folder.string(), error.code().message());
+  }
+  contents.listing.for_each([&](const Entry& entry) {
+    if (entry.kind == EntryKind::folder) contents.folders.push_back(folder / entry.name);
+    if (entry.kind != EntryKind::other) return;
+    const std::string extension = extension_of(entry.name);
+    if (extension == "tar") contents.archives.push_back(folder / entry.name);
+    if (extension == "csv" || extension == "tsv") contents.tables.push_back(folder / entry.name);
+    if (!is_idx_images_name(entry.name)) return;
+    // Unpacking tends to leave the gzipped file beside its content.
+    const fs::path path = folder / entry.name;
+    if (extension != "gz" || !fs::is_regular_file(folder / path.stem())) {
+      contents.idx_images.push_back(path);
+    }
+  });
+  return contents;
+}
+
+struct Parts {
+  Paths train;
+  Paths validation;
+};
+
+// Files whose names mention no part count as training data.
+Parts divide_by_name(const Paths& files, IgnoredFiles& ignored) {
+  std::map<Part, Paths> named;
+  for (const fs::path& file : files) {
+    named[std::min(part_mentioned_in(file.filename().native()), Part::train)].push_back(file);
+  }
+  if (named[Part::validation].empty()) std::swap(named[Part::validation], named[Part::test]);
+  for (const fs::path& file : named[Part::test]) ignored.add(file, "test part beside validation");
+  if (named[Part::train].empty()) return {named[Part::validation], {}};
+  return {named[Part::train], named[Part::validation]};
+}
+
+template <class Open>
+Dataset open_containers(std::string kind, const Paths& files, Opening& opening, const Open& open) {
+  const Parts parts = divide_by_name(files, opening.ignored);
+  Dataset dataset{std::move(kind)};
+  if (!parts.validation.empty()) dataset.validation = open(parts.validation);
+  if (!opening.one_part || !dataset.validation) dataset.train = open(parts.train);
+  return dataset;
+}
+
+Dataset open_idx_files(const Paths& files, Opening& opening) {
+  return open_containers("IDX files", files, opening, [](const Paths& part) {
+    if (part.size() > 1) {
+      reject("{} and {} are different IDX sets; give one images file as DATA, and one as --val",
+             part[0].string(), part[1].string());
+    }
+    return open_idx(part[0]);
+  });
+}
+
+Dataset open_folder(const fs::path& folder, Opening& opening, int depth);
+
+// Opens train/ and the best of val/ and test/ that has labelled images. Empty if `folder` is not
+// laid out so: "train" may also be a class of vehicles.
+Dataset open_part_folders(const fs::path& folder, const Contents& contents, Opening& opening,
+                          int depth) {
+  std::multimap<Part, fs::path> parts;
+  for (const fs::path& child : contents.folders) {
+    const Part part = part_named(child.filename().native());
+    if (part == Part::none) continue;
+    const Contents inside = contents_of(child);
+    if (!inside.folders.empty() || inside.has_containers()) parts.emplace(part, child);
+  }
+  const auto named_parts = std::ranges::count_if(contents.folders, [](const fs::path& child) {
+    return part_named(child.filename().native()) != Part::none;
+  });
+  if (parts.empty() || named_parts < std::min<std::ptrdiff_t>(2, std::ssize(contents.folders))) {
+    return {};
+  }
+  Dataset dataset;
+  Paths used;
+  for (const auto& [part, path] : parts) {
+    auto& source = part == Part::train ? dataset.train : dataset.validation;
+    if (source) continue;
+    if (part == Part::train && opening.one_part && dataset.validation) {
+      used.push_back(path);
+      continue;
+    }
+    const Dataset inner = open_folder(path, opening, depth + 1);
+    source = inner.train ? inner.train : inner.validation;
+    if (!source) continue;
+    used.push_back(path);
+    dataset.kind = inner.kind;
+  }
+  if (!dataset.train && !opening.one_part) std::swap(dataset.train, dataset.validation);
+  contents.listing.for_each([&](const Entry& entry) {
+    const fs::path path = folder / entry.name;
+    if (entry.kind != EntryKind::folder) {
+      entry.ignore(with_slash(folder), opening.ignored);
+    } else if (std::ranges::find(used, path) == used.end()) {
+      opening.ignored.add_lost(path, "neither the training nor the labelled validation part");
+    }
+  });
+  return dataset;
+}
+
+bool is_wrapper(const Contents& contents, const Opening& opening) {
+  if (contents.folders.size() != 1 || contents.has_containers()) return false;
+  if (opening.known_classes.contains(contents.folders[0].filename())) return false;
+  const Contents inside = contents_of(contents.folders[0]);
+  return inside.folders.size() > 1 || !inside.has_images();
+}
+
+// Empty if it has no labelled images.
+Dataset open_folder(const fs::path& folder, Opening& opening, int depth) {
+  if (depth > kMostWrappers) return {};
+  const Contents contents = contents_of(folder);
+  if (Dataset parts = open_part_folders(folder, contents, opening, depth); !parts.kind.empty()) {
+    return parts;
+  }
+  if (is_wrapper(contents, opening)) return open_folder(contents.folders[0], opening, depth + 1);
+  if (contents.folders.size() > (contents.has_containers() ? 1 : 0)) {
+    auto source = open_class_folders(folder, opening);
+    if (source->size() > 0) return {"class folders", std::move(source)};
+  }
+  if (!contents.idx_images.empty()) return open_idx_files(contents.idx_images, opening);
+  return {};
+}
+
+[[noreturn]] void reject_folder(const fs::path& folder) {
+  const Contents contents = contents_of(folder);
+  if (!contents.tables.empty()) {
+    reject("{} has no class folders with images; if {} holds the labels, give that file instead",
+           folder.string(), contents.tables[0].string());
+  }
+  reject("{} has {}; put each class's images in a folder of its own, or list them in a CSV file",
+         folder.string(),
+         contents.has_images() ? "images but no class folders" : "no labelled images");
+}
+
+Dataset open_file(const fs::path& file, [[maybe_unused]] Opening& opening) {
+  if (is_idx_images_name(file.filename().native())) return {"IDX file", open_idx(file)};
+  reject(
+      "{} is not a data set; give a folder, a CSV or TSV manifest, an IDX images file, an "
+      "uncompressed tar file or a pack",
+      file.string());
+}
+
+}  // namespace
+
+Dataset open_dataset(const fs::path& path, Opening& opening) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) reject("cannot open {}: {}; check the path", path.string(), error.message());
+  if (!fs::is_directory(status) && !fs::is_regular_file(status)) {
+    reject("{} is neither a folder nor a regular file; save the data first", path.string());
+  }
+  Dataset dataset =
+      fs::is_directory(status) ? open_folder(path, opening, 0) : open_file(path, opening);
+  opening.ignored.warn(opening.context.observer);
+  if (dataset.kind.empty()) reject_folder(path);
+  return dataset;
+}
+
+}  // namespace flatout

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "base/context.h"
+#include "data/ignored_files.h"
+#include "data/source.h"
+
+namespace flatout {
+
+// What a DATA path holds.
+struct Dataset {
+  std::string kind;                          // for messages, such as "class folders"
+  std::shared_ptr<const Source> train;       // everything, if the data has no parts
+  std::shared_ptr<const Source> validation;  // null if the data has no such part
+};
+
+// What the readers of one DATA path share.
+struct Opening {
+  Context context;
+  // Set when only one part will be used: the validation part if there is one. `train` may then be
+  // left null.
+  bool one_part = false;
+  // Keeps a lone folder of one of these classes from being taken for a wrapper around the data.
+  std::set<std::string> known_classes;
+  IgnoredFiles ignored;
+};
+
+// Recognises the layout, and warns of files that are left out. No part that it returns is empty.
+Dataset open_dataset(const std::filesystem::path& path, Opening& opening);
+
+}  // namespace flatout

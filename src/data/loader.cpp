@@ -1,0 +1,257 @@
+#include "data/loader.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "base/stopwatch.h"
+#include "data/batch_slot.h"
+#include "data/read_ahead.h"
+#include "data/sample_maker.h"
+
+namespace flatout {
+namespace {
+
+// A piece of work is one photo, or as many tiny images in memory as make about this many pixels.
+constexpr std::int64_t kPiecePixels = 16'384;
+constexpr int kFewestSlots = 3;
+constexpr std::chrono::seconds kPatience(1);
+
+}  // namespace
+
+// Positions of the epoch are claimed in order, a piece at a time, as long as their batch has a slot
+// and their records have been read. The owner's thread takes the batches in the same order.
+class Loader::Ring : public BackgroundWork {
+ public:
+  Ring(Samples samples, const LoaderOptions& options, Context context)
+      : samples_(std::move(samples)),
+        recipe_(make_recipe(options, samples_)),
+        batch_size_(options.batch_size),
+        seed_(options.seed),
+        context_(context),
+        order_(samples_, recipe_.order, seed_),
+        skips_(samples_, options.data, context.observer) {
+    if (batch_size_ < 1) reject("--batch-size {} is too small; give 1 or more", batch_size_);
+    if (recipe_.cache_form != CacheForm::none) {
+      cache_.emplace(samples_.size(), recipe_.cache_bytes, samples_.cache_use());
+    }
+    const int threads = context.pool.size();
+    for (int worker = 0; worker < threads; ++worker) {
+      makers_.emplace_back(recipe_, cache_ ? &*cache_ : nullptr);
+    }
+    // Small batches need more slots to keep every thread busy.
+    while (std::ssize(slots_) < kFewestSlots + 2 * threads / batch_size_) {
+      slots_.emplace_back(std::min(batch_size_, samples_.size()), recipe_.preprocessing);
+    }
+    filled_.resize(slots_.size());
+    context_.pool.attach(*this);
+  }
+
+  ~Ring() override {
+    context_.pool.detach(*this);
+    read_ahead_.reset();
+  }
+
+  std::int64_t batches() const { return divide_up(samples_.size(), batch_size_); }
+  double seconds_waited() const { return seconds_waited_; }
+  const SkipLog& skips() const { return skips_; }
+
+  void start_epoch(int epoch) {
+    stop();
+    epoch_ = epoch;
+    order_.set_epoch(epoch);
+    const bool in_memory = samples_.size() == 0 || samples_.source().is_in_memory() ||
+                           (cache_ && cache_->is_complete());
+    if (!in_memory) start_reading();
+    const std::int64_t pixels =
+        std::int64_t{recipe_.preprocessing.height} * recipe_.preprocessing.width;
+    const bool quick = in_memory && recipe_.cache_form != CacheForm::encoded;
+    {
+      const std::lock_guard lock(mutex_);
+      piece_size_ = round_up(quick ? divide_up(kPiecePixels, pixels) : 1,
+                             recipe_.augmentation.mixes() ? 2 : 1);
+      claimed_ = taken_batches_ = freed_batches_ = 0;
+      end_ = samples_.size();
+      std::ranges::fill(filled_, 0);
+    }
+    context_.pool.wake_background();
+  }
+
+  const Batch* next() {
+    const Stopwatch waiting;
+    batch_ = {};
+    while (batch_.size == 0 && taken_batches_ * batch_size_ < end_) {
+      const int rows = await_batch(waiting);
+      batch_ = slots_[taken_batches_++ % slots_.size()].finish(rows, skips_);
+    }
+    if (batch_.size == 0) stop();
+    seconds_waited_ += waiting.seconds();
+    return batch_.size > 0 ? &batch_ : nullptr;
+  }
+
+  bool run_one(int worker) noexcept override {
+    std::unique_lock lock(mutex_);
+    return work(worker, lock);
+  }
+
+ private:
+  // Ends the epoch, and returns once no thread is working on it.
+  void stop() {
+    std::unique_lock lock(mutex_);
+    end_ = 0;
+    changed_.wait(lock, [&] { return working_ == 0; });
+    lock.unlock();
+    read_ahead_.reset();
+  }
+
+  void start_reading() {
+    const auto read = [this](std::int64_t position, Buffer& buffer) {
+      const std::int64_t sample = order_.sample_at(position);
+      if (cache_ && cache_->find(sample)) return Record();
+      return samples_.source().read(samples_.index_in_source(sample), buffer);
+    };
+    read_ahead_.emplace(samples_.size(), context_.pool.size(), read, [this] {
+      // Taking the lock keeps the news from slipping between the owner's check and its wait.
+      { const std::lock_guard lock(mutex_); }
+      changed_.notify_one();
+      context_.pool.wake_background();
+    });
+  }
+
+  // Frees the slot of the batch handed out last, and returns how many rows the next one has.
+  int await_batch(const Stopwatch& waiting) {
+    const std::int64_t first = taken_batches_ * batch_size_;
+    const std::int64_t rows = std::min(batch_size_, end_ - first);
+    std::int64_t& filled = filled_[taken_batches_ % slots_.size()];
+    std::unique_lock lock(mutex_);
+    freed_batches_ = taken_batches_;
+    lock.unlock();
+    context_.pool.wake_background();
+    lock.lock();
+    while (filled < rows && !failure_) {
+      if (work(0, lock) || changed_.wait_for(lock, kPatience) == std::cv_status::no_timeout)
+        continue;
+      const std::string awaited =
+          samples_.name(order_.sample_at(std::min(claimed_, first + rows - 1)));
+      lock.unlock();
+      context_.observer.progress(
+          {.activity = fmt::format("waiting {:.0f} s for {}", waiting.seconds(), awaited),
+           .done = first,
+           .total = samples_.size()});
+      lock.lock();
+    }
+    if (failure_) std::rethrow_exception(failure_);
+    filled = 0;
+    return static_cast<int>(rows);
+  }
+
+  // Claims and fills one piece, if there is one. `lock` is released meanwhile.
+  bool work(int worker, std::unique_lock<std::mutex>& lock) {
+    const std::int64_t batch = claimed_ / batch_size_;
+    if (claimed_ >= end_ || failure_ || batch >= freed_batches_ + std::ssize(slots_)) return false;
+    const Range piece{claimed_,
+                      std::min({claimed_ + piece_size_, (batch + 1) * batch_size_, end_})};
+    for (std::int64_t position = piece.begin; read_ahead_ && position < piece.end; ++position) {
+      if (!read_ahead_->is_ready(position)) return false;
+    }
+    claimed_ = piece.end;
+    ++working_;
+    lock.unlock();
+    std::exception_ptr failure;
+    try {
+      fill(piece, slots_[batch % slots_.size()], makers_[worker]);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    lock.lock();
+    if (!failure_) failure_ = failure;
+    filled_[batch % slots_.size()] += piece.size();
+    --working_;
+    changed_.notify_one();
+    return true;
+  }
+
+  void fill(Range piece, BatchSlot& slot, SampleMaker& maker) {
+    for (std::int64_t position = piece.begin; position < piece.end; ++position) {
+      const auto row = static_cast<int>(position % batch_size_);
+      const std::int64_t sample = order_.sample_at(position);
+      // Keyed by position, so that a sample drawn twice in an epoch is varied twice.
+      Random random("augment", {seed_, epoch_, static_cast<std::uint64_t>(position)});
+      slot.set_sample(row, sample, samples_.label(sample));
+      try {
+        if (const std::optional<Record> cached = cache_ ? cache_->find(sample) : std::nullopt) {
+          maker.make_from_cache(*cached, random, slot.image(row));
+        } else {
+          maker.make_and_cache(sample, record_at(position, sample), random, slot.image(row));
+        }
+      } catch (const BadImage& fault) {
+        slot.set_fault(row, fault.what());
+      } catch (const std::exception& error) {
+        fail("cannot load {}: {}", samples_.name(sample), error.what());
+      }
+      if (read_ahead_) read_ahead_->release(position);
+      // Neighbours are as random a pair as any, and mixing them needs no pass over the batch.
+      if (recipe_.augmentation.mixes() && row % 2 == 1 && !slot.has_fault(row) &&
+          !slot.has_fault(row - 1)) {
+        const double share =
+            mix_images(recipe_.augmentation, slot.image(row - 1), slot.image(row), random);
+        slot.set_mixed(row - 1, row, static_cast<float>(share));
+      }
+    }
+  }
+
+  Record record_at(std::int64_t position, std::int64_t sample) {
+    if (read_ahead_) return read_ahead_->take(position);
+    Buffer unused;
+    return samples_.source().read(samples_.index_in_source(sample), unused);
+  }
+
+  const Samples samples_;
+  const Recipe recipe_;
+  const std::int64_t batch_size_;
+  const std::uint64_t seed_;
+  Context context_;
+  std::optional<Cache> cache_;
+  std::deque<SampleMaker> makers_;
+  std::vector<BatchSlot> slots_;
+
+  // Changed only between epochs.
+  std::uint64_t epoch_ = 0;
+  SampleOrder order_;
+  std::optional<ReadAhead> read_ahead_;
+
+  // The owner's alone.
+  SkipLog skips_;
+  Batch batch_;
+  std::int64_t taken_batches_ = 0;
+  double seconds_waited_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;  // only the owner waits for it
+  std::int64_t piece_size_ = 1;
+  std::int64_t claimed_ = 0;
+  std::int64_t end_ = 0;
+  std::int64_t freed_batches_ = 0;
+  std::vector<std::int64_t> filled_;  // rows, by slot
+  int working_ = 0;
+  std::exception_ptr failure_;
+};
+
+Loader::Loader(Samples samples, LoaderOptions options, Context context)
+    : ring_(std::make_unique<Ring>(std::move(samples), std::move(options), context)) {}
+
+Loader::~Loader() = default;
+
+std::int64_t Loader::batches_per_epoch() const { return ring_->batches(); }
+
+void Loader::start_epoch(int epoch) { ring_->start_epoch(epoch); }
+
+const Batch* Loader::next() { return ring_->next(); }
+
+double Loader::seconds_waited() const { return ring_->seconds_waited(); }
+
+std::vector<SkippedFile> Loader::skipped() const { return ring_->skips().list(); }
+
+}  // namespace flatout

@@ -1,0 +1,102 @@
+#include "data/recipe.h"
+
+#include <algorithm>
+
+#include "base/byte_size.h"
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/text.h"
+#include "data/presets.h"
+#include "data/source.h"
+#include "image/framing.h"
+
+namespace flatout {
+namespace {
+
+void check_options(const DataOptions& data) {
+  if (data.decode != "auto" && data.decode != "fast" && data.decode != "exact") {
+    reject("--decode \"{}\" is unknown; choose auto, fast or exact", data.decode);
+  }
+  if (data.cache_form != "auto" && data.cache_form != "encoded" && data.cache_form != "pixels") {
+    reject("--cache-form \"{}\" is unknown; choose auto, encoded or pixels", data.cache_form);
+  }
+  if (!(data.max_skipped >= 0 && data.max_skipped <= 1)) {
+    reject("--max-skipped {} is not a share; give a value from 0 to 1", data.max_skipped);
+  }
+}
+
+std::int64_t cache_bytes(const DataOptions& data) {
+  if (data.cache == "off") return 0;
+  if (data.cache != "auto") return parse_byte_size(data.cache, "--cache");
+  // The rest is left to the network and to the system's own file cache.
+  return machine_limits().memory_bytes / 4;
+}
+
+void resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& survey,
+                   const Preprocessing& preprocessing, Observer& observer) {
+  const std::int64_t limit = train.source().is_decoded() ? 0 : cache_bytes(data);
+  if (data.cache == "auto") data.cache = limit > 0 ? fmt::format("{}MB", limit / 1'000'000) : "off";
+  const ImageSize typical{survey.median_height, survey.median_width};
+  const int side = shrunken_side(preprocessing);
+  const std::int64_t pixel_bytes = train.size() * shrunken_size(typical, side).area() *
+                                   (survey.grey ? 1 : preprocessing.channels);
+  const std::int64_t file_bytes = train.size() * survey.mean_file_bytes;
+  if (data.cache_form == "auto") {
+    // Pixels save decoding as well as reading, but a miss then decodes more than the crop. That
+    // pays if most samples hit, or if more do than would as files.
+    const bool pays = pixel_bytes <= 2 * limit || pixel_bytes <= file_bytes;
+    data.cache_form = limit > 0 && pays && data.decode != "exact" ? "pixels" : "encoded";
+  }
+  if (limit == 0) return;
+  const bool pixels = data.cache_form == "pixels";
+  const std::int64_t needed = pixels ? pixel_bytes : file_bytes;
+  observer.note(fmt::format(
+      "cache: {} from the second epoch on, about {} with a limit of {}{}{}",
+      pixels ? "decoded pixels" : "the files' bytes", format_bytes(needed), format_bytes(limit),
+      needed > limit ? ", so a fixed subset" : "",
+      pixels ? fmt::format("; this changes training images with a shorter side over {}, which are "
+                           "shrunk to that (--cache-form encoded does not)",
+                           side)
+             : ""));
+}
+
+CacheForm cache_form(const LoaderOptions& options) {
+  if (options.data.cache_form == "encoded") return CacheForm::encoded;
+  if (!options.augment) return CacheForm::finished;
+  return options.data.cache_form == "pixels" ? CacheForm::shrunken : CacheForm::encoded;
+}
+
+}  // namespace
+
+void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& train,
+                     const ImageSurvey& survey, const Preprocessing& preprocessing,
+                     Context context) {
+  check_options(data);
+  if (augment.augment == "auto") augment.augment = choose_preset(survey, preprocessing);
+  context.observer.note("augmentation: " + describe(resolve_augmentation(augment, preprocessing)));
+  resolve_cache(data, train, survey, preprocessing, context.observer);
+}
+
+Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
+  check_options(options.data);
+  Recipe recipe{.preprocessing = options.preprocessing,
+                .exact = options.data.decode == "exact" ||
+                         (options.data.decode == "auto" && !options.augment),
+                .cache_bytes = cache_bytes(options.data)};
+  if (std::optional<AugmentOptions> augment = options.augment) {
+    recipe.augmentation = resolve_augmentation(*augment, options.preprocessing);
+    recipe.order =
+        augment->balance_classes ? SampleOrder::Kind::balanced : SampleOrder::Kind::shuffled;
+  }
+  if (recipe.cache_bytes > 0 && options.epochs > 1 && samples.size() > 0 &&
+      !samples.source().is_decoded()) {
+    recipe.cache_form = cache_form(options);
+  }
+  return recipe;
+}
+
+int shrunken_side(const Preprocessing& preprocessing) {
+  return std::max(preprocessing.height, preprocessing.width) * 10 / 7;
+}
+
+}  // namespace flatout

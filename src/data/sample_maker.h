@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/random.h"
+#include "data/cache.h"
+#include "data/recipe.h"
+#include "image/decoder.h"
+#include "image/resizer.h"
+
+namespace flatout {
+
+// Turns records into a network's input. Each thread has its own.
+class SampleMaker {
+ public:
+  // `cache` is null if the recipe has none.
+  SampleMaker(const Recipe& recipe, Cache* cache) : recipe_(recipe), cache_(cache) {}
+
+  // For a record from the source, which is also offered to the cache. Throws BadImage.
+  void make_and_cache(std::int64_t sample, Record record, Random& random, const Canvas& out);
+  void make_from_cache(const Record& record, Random& random, const Canvas& out);
+
+ private:
+  void make(const Record& record, Random& random, const Canvas& out);
+
+  const Recipe& recipe_;
+  Cache* cache_;
+  Decoder decoder_;
+  Resizer resizer_;
+  Buffer shrunken_;
+  Buffer scratch_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,27 @@
+#include "data/source.h"
+
+#include "base/error.h"
+#include "image/decoder.h"
+
+namespace flatout {
+
+void Record::open_in(Decoder& decoder) const {
+  if (is_decoded()) {
+    decoder.open(pixels);
+  } else {
+    decoder.open(encoded);
+  }
+}
+
+void Source::add_sample_of(std::string_view class_id) {
+  constexpr std::int64_t kMostSamples = 2'000'000'000;
+  if (size() == kMostSamples) reject("the data has more than {} images; use a part", kMostSamples);
+  auto known = class_of_id_.find(class_id);
+  if (known == class_of_id_.end()) {
+    known = class_of_id_.emplace(class_id, class_ids_.size()).first;
+    class_ids_.emplace_back(class_id);
+  }
+  classes_.push_back(known->second);
+}
+
+}  // namespace flatout

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "image/image.h"
+
+namespace flatout {
+
+class Decoder;
+
+// One stored image: upright pixels if it has any, or else the bytes of its file.
+struct Record {
+  Bytes encoded;
+  ImageView pixels;
+
+  bool is_decoded() const { return pixels.data != nullptr; }
+  Bytes bytes() const { return is_decoded() ? Bytes(pixels.data, pixels.byte_count()) : encoded; }
+  void open_in(Decoder& decoder) const;
+};
+
+// Labelled images in some kind of storage. Once built, any thread may read it.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual std::string name(std::int64_t index) const = 0;
+  // May wait for storage. The record points into `buffer` or into the source. Throws BadImage.
+  virtual Record read(std::int64_t index, Buffer& buffer) const = 0;
+  // True if `read` never waits.
+  virtual bool is_in_memory() const { return false; }
+  // True if its records need no decoding, so that a cache has nothing to save.
+  virtual bool is_decoded() const { return false; }
+
+  std::int64_t size() const { return static_cast<std::int64_t>(classes_.size()); }
+  // An index into `class_ids`.
+  int class_of(std::int64_t index) const { return classes_[index]; }
+  // The labels as the data spells them, in order of first appearance.
+  const std::vector<std::string>& class_ids() const { return class_ids_; }
+
+ protected:
+  void add_sample_of(std::string_view class_id);
+
+ private:
+  std::vector<std::int32_t> classes_;
+  std::vector<std::string> class_ids_;
+  std::map<std::string, std::int32_t, std::less<>> class_of_id_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "data/source.h"
+
+namespace flatout {
+
+// True for names like "train-images-idx3-ubyte.gz" and "t10k-images.idx3-ubyte".
+bool is_idx_images_name(std::string_view name);
+
+// Finds the labels beside the images, and holds both in memory. Either may be gzipped.
+std::shared_ptr<const Source> open_idx(const std::filesystem::path& images);
+
+}  // namespace flatout

@@ -1,0 +1,114 @@
+#include "data/sources/listing.h"
+
+#include <dirent.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <memory>
+#include <system_error>
+#include <vector>
+
+#include "data/sources/input_file.h"
+#include "data/sources/names.h"
+#include "image/image.h"
+
+namespace flatout {
+namespace {
+
+// Some data sets have one of these beside every image, and opening them all would slow the scan.
+bool is_annotation(std::string_view extension) {
+  constexpr auto kExtensions =
+      std::to_array<std::string_view>({"txt", "json", "xml", "cls", "csv", "npy", "mat"});
+  return std::ranges::find(kExtensions, extension) != kExtensions.end();
+}
+
+Entry classify(const std::string& folder, const dirent& found) {
+  const std::string_view name = static_cast<const char*>(found.d_name);
+  if (is_hidden(name)) return {EntryKind::hidden, Format::unknown, name};
+  const auto path = [&] { return folder + std::string(name); };
+  bool is_folder = found.d_type == DT_DIR;
+  if (found.d_type == DT_LNK || found.d_type == DT_UNKNOWN) {
+    struct stat status {};
+    // A dead link named like an image stays a sample, and is reported when it is read.
+    if (::stat(path().c_str(), &status) != 0 && !has_image_extension(name)) {
+      return {EntryKind::dead_link, Format::unknown, name};
+    }
+    is_folder = S_ISDIR(status.st_mode);
+  }
+  if (is_folder) return {EntryKind::folder, Format::unknown, name};
+  Buffer buffer;
+  return classify_file(name, [&] {
+    try {
+      const InputFile file(path().c_str());
+      return file.read(0, std::min<std::int64_t>(file.size(), kSignatureBytes), buffer);
+    } catch (const BadImage&) {
+      return Bytes();
+    }
+  });
+}
+
+}  // namespace
+
+void Entry::ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) const {
+  const std::string path = folder_with_slash + std::string(name);
+  if (kind == EntryKind::hidden) {
+    ignored.add(path, "hidden or system file");
+  } else if (kind == EntryKind::dead_link) {
+    ignored.add_lost(path, "dead link");
+  } else if (kind == EntryKind::image) {
+    ignored.add_lost(path, "image outside the class folders");
+  } else if (format < Format::unknown) {
+    ignored.add_lost(path, fmt::format("{} is not supported", format_name(format)));
+  } else {
+    ignored.add(path, "not an image");
+  }
+}
+
+std::int64_t Listing::count(EntryKind kind) const {
+  std::int64_t total = 0;
+  for_each([&](const Entry& entry) { total += entry.kind == kind ? 1 : 0; });
+  return total;
+}
+
+Entry classify_file(std::string_view name, const std::function<Bytes()>& leading_bytes) {
+  const std::string extension = extension_of(name);
+  Format format = format_of_extension(extension);
+  if (!is_decodable(format) && !is_annotation(extension)) {
+    const Format content = format_of_content(leading_bytes());
+    if (content != Format::unknown) format = content;
+  }
+  return {is_decodable(format) ? EntryKind::image : EntryKind::other, format, name};
+}
+
+Listing list_folder(const std::string& folder_with_slash, const std::function<void()>& on_entry) {
+  const auto close = [](DIR* opened) { ::closedir(opened); };
+  const std::unique_ptr<DIR, decltype(close)> folder(::opendir(folder_with_slash.c_str()));
+  if (!folder) throw std::system_error(errno, std::generic_category());
+  std::string unsorted;
+  std::vector<std::size_t> starts;
+  for (;;) {
+    errno = 0;
+    const dirent* found = ::readdir(folder.get());
+    if (found == nullptr) break;
+    const Entry entry = classify(folder_with_slash, *found);
+    if (entry.name == "." || entry.name == "..") continue;
+    starts.push_back(unsorted.size());
+    unsorted += {static_cast<char>(entry.kind), static_cast<char>(entry.format)};
+    unsorted.append(entry.name).push_back('\0');
+    on_entry();
+  }
+  if (errno != 0) throw std::system_error(errno, std::generic_category());
+  const auto name_at = [&](std::size_t start) { return std::string_view(&unsorted[start + 2]); };
+  std::ranges::sort(starts, {}, name_at);
+  Listing listing;
+  listing.packed.reserve(unsorted.size());
+  for (const std::size_t start : starts) {
+    listing.packed.append(unsorted, start, name_at(start).size() + 3);
+  }
+  return listing;
+}
+
+}  // namespace flatout

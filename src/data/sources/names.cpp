@@ -1,0 +1,58 @@
+#include "data/sources/names.h"
+
+#include <algorithm>
+
+#include "image/format.h"
+
+namespace flatout {
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view kBlanks = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
+}
+
+std::string extension_of(std::string_view path) {
+  const std::size_t dot = path.find_last_of("./");
+  return dot == std::string_view::npos || path[dot] == '/' ? "" : lower_case(path.substr(dot + 1));
+}
+
+bool has_image_extension(std::string_view path) {
+  return format_of_extension(extension_of(path)) != Format::unknown;
+}
+
+bool is_hidden(std::string_view name) {
+  if (name.starts_with('.')) return true;
+  const std::string lower = lower_case(name);
+  return lower == "__macosx" || lower == "thumbs.db" || lower == "desktop.ini" ||
+         lower == "@eadir" || lower == "$recycle.bin" || lower == "lost+found";
+}
+
+Part part_named(std::string_view name) {
+  const std::string lower = lower_case(name);
+  if (lower == "train" || lower == "training") return Part::train;
+  if (lower == "val" || lower == "valid" || lower == "validation") return Part::validation;
+  if (lower == "test" || lower == "testing" || lower == "t10k") return Part::test;
+  return Part::none;
+}
+
+Part part_mentioned_in(std::string_view name) {
+  while (!name.empty()) {
+    const std::string_view word = name.substr(0, name.find_first_of("-_. "));
+    for (const std::string_view form : {word, word.substr(0, word.find_first_of("0123456789"))}) {
+      if (const Part part = part_named(form); part != Part::none) return part;
+    }
+    name.remove_prefix(std::min(word.size() + 1, name.size()));
+  }
+  return Part::none;
+}
+
+}  // namespace flatout

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace flatout {
+
+// A text as editors and spreadsheets save it, without a byte-order mark and with "\n" for every
+// line end. UTF-16 becomes UTF-8; any other bytes are kept.
+std::string read_text_file(const std::filesystem::path& path, std::size_t max_bytes);
+
+// `text` if it is valid UTF-8, and otherwise what it means in Windows-1252.
+std::string as_utf8(std::string_view text);
+
+}  // namespace flatout

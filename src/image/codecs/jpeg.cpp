@@ -1,0 +1,183 @@
+#include "image/codecs/jpeg.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <string>
+
+// These need <cstdio>, and this order.
+#include <jpeglib.h>
+//
+#include <jerror.h>
+
+#include "image/byte_order.h"
+#include "image/codecs/codecs.h"
+
+namespace flatout {
+namespace {
+
+// A small file of many progressive scans can take minutes to decode.
+constexpr int kMostScans = 500;
+
+// Exceptions pass through the C libraries, which have unwind tables on every supported platform
+// and keep their allocations in the object that we destroy.
+[[noreturn]] void throw_error(j_common_ptr info) {
+  if (info->err->msg_code == JERR_BAD_PRECISION) {
+    throw BadImage(std::to_string(info->err->msg_parm.i[0]) + "-bit JPEG is not supported");
+  }
+  if (info->err->msg_code == JERR_EMPTY_IMAGE) {
+    throw BadImage("JPEG whose height comes in a DNL marker is not supported");
+  }
+  std::array<char, JMSG_LENGTH_MAX> message{};
+  info->err->format_message(info, message.data());
+  throw BadImage(std::string("damaged JPEG: ") + message.data());
+}
+
+void limit_scans(j_common_ptr info) {
+  if (reinterpret_cast<j_decompress_ptr>(info)->input_scan_number > kMostScans) {
+    throw BadImage("JPEG with more than " + std::to_string(kMostScans) + " scans");
+  }
+}
+
+// JPEG stores inks inverted. No colour profile is applied.
+void cmyk_to_rgb(const Canvas& image) {
+  for (int y = 0; y < image.height; ++y) {
+    std::uint8_t* out = image.row(y);
+    for (int x = 0; x < image.width; ++x) {
+      const std::uint8_t* in = image.at(y, x);
+      const int black = in[3];
+      for (int ink = 0; ink < 3; ++ink) {
+        *out++ = static_cast<std::uint8_t>((in[ink] * black + 127) / 255);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+struct JpegReader::State {
+  jpeg_decompress_struct info{};
+  jpeg_error_mgr errors{};
+  jpeg_progress_mgr monitor{.progress_monitor = limit_scans};
+  Orientation orientation;
+  bool ends_with_marker = false;
+  bool ran_out = false;
+
+  static State& of(j_common_ptr common) { return *static_cast<State*>(common->client_data); }
+
+  [[noreturn]] static void on_error(j_common_ptr common) {
+    if (of(common).ran_out) refuse_cut_off();
+    throw_error(common);
+  }
+
+  // The library paints over missing data and only warns, so the warnings that mean lost pixels
+  // become errors. Running out of bytes is harmless when only the end marker is missing.
+  static void on_message(j_common_ptr common, int level) {
+    if (level >= 0) return;
+    State& state = of(common);
+    const int code = common->err->msg_code;
+    if (code == JWRN_JPEG_EOF) {
+      state.ran_out = true;
+      // Arithmetic decoding gives no other sign.
+      if (state.info.arith_code && state.info.input_iMCU_row + 1 < state.info.total_iMCU_rows) {
+        refuse_cut_off();
+      }
+    } else if (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC || code == JWRN_HUFF_BAD_CODE ||
+               code == JWRN_ARITH_BAD_CODE) {
+      on_error(common);
+    }
+  }
+
+  // A file of several scans can end cleanly between two of them.
+  bool has_every_scan() const {
+    for (int component = 0; component < info.num_components; ++component) {
+      if (info.comp_info[component].quant_table == nullptr) return false;
+      if (!info.progressive_mode) continue;
+      const int* missing_bits = info.coef_bits[component];
+      if (std::count(missing_bits, missing_bits + DCTSIZE2, 0) != DCTSIZE2) return false;
+    }
+    return true;
+  }
+
+  void read_rows(const Canvas& rows) {
+    std::array<JSAMPROW, 16> pointers{};
+    for (int y = 0; y < rows.height;) {
+      const int count = std::min<int>(pointers.size(), rows.height - y);
+      for (int index = 0; index < count; ++index) pointers[index] = rows.row(y + index);
+      y += static_cast<int>(jpeg_read_scanlines(&info, pointers.data(), count));
+    }
+  }
+};
+
+JpegReader::JpegReader() : state_(std::make_unique<State>()) {}
+
+JpegReader::~JpegReader() { jpeg_destroy_decompress(&state_->info); }
+
+void JpegReader::open(Bytes file) {
+  State& state = *state_;
+  jpeg_decompress_struct& info = state.info;
+  // A reused object would lend the last file's tables to one that lacks its own.
+  jpeg_destroy_decompress(&info);
+  info.err = jpeg_std_error(&state.errors);
+  state.errors.error_exit = State::on_error;
+  state.errors.emit_message = State::on_message;
+  info.client_data = &state;
+  jpeg_create_decompress(&info);
+  info.progress = &state.monitor;
+  state.ran_out = false;
+  state.ends_with_marker = as_text(file).ends_with("\xff\xd9");
+  jpeg_mem_src(&info, file.data(), file.size());
+  jpeg_save_markers(&info, JPEG_APP0 + 1, 0xffff);
+  jpeg_read_header(&info, TRUE);
+  checked_size(info.image_height, info.image_width);
+  state.orientation = {};
+  for (auto* marker = info.marker_list; marker != nullptr; marker = marker->next) {
+    const Bytes content(marker->data, marker->data_length);
+    if (!has_text_at(content, 0, "Exif")) continue;
+    state.orientation = Orientation::from_exif(content);
+    break;
+  }
+}
+
+ImageSize JpegReader::size() const {
+  return {static_cast<int>(state_->info.image_height), static_cast<int>(state_->info.image_width)};
+}
+
+Orientation JpegReader::orientation() const { return state_->orientation; }
+
+ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
+  State& state = *state_;
+  jpeg_decompress_struct& info = state.info;
+  if (info.out_color_space == JCS_UNKNOWN) throw BadImage("JPEG of an unknown colour space");
+  info.scale_num = 1;
+  info.scale_denom = reduction;
+  jpeg_start_decompress(&info);
+  if (state.ran_out && !state.has_every_scan()) refuse_cut_off();
+
+  // Chroma is interpolated from neighbours, so the part's edges need a little more on each side.
+  constexpr int kMargin = 4;
+  JDIMENSION left = std::max(part.left - kMargin, 0);
+  JDIMENSION width =
+      std::min<JDIMENSION>(part.left + part.width + kMargin, info.output_width) - left;
+  jpeg_crop_scanline(&info, &left, &width);
+  Canvas rows =
+      make_canvas(buffer, {part.height + 1, static_cast<int>(width)}, info.output_components);
+  const Canvas spare_row = rows.part({part.height, 0, 1, rows.width});
+  rows.height = part.height;
+  if (part.top > 0) jpeg_skip_scanlines(&info, part.top);
+  state.read_rows(rows);
+
+  // Whether a file is cut off must not depend on the part asked for.
+  const JDIMENSION rows_left = info.output_height - info.output_scanline;
+  if (!state.ends_with_marker && rows_left > 0) {
+    jpeg_skip_scanlines(&info, rows_left - 1);
+    state.read_rows(spare_row);
+  }
+  if (info.out_color_space == JCS_CMYK) {
+    cmyk_to_rgb(rows);
+    rows.channels = 3;
+  }
+  return rows.part({0, part.left - static_cast<int>(left), part.height, part.width});
+}
+
+}  // namespace flatout

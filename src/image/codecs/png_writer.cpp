@@ -1,0 +1,25 @@
+#include "image/codecs/png_writer.h"
+
+#include <png.h>
+
+#include "base/error.h"
+
+namespace flatout {
+
+std::string encode_png(const ImageView& image) {
+  png_image header{.version = PNG_IMAGE_VERSION,
+                   .width = static_cast<png_uint_32>(image.width),
+                   .height = static_cast<png_uint_32>(image.height),
+                   .format = image.channels == 1 ? PNG_FORMAT_GRAY : PNG_FORMAT_RGB,
+                   .flags = PNG_IMAGE_FLAG_FAST};
+  png_alloc_size_t size = PNG_IMAGE_PNG_SIZE_MAX(header);
+  std::string file(size, '\0');
+  if (png_image_write_to_memory(&header, file.data(), &size, 0, image.data,
+                                static_cast<png_int_32>(image.stride), nullptr) == 0) {
+    fail("cannot encode a PNG: {}", static_cast<const char*>(header.message));
+  }
+  file.resize(size);
+  return file;
+}
+
+}  // namespace flatout

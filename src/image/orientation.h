@@ -1,0 +1,26 @@
+#pragma once
+
+#include "image/image.h"
+
+namespace flatout {
+
+// How stored pixels become upright: mirror the stored axes as told, then swap them.
+struct Orientation {
+  bool mirror_x = false;
+  bool mirror_y = false;
+  bool transpose = false;
+
+  // From EXIF's or TIFF's value, 1 to 8. Any other means upright.
+  static Orientation from_tag(unsigned value);
+  // From an EXIF block, with or without its "Exif" prefix. A damaged one means upright.
+  static Orientation from_exif(Bytes exif);
+
+  bool is_upright() const { return !mirror_x && !mirror_y && !transpose; }
+  // Works in both directions.
+  ImageSize turn(ImageSize size) const;
+  Box to_stored(Box upright, ImageSize stored_size) const;
+  Box to_upright(Box stored, ImageSize stored_size) const;
+  ImageView make_upright(const ImageView& stored, Buffer& buffer) const;
+};
+
+}  // namespace flatout

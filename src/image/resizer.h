@@ -1,0 +1,34 @@
+#pragma once
+
+#include "image/decoder.h"
+#include "image/framing.h"
+#include "image/taps.h"
+
+namespace flatout {
+
+// Takes an opened decoder's image to a canvas, converting to the canvas's channels. One thread
+// reuses it, and it allocates only for an image larger than any before.
+class Resizer {
+ public:
+  // The bytes that Pillow's convert, crop and resize give.
+  void exact(Decoder& image, const Framing& framing, Interpolation interpolation, const Canvas& to);
+  // Decodes only what is kept, at a reduced size where that is enough, and resizes bilinearly.
+  void fast(Decoder& image, const Framing& framing, const Canvas& to);
+  // The whole image with its shorter side at most `side`, in at most `channels` channels.
+  ImageView shrink(Decoder& image, int side, int channels, Buffer& buffer);
+
+ private:
+  void resize_part(const ImagePart& part, Interpolation interpolation, bool mirror,
+                   const Canvas& to);
+  template <class Resample>
+  void in_fewest_channels(ImageView from, const Canvas& to, const Resample& resample);
+
+  ExactTaps exact_down_;
+  ExactTaps exact_across_;
+  FastTaps fast_down_;
+  FastTaps fast_across_;
+  Buffer grey_;
+  Buffer between_;
+};
+
+}  // namespace flatout
