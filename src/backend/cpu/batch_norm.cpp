@@ -1,0 +1,107 @@
+#include "ops/batch_norm.h"
+
+#include <cmath>
+
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/row_pass.h"
+
+namespace flatout::cpu {
+namespace {
+
+double inverse_deviation(float variance, float epsilon) {
+  return 1 / std::sqrt(double{variance} + epsilon);
+}
+
+void run_affine(Workers workers, const TensorType& type, const KernelArgs& args,
+                const Affine& affine) {
+  const std::int64_t channels = type.channels();
+  workers.run_ranges(args.step->samples * type.sample_pixels(), channels,
+                     [&](Range rows) { affine_rows(affine, channels, rows); });
+}
+
+Kernel moments(const Moments& /*op*/, const Signature& node, Workers workers) {
+  return row_pass_kernel(
+      workers, node.inputs[0], {}, [](const RowPass& pass, const KernelArgs& args) {
+        const std::int64_t chunks = pass.run(args, args.in(0), {.summing = Summing::moments});
+        pass.sums().moments(args, chunks, args.out(Moments::kMean), args.out(Moments::kVariance));
+      });
+}
+
+Kernel batch_norm(const BatchNorm& op, const Signature& node, Workers workers) {
+  const TensorType type = node.outputs[0];
+  ScratchLayout scratch;
+  const Region<float> factors = scratch.add(type.channels());
+  const auto enqueue = [=](const KernelArgs& args) {
+    float* factor = factors.in(args);
+    for (std::int64_t c = 0; c < type.channels(); ++c) {
+      factor[c] =
+          static_cast<float>(args.in(BatchNorm::kScale)[c] *
+                             inverse_deviation(args.in(BatchNorm::kVariance)[c], op.epsilon));
+    }
+    run_affine(workers, type, args,
+               {.x = args.in(BatchNorm::kX),
+                .centre = args.in(BatchNorm::kMean),
+                .factor = factor,
+                .offset = args.in(BatchNorm::kShift),
+                .other = args.in(BatchNorm::kResidual),
+                .relu = op.relu,
+                .y = args.out(0)});
+  };
+  return {enqueue, scratch.bytes(), {{BatchNorm::kX, 0}, {BatchNorm::kResidual, 0}}};
+}
+
+Kernel parameter_grad(const BatchNormParameterGrad& op, const Signature& node, Workers workers) {
+  using Grad = BatchNormParameterGrad;
+  const auto body = [epsilon = op.epsilon](const RowPass& pass, const KernelArgs& args) {
+    const std::int64_t chunks = pass.run(args, args.in(Grad::kDy),
+                                         {.destination = args.out(Grad::kGatedDy),
+                                          .gate = args.in(Grad::kGate),
+                                          .summing = Summing::with_norm,
+                                          .norm_x = args.in(Grad::kX),
+                                          .mean = args.in(Grad::kMean)});
+    pass.sums().norm_gradients(args, chunks, args.in(Grad::kVariance), epsilon,
+                               args.out(Grad::kDScale), args.out(Grad::kDShift));
+  };
+  return row_pass_kernel(workers, node.inputs[Grad::kX], {{Grad::kDy, Grad::kGatedDy}}, body);
+}
+
+// With the sums known, dx is an affine function of x and dy in each channel.
+Kernel data_grad(const BatchNormDataGrad& op, const Signature& node, Workers workers) {
+  using Grad = BatchNormDataGrad;
+  const TensorType type = node.outputs[0];
+  ScratchLayout scratch;
+  const Region<float> terms = scratch.add(type.channels(), 3);
+  const auto enqueue = [=](const KernelArgs& args) {
+    const auto count = static_cast<double>(args.step->samples * type.sample_pixels());
+    float* of_x = terms.in(args, 0);
+    float* of_dy = terms.in(args, 1);
+    float* offset = terms.in(args, 2);
+    for (std::int64_t c = 0; c < type.channels(); ++c) {
+      const double inverse = inverse_deviation(args.in(Grad::kVariance)[c], op.epsilon);
+      const double gain = args.in(Grad::kScale)[c] * inverse;
+      of_dy[c] = static_cast<float>(gain);
+      of_x[c] = static_cast<float>(-gain * inverse * args.in(Grad::kDScale)[c] / count);
+      offset[c] = static_cast<float>(-gain * args.in(Grad::kDShift)[c] / count);
+    }
+    run_affine(workers, type, args,
+               {.x = args.in(Grad::kX),
+                .centre = args.in(Grad::kMean),
+                .factor = of_x,
+                .offset = offset,
+                .other = args.in(Grad::kDy),
+                .other_factor = of_dy,
+                .y = args.out(0)});
+  };
+  return {enqueue, scratch.bytes(), {{Grad::kDy, 0}, {Grad::kX, 0}}};
+}
+
+}  // namespace
+
+void add_batch_norm_kernels(KernelTable& table, Workers workers) {
+  add_kernel(table, workers, moments);
+  add_kernel(table, workers, batch_norm);
+  add_kernel(table, workers, parameter_grad);
+  add_kernel(table, workers, data_grad);
+}
+
+}  // namespace flatout::cpu

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/channel_sums.h"
+#include "backend/cpu/simd/windows.h"
+
+namespace flatout::cpu {
+
+// A convolution layer, in the terms of its forward pass.
+struct ConvShape {
+  Sliding sliding;
+  std::int64_t batch;
+  std::int64_t filters;
+
+  ConvShape(const Window& window, const Shape& x, const Shape& y)
+      : sliding(window, x, y), batch(x[0]), filters(y[3]) {}
+};
+
+enum class Direction { forward, data_gradient };
+
+// One way to compute y from x, or dx from dy.
+class Convolution {
+ public:
+  virtual ~Convolution() = default;
+
+  virtual std::int64_t packed_floats() const = 0;
+  virtual void pack(const float* weight, float* packed) const = 0;
+
+  // Uses the weights at args.packed. Returns the number of chunks it left in sums().
+  virtual std::int64_t run(const KernelArgs& args, const float* source,
+                           const Epilogue& epilogue) const = 0;
+  virtual const ChannelSums& sums() const = 0;
+};
+
+std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Direction direction,
+                                                     ScratchLayout& scratch, Workers workers);
+
+// Takes ConvWeightGrad's inputs.
+Kernel make_direct_weight_grad(const ConvShape& shape, Workers workers);
+
+}  // namespace flatout::cpu

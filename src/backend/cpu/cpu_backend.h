@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/backend.h"
+#include "base/thread_pool.h"
+
+namespace flatout {
+
+// The tuned kernels, on the pool's threads. For a given number of threads and instruction set,
+// results are the same bit for bit.
+std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool);
+
+}  // namespace flatout

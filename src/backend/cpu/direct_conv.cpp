@@ -1,0 +1,254 @@
+// Convolution as a matrix product whose left rows are read where they lie, through a table of
+// pointers: one for each pixel and tap, with a row of zeros standing in for padding.
+
+#include <optional>
+
+#include "backend/cpu/convolution.h"
+#include "backend/cpu/simd/layout.h"
+#include "backend/cpu/simd/tiles.h"
+
+namespace flatout::cpu {
+namespace {
+
+constexpr std::int64_t kMostChunkRows = 32 * kTileRows;
+// A task's weights should stay in a second-level cache of 512 KiB beside the rows passing through.
+constexpr std::int64_t kBlockFloats = 48 * 1024;
+// With fewer channels, a tap is too short to be worth a pointer, and whole patches are copied.
+constexpr std::int64_t kFewestIndirectChannels = 8;
+
+struct Image {
+  std::int64_t height;
+  std::int64_t width;
+  std::int64_t channels;
+};
+
+// The destination pixels along one axis that use the same taps: first, first + step, and so on.
+struct Axis {
+  struct Tap {
+    int offset;  // in the source, from position x source_step
+    int index;   // in the window
+  };
+  int first = 0;
+  int step = 1;
+  int source_step = 1;
+  std::int64_t count = 0;
+  std::vector<Tap> taps;
+};
+
+// Forward, one lattice covers the destination. A data gradient with stride s has s x s of them,
+// each with only the taps that reach it, so that no zeros are multiplied.
+struct Lattice {
+  Axis down;
+  Axis across;
+  std::int64_t packed_offset = 0;
+
+  int taps() const { return static_cast<int>(down.taps.size() * across.taps.size()); }
+  std::int64_t pixels() const { return down.count * across.count; }
+};
+
+std::vector<Axis> axes_of(const Window& window, Direction direction, std::int64_t extent) {
+  if (direction == Direction::forward) {
+    Axis axis{.source_step = window.stride, .count = extent};
+    for (int tap = 0; tap < window.size; ++tap) axis.taps.push_back({tap - window.padding, tap});
+    return {axis};
+  }
+  std::vector<Axis> axes;
+  for (int first = 0; first < window.stride && first < extent; ++first) {
+    Axis axis{first, window.stride, 1, divide_up(extent - first, window.stride)};
+    for (int tap = window.size - 1; tap >= 0; --tap) {
+      const int reach = first + window.padding - tap;
+      if (reach % window.stride == 0) axis.taps.push_back({reach / window.stride, tap});
+    }
+    axes.push_back(axis);
+  }
+  return axes;
+}
+
+class DirectConvolution final : public Convolution {
+ public:
+  DirectConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
+                    Workers workers)
+      : sliding_(shape.sliding),
+        forward_(direction == Direction::forward),
+        workers_(workers),
+        source_{sliding_.height, sliding_.width, sliding_.channels},
+        destination_{sliding_.output_height, sliding_.output_width, shape.filters},
+        copies_patches_(forward_ && sliding_.channels < kFewestIndirectChannels) {
+    if (!forward_) std::swap(source_, destination_);
+    int most_taps = 1;
+    for (const Axis& down : axes_of(sliding_.window, direction, destination_.height)) {
+      for (const Axis& across : axes_of(sliding_.window, direction, destination_.width)) {
+        const Lattice& lattice = lattices_.emplace_back(Lattice{down, across, packed_floats_});
+        packed_floats_ += depth_of(lattice) * round_up(destination_.channels, panel_.lanes);
+        most_taps = std::max(most_taps, lattice.taps());
+      }
+    }
+    choose_tasks(shape.batch, most_taps * source_.channels);
+
+    std::int64_t most_chunks = 0;
+    for (const Lattice& lattice : lattices_) {
+      most_chunks += divide_up(shape.batch * lattice.pixels(), chunk_rows_);
+    }
+    sums_.emplace(scratch, workers, destination_.channels, most_chunks);
+    zeros_.resize(source_.channels);
+    sources_ = scratch.add<const float*>(chunk_rows_ * most_taps, workers.count());
+    offsets_ = scratch.add<std::int64_t>(chunk_rows_, workers.count());
+    if (copies_patches_) patches_ = scratch.add(chunk_rows_ * patch_stride(), workers.count());
+  }
+
+  std::int64_t packed_floats() const override { return packed_floats_; }
+  const ChannelSums& sums() const override { return *sums_; }
+
+  void pack(const float* weight, float* packed) const override {
+    for (const Lattice& lattice : lattices_) {
+      if (lattice.taps() == 0) continue;
+      workers_.run_ranges(divide_up(destination_.channels, panel_.width),
+                          depth_of(lattice) * panel_.width, [&](Range panels) {
+                            for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
+                              pack_panel(lattice, panel * panel_.width, weight, packed);
+                            }
+                          });
+    }
+  }
+
+  std::int64_t run(const KernelArgs& args, const float* source,
+                   const Epilogue& epilogue) const override {
+    std::int64_t first_chunk = 0;
+    for (const Lattice& lattice : lattices_) {
+      const std::int64_t pixels = args.step->samples * lattice.pixels();
+      const std::int64_t chunks = divide_up(pixels, chunk_rows_);
+      // Neighbouring tasks share their weights.
+      workers_.run(chunks * blocks_, [&](std::int64_t task, int worker) {
+        const std::int64_t chunk = task % chunks;
+        const Range rows{chunk * chunk_rows_, std::min(pixels, (chunk + 1) * chunk_rows_)};
+        const Range channels = part_of(destination_.channels, blocks_, task / chunks, panel_.width);
+        ConvBlock block = locate(lattice, rows, source, args, worker);
+        block.panels = static_cast<const float*>(args.packed) + lattice.packed_offset;
+        block.first_channel = channels.begin;
+        block.channels = channels.size();
+        Epilogue own = epilogue;
+        own.sums = sums_->open(args, first_chunk + chunk);
+        if (channels.begin == 0) sums_->set_rows(args, first_chunk + chunk, rows.size());
+        convolve_block(block, own);
+      });
+      first_chunk += chunks;
+    }
+    return first_chunk;
+  }
+
+ private:
+  std::int64_t depth_of(const Lattice& lattice) const { return lattice.taps() * source_.channels; }
+  std::int64_t patch_stride() const { return sliding_.patch_length() + kPatchSlack; }
+
+  void choose_tasks(std::int64_t batch, std::int64_t depth) {
+    const std::int64_t panels = divide_up(destination_.channels, panel_.width);
+    const std::int64_t pixels = batch * lattices_.front().pixels();
+    blocks_ = divide_up(panels, std::max<std::int64_t>(1, kBlockFloats / (depth * panel_.width)));
+    const std::int64_t chunks =
+        std::max(divide_up(pixels, kMostChunkRows), divide_up(workers_.wanted_tasks(), blocks_));
+    chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
+  }
+
+  void pack_panel(const Lattice& lattice, std::int64_t first_channel, const float* weight,
+                  float* packed) const {
+    const std::int64_t columns =
+        std::min<std::int64_t>(panel_.width, destination_.channels - first_channel);
+    const std::int64_t width = round_up(columns, panel_.lanes);
+    const std::int64_t filter_length = sliding_.patch_length();
+    float* to = packed + lattice.packed_offset + first_channel * depth_of(lattice);
+    for (const Axis::Tap& down : lattice.down.taps) {
+      for (const Axis::Tap& across : lattice.across.taps) {
+        const float* from = weight + first_channel * (forward_ ? filter_length : 1) +
+                            (down.index * sliding_.window.size + across.index) * sliding_.channels;
+        if (forward_) {
+          std::fill_n(to, columns < width ? source_.channels * width : 0, 0.0F);
+          transpose(from, filter_length, columns, source_.channels, to, width);
+        } else {
+          pack_rows(from, filter_length, source_.channels, columns, to);
+        }
+        to += source_.channels * width;
+      }
+    }
+  }
+
+  // Fills this worker's tables for some pixels of a lattice.
+  ConvBlock locate(const Lattice& lattice, Range pixels, const float* source,
+                   const KernelArgs& args, int worker) const {
+    const float** sources = sources_.in(args, worker);
+    std::int64_t* offsets = offsets_.in(args, worker);
+    const int rows = static_cast<int>(pixels.size());
+    const int segments = copies_patches_ ? 1 : lattice.taps();
+    float* patches = patches_.in(args, worker);
+    const std::int64_t image_floats = source_.height * source_.width * source_.channels;
+    if (copies_patches_) {
+      gather_patches(sliding_, source, source + args.step->samples * image_floats, pixels,
+                     {0, sliding_.patch_length()}, patches, patch_stride());
+    }
+
+    const Axis& down = lattice.down;
+    const Axis& across = lattice.across;
+    std::int64_t sample = pixels.begin / lattice.pixels();
+    std::int64_t y = pixels.begin / across.count % down.count;
+    std::int64_t x = pixels.begin % across.count;
+    for (int row = 0; row < round_up(rows, kTileRows); ++row) {
+      const float** entry = sources + (row - row % kTileRows) * segments + row % kTileRows;
+      const std::int64_t line = sample * destination_.height + down.first + y * down.step;
+      offsets[row] =
+          (line * destination_.width + across.first + x * across.step) * destination_.channels;
+      if (copies_patches_) {
+        *entry = patches + std::min(row, rows - 1) * patch_stride();
+      } else {
+        point_at_taps(lattice, source + sample * image_floats, y, x, entry);
+      }
+      if (row + 1 >= rows) continue;  // the last tile is filled out with copies of the last row
+      if (++x < across.count) continue;
+      x = 0;
+      if (++y < down.count) continue;
+      y = 0;
+      ++sample;
+    }
+    return {sources, segments, copies_patches_ ? sliding_.patch_length() : source_.channels,
+            offsets, rows};
+  }
+
+  void point_at_taps(const Lattice& lattice, const float* image, std::int64_t y, std::int64_t x,
+                     const float** entry) const {
+    for (const Axis::Tap& down : lattice.down.taps) {
+      const std::int64_t line = y * lattice.down.source_step + down.offset;
+      for (const Axis::Tap& across : lattice.across.taps) {
+        const std::int64_t column = x * lattice.across.source_step + across.offset;
+        const bool inside =
+            line >= 0 && line < source_.height && column >= 0 && column < source_.width;
+        *entry =
+            inside ? image + (line * source_.width + column) * source_.channels : zeros_.data();
+        entry += kTileRows;
+      }
+    }
+  }
+
+  Sliding sliding_;
+  bool forward_;
+  Workers workers_;
+  Image source_;
+  Image destination_;
+  bool copies_patches_;
+  PanelShape panel_ = panel_shape();
+  std::vector<Lattice> lattices_;
+  std::int64_t packed_floats_ = 0;
+  std::int64_t blocks_ = 1;  // of channels
+  std::int64_t chunk_rows_ = kTileRows;
+  std::vector<float> zeros_;
+  std::optional<ChannelSums> sums_;
+  Region<const float*> sources_;
+  Region<std::int64_t> offsets_;
+  Region<float> patches_;
+};
+
+}  // namespace
+
+std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Direction direction,
+                                                     ScratchLayout& scratch, Workers workers) {
+  return std::make_shared<DirectConvolution>(shape, direction, scratch, workers);
+}
+
+}  // namespace flatout::cpu

@@ -1,0 +1,73 @@
+#include "ops/elementwise.h"
+
+#include "backend/cpu/kernels.h"
+#include "backend/cpu/row_pass.h"
+
+namespace flatout::cpu {
+namespace {
+
+Kernel normalize(const Normalize& op, const Signature& node, Workers workers) {
+  constexpr int kLevels = 256;
+  std::vector<float> table;
+  for (std::size_t c = 0; c < op.mean.size(); ++c) {
+    for (int level = 0; level < kLevels; ++level) {
+      table.push_back(static_cast<float>((level / 255.0 - op.mean[c]) / op.deviation[c]));
+    }
+  }
+  const std::int64_t channels = node.outputs[0].channels();
+  const std::int64_t pixels = node.outputs[0].sample_pixels();
+  return {[=](const KernelArgs& args) {
+    workers.run_ranges(args.step->samples * pixels, channels, [&](Range range) {
+      const auto* from = args.in<std::uint8_t>(0);
+      float* to = args.out(0);
+      for (std::int64_t c = 0; c < channels; ++c) {
+        const float* levels = &table[c * kLevels];
+        for (std::int64_t i = range.begin * channels + c; i < range.end * channels; i += channels) {
+          to[i] = levels[from[i]];
+        }
+      }
+    });
+  }};
+}
+
+Kernel relu(const Relu& /*op*/, const Signature& node, Workers workers) {
+  return row_pass_kernel(workers, node.outputs[0], {{0, 0}},
+                         [](const RowPass& pass, const KernelArgs& args) {
+                           pass.run(args, args.in(0), {.destination = args.out(0), .relu = true});
+                         });
+}
+
+Kernel relu_grad(const ReluGrad& /*op*/, const Signature& node, Workers workers) {
+  return row_pass_kernel(workers, node.outputs[0], {{ReluGrad::kDy, 0}},
+                         [](const RowPass& pass, const KernelArgs& args) {
+                           pass.run(args, args.in(ReluGrad::kDy),
+                                    {.destination = args.out(0), .gate = args.in(ReluGrad::kGate)});
+                         });
+}
+
+Kernel add(const Add& /*op*/, const Signature& node, Workers workers) {
+  return row_pass_kernel(
+      workers, node.outputs[0], {{0, 0}, {1, 0}}, [](const RowPass& pass, const KernelArgs& args) {
+        pass.run(args, args.in(0), {.destination = args.out(0), .residual = args.in(1)});
+      });
+}
+
+Kernel channel_sum(const ChannelSum& /*op*/, const Signature& node, Workers workers) {
+  return row_pass_kernel(
+      workers, node.inputs[0], {}, [](const RowPass& pass, const KernelArgs& args) {
+        const std::int64_t chunks = pass.run(args, args.in(0), {.summing = Summing::plain});
+        pass.sums().total(args, chunks, args.out(0));
+      });
+}
+
+}  // namespace
+
+void add_elementwise_kernels(KernelTable& table, Workers workers) {
+  add_kernel(table, workers, normalize);
+  add_kernel(table, workers, relu);
+  add_kernel(table, workers, relu_grad);
+  add_kernel(table, workers, add);
+  add_kernel(table, workers, channel_sum);
+}
+
+}  // namespace flatout::cpu

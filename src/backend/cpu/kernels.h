@@ -1,0 +1,22 @@
+#pragma once
+
+#include "backend/cpu/workers.h"
+#include "backend/kernel_table.h"
+
+namespace flatout::cpu {
+
+void add_conv_kernels(KernelTable& table, Workers workers);
+void add_linear_kernels(KernelTable& table, Workers workers);
+void add_batch_norm_kernels(KernelTable& table, Workers workers);
+void add_elementwise_kernels(KernelTable& table, Workers workers);
+void add_pool_kernels(KernelTable& table, Workers workers);
+void add_update_kernels(KernelTable& table, Workers workers);
+
+template <class OpType>
+void add_kernel(KernelTable& table, Workers workers,
+                Kernel (*prepare)(const OpType&, const Signature&, Workers)) {
+  table.add<OpType>(
+      [=](const OpType& op, const Signature& node) { return prepare(op, node, workers); });
+}
+
+}  // namespace flatout::cpu

@@ -1,0 +1,105 @@
+// Carries out an Epilogue. Highway includes this once for each target.
+#if defined(FLATOUT_CPU_EPILOGUE_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef FLATOUT_CPU_EPILOGUE_INL
+#undef FLATOUT_CPU_EPILOGUE_INL
+#else
+#define FLATOUT_CPU_EPILOGUE_INL
+#endif
+
+#include "backend/cpu/simd/epilogue.h"
+#include "backend/cpu/simd/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flatout::cpu::HWY_NAMESPACE {
+
+// A few rows of results, for some of the channels.
+struct Results {
+  const float* values;  // the first row's value for `first_channel`
+  std::int64_t stride;
+  const std::int64_t* offsets;  // where each row starts in the destination
+  int rows;
+  std::int64_t first_channel;
+  std::int64_t channels;
+  bool starts_sums;  // these are the first rows of their chunk
+};
+
+template <Summing kSumming>
+HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
+  // Copies, because vector stores may alias anything and would force reloads.
+  const Epilogue e = epilogue;
+  const Results results = given;
+  for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
+    const std::int64_t channel = results.first_channel + column;
+    const Vector bias = e.bias != nullptr ? lanes.load(e.bias + channel) : zero();
+    Vector centre = zero();
+    if (kSumming == Summing::with_norm) centre = lanes.load(e.mean + channel);
+    if (kSumming == Summing::moments) {
+      if (results.starts_sums) {
+        lanes.store(hn::Add(lanes.load(results.values + column), bias), e.sums.centre + channel);
+      }
+      centre = lanes.load(e.sums.centre + channel);
+    }
+    Vector first = zero();
+    Vector second = zero();
+    for (int row = 0; row < results.rows; ++row) {
+      const std::int64_t at = results.offsets[row] + channel;
+      Vector value = lanes.load(results.values + row * results.stride + column);
+      if (e.bias != nullptr) value = hn::Add(value, bias);
+      if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
+      if (e.relu) value = rectify(value);
+      if (e.gate != nullptr) {
+        value = hn::IfThenElseZero(hn::Gt(lanes.load(e.gate + at), zero()), value);
+      }
+      if (e.destination != nullptr) lanes.store(value, e.destination + at);
+      if (kSumming == Summing::moments) {
+        value = hn::Sub(value, centre);
+        second = hn::MulAdd(value, value, second);
+      } else if (kSumming == Summing::with_norm) {
+        second = hn::MulAdd(value, hn::Sub(lanes.load(e.norm_x + at), centre), second);
+      }
+      first = hn::Add(first, value);
+    }
+    if (kSumming == Summing::none) return;
+    if (!results.starts_sums) {
+      first = hn::Add(first, lanes.load(e.sums.first + channel));
+      second = hn::Add(second, lanes.load(e.sums.second + channel));
+    }
+    lanes.store(first, e.sums.first + channel);
+    lanes.store(second, e.sums.second + channel);
+  });
+}
+
+HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
+  switch (epilogue.summing) {
+    case Summing::none:
+      return finish_with<Summing::none>(epilogue, results);
+    case Summing::plain:
+      return finish_with<Summing::plain>(epilogue, results);
+    case Summing::moments:
+      return finish_with<Summing::moments>(epilogue, results);
+    case Summing::with_norm:
+      return finish_with<Summing::with_norm>(epilogue, results);
+  }
+}
+
+// Asks for the memory that finishing will touch, so that it arrives during the arithmetic.
+HWY_INLINE void prefetch_for(const Epilogue& epilogue, const Results& results) {
+  constexpr int kLineFloats = 16;
+  const auto prefetch = [&](const float* tensor) HWY_ATTR {
+    if (tensor == nullptr) return;
+    for (std::int64_t column = 0; column < results.channels; column += kLineFloats) {
+      for (int row = 0; row < results.rows; ++row) {
+        __builtin_prefetch(tensor + results.offsets[row] + results.first_channel + column);
+      }
+    }
+  };
+  prefetch(epilogue.destination);
+  if (epilogue.residual != epilogue.destination) prefetch(epilogue.residual);
+  prefetch(epilogue.gate);
+  prefetch(epilogue.norm_x);
+}
+
+}  // namespace flatout::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

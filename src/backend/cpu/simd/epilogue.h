@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+namespace flatout::cpu {
+
+enum class Summing {
+  none,
+  plain,      // first += v
+  moments,    // first += v - centre, second += (v - centre)^2
+  with_norm,  // first += v, second += v * (norm_x - mean)
+};
+
+// One chunk of rows' share of per-channel sums. Moments are taken around a centre near the data,
+// so that a large mean does not cancel the variance away.
+struct PartialSums {
+  float* centre = nullptr;
+  float* first = nullptr;
+  float* second = nullptr;
+};
+
+// The memory-bound steps that follow a computation, done while its results are still in cache.
+// In order: bias, residual, ReLU, gate, store, sums. Null members are left out. The tensors are
+// all laid out like the destination, and the residual may be the destination itself.
+struct Epilogue {
+  float* destination = nullptr;
+  const float* bias = nullptr;
+  const float* residual = nullptr;
+  bool relu = false;
+  const float* gate = nullptr;
+
+  Summing summing = Summing::none;
+  const float* norm_x = nullptr;
+  const float* mean = nullptr;
+  PartialSums sums;
+};
+
+}  // namespace flatout::cpu

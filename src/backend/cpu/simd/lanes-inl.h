@@ -1,0 +1,70 @@
+// What every vector kernel starts from. Highway includes this once for each target.
+#if defined(FLATOUT_CPU_LANES_INL) == defined(HWY_TARGET_TOGGLE)
+#ifdef FLATOUT_CPU_LANES_INL
+#undef FLATOUT_CPU_LANES_INL
+#else
+#define FLATOUT_CPU_LANES_INL
+#endif
+
+#include <hwy/highway.h>
+
+#include <cstdint>
+#include <cstring>
+
+HWY_BEFORE_NAMESPACE();
+namespace flatout::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using Vector = hn::Vec<Floats>;
+constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+
+HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
+HWY_INLINE Vector zero() { return hn::Zero(Floats()); }
+
+// Unlike Max, this keeps NaN on every target.
+HWY_INLINE Vector rectify(Vector value) { return hn::IfThenZeroElse(hn::Lt(value, zero()), value); }
+
+// Loads and stores of all lanes.
+struct Whole {
+  template <class T>
+  HWY_INLINE auto load(const T* from) const {
+    return hn::LoadU(hn::Rebind<T, Floats>(), from);
+  }
+  template <class V, class T>
+  HWY_INLINE void store(V value, T* to) const {
+    hn::StoreU(value, hn::Rebind<T, Floats>(), to);
+  }
+};
+
+// The same for the first `count` lanes, touching no memory beyond them. The rest load as 0.
+struct Part {
+  int count;
+
+  template <class T>
+  HWY_INLINE auto load(const T* from) const {
+    T lanes[kLanes] = {};
+    std::memcpy(lanes, from, count * sizeof(T));
+    return Whole().load(lanes);
+  }
+  template <class V, class T>
+  HWY_INLINE void store(V value, T* to) const {
+    T lanes[kLanes];
+    Whole().store(value, lanes);
+    std::memcpy(to, lanes, count * sizeof(T));
+  }
+};
+
+// Calls body(index, Whole or Part) for the vectors that cover `count` elements.
+template <class Body>
+HWY_INLINE void for_each_vector(std::int64_t count, const Body& body) {
+  std::int64_t index = 0;
+  for (; index + kLanes <= count; index += kLanes) body(index, Whole());
+  if (index < count) body(index, Part{static_cast<int>(count - index)});
+}
+
+}  // namespace flatout::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+namespace flatout::cpu {
+
+// to[column][row] = from[row][column]
+void transpose(const float* from, std::int64_t from_stride, std::int64_t rows, std::int64_t columns,
+               float* to, std::int64_t to_stride);
+
+// to += from
+void add_to(const float* from, std::int64_t count, float* to);
+
+}  // namespace flatout::cpu

@@ -1,0 +1,284 @@
+#include "backend/cpu/simd/tiles.h"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "backend/cpu/simd/targets.h"
+#include "base/arithmetic.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/tiles.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flatout::cpu::HWY_NAMESPACE {
+namespace {
+
+// 12 sums fill 16 registers, and 24 fill 32. The scalar target takes the wide shape too, so that
+// every machine tests it.
+constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 2 : 4;
+constexpr int kPanelWidth = kTileVectors * kLanes;
+
+// Calls body with `count`, from 1 to kMost, as a compile-time constant.
+template <int kMost, class Body>
+HWY_INLINE void with_constant(std::int64_t count, const Body& body) {
+  if (count == kMost) {
+    body(std::integral_constant<int, kMost>());
+  } else if constexpr (kMost > 1) {
+    with_constant<kMost - 1>(count, body);
+  }
+}
+
+// Every loop over `sums` is unrolled, or they would not stay in registers.
+template <int kRows, int kVectors>
+struct Tile {
+  Vector sums[kRows][kVectors];
+
+  HWY_INLINE void clear() {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zero();
+  }
+
+  template <class Lanes>
+  HWY_INLINE void add_products(const float* const* left, std::int64_t left_step, const float* right,
+                               std::int64_t right_step, std::int64_t depth, Lanes lanes) {
+    const float* rows[kRows];
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) rows[row] = left[row];
+    const std::int64_t end = depth * left_step;
+#pragma GCC unroll 2
+    for (std::int64_t at = 0; at < end; at += left_step, right += right_step) {
+      Vector across[kVectors];
+#pragma GCC unroll 4
+      for (int column = 0; column < kVectors; ++column) {
+        across[column] = lanes.load(right + column * kLanes);
+      }
+#pragma GCC unroll 6
+      for (int row = 0; row < kRows; ++row) {
+        const Vector down = splat(rows[row][at]);
+#pragma GCC unroll 4
+        for (int column = 0; column < kVectors; ++column) {
+          sums[row][column] = hn::MulAdd(down, across[column], sums[row][column]);
+        }
+      }
+    }
+  }
+
+  template <class Lanes>
+  HWY_INLINE void store(float* to, std::int64_t stride, bool accumulate, Lanes lanes) {
+#pragma GCC unroll 24
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      float* place = to + i / kVectors * stride + i % kVectors * kLanes;
+      const Vector sum = sums[i / kVectors][i % kVectors];
+      lanes.store(accumulate ? hn::Add(sum, lanes.load(place)) : sum, place);
+    }
+  }
+};
+
+template <int kVectors>
+HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
+                                const float* panel, float* results) {
+  constexpr int kWidth = kVectors * kLanes;
+  const std::int64_t length = block.segment_length;
+  Tile<kTileRows, kVectors> tile;
+  tile.clear();
+  for (int left = block.segments; left > 0; --left) {
+    tile.add_products(sources, 1, panel, kWidth, length, Whole());
+    sources += kTileRows;
+    panel += length * kWidth;
+  }
+  tile.store(results, kPanelWidth, false, Whole());
+}
+
+template <int kRows, int kVectors, class Lanes>
+HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const float* right,
+                                std::int64_t right_step, float* result, Lanes lanes) {
+  const float* rows[kRows];
+#pragma GCC unroll 6
+  for (int row = 0; row < kRows; ++row) {
+    rows[row] = left + row * product.left_row_stride;
+    __builtin_prefetch(result + row * product.result_stride);
+  }
+  Tile<kRows, kVectors> tile;
+  tile.clear();
+  tile.add_products(rows, product.left_depth_stride, right, right_step, product.depth, lanes);
+  tile.store(result, product.result_stride, product.accumulate, lanes);
+}
+
+template <int kRows>
+void multiply_rows(const Product& product, const float* left, float* result) {
+  for (std::int64_t column = 0; column < product.columns; column += kPanelWidth) {
+    const std::int64_t width = std::min<std::int64_t>(kPanelWidth, product.columns - column);
+    const bool packed = product.right_stride == 0;
+    const float* right = product.right + (packed ? column * product.depth : column);
+    const std::int64_t step = packed ? round_up(width, kLanes) : product.right_stride;
+    with_constant<kTileVectors>(width / kLanes, [&](auto vectors) HWY_ATTR {
+      multiply_tile<kRows, vectors>(product, left, right, step, result + column, Whole());
+    });
+    if (const int rest = static_cast<int>(width % kLanes); rest > 0) {
+      const std::int64_t done = width - rest;
+      multiply_tile<kRows, 1>(product, left, right + done, step, result + column + done,
+                              Part{rest});
+    }
+  }
+}
+
+// Dot products of kRows left rows with four right rows: seven loads feed twelve FMAs.
+constexpr int kDotRows = 3;
+constexpr int kDotColumns = 4;
+
+template <int kRows, class Lanes>
+HWY_INLINE void add_dots(Tile<kRows, kDotColumns>& tile, const float* const* left,
+                         const float* const* right, std::int64_t at, Lanes lanes) {
+  Vector down[kRows];
+#pragma GCC unroll 3
+  for (int row = 0; row < kRows; ++row) down[row] = lanes.load(left[row] + at);
+#pragma GCC unroll 4
+  for (int column = 0; column < kDotColumns; ++column) {
+    const Vector across = lanes.load(right[column] + at);
+#pragma GCC unroll 3
+    for (int row = 0; row < kRows; ++row) {
+      tile.sums[row][column] = hn::MulAdd(down[row], across, tile.sums[row][column]);
+    }
+  }
+}
+
+template <int kRows>
+HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
+                           std::int64_t first_column) {
+  const float* left[kRows];
+  const float* right[kDotColumns];
+#pragma GCC unroll 3
+  for (int row = 0; row < kRows; ++row) {
+    left[row] = product.left + (first_row + row) * product.left_row_stride;
+  }
+#pragma GCC unroll 4
+  for (int column = 0; column < kDotColumns; ++column) {
+    right[column] =
+        product.right + std::min(first_column + column, product.columns - 1) * product.right_stride;
+  }
+  Tile<kRows, kDotColumns> tile;
+  tile.clear();
+  const std::int64_t depth = product.depth;
+  const std::int64_t whole = depth - depth % kLanes;
+  if (whole < depth) add_dots(tile, left, right, whole, Part{static_cast<int>(depth - whole)});
+  for (std::int64_t at = 0; at < whole; at += kLanes) add_dots(tile, left, right, at, Whole());
+
+  float totals[kRows * kDotColumns];
+#pragma GCC unroll 12
+  for (int i = 0; i < kRows * kDotColumns; ++i) {
+    totals[i] = hn::GetLane(hn::SumOfLanes(Floats(), tile.sums[i / kDotColumns][i % kDotColumns]));
+  }
+  const std::int64_t columns = std::min<std::int64_t>(kDotColumns, product.columns - first_column);
+  for (int row = 0; row < kRows; ++row) {
+    float* result = product.result + (first_row + row) * product.result_stride + first_column;
+    for (int column = 0; column < columns; ++column) {
+      result[column] =
+          totals[row * kDotColumns + column] + (product.accumulate ? result[column] : 0);
+    }
+  }
+}
+
+}  // namespace
+
+PanelShape panel_shape() { return {kLanes, kPanelWidth}; }
+
+void pack_rows(const float* matrix, std::int64_t stride, std::int64_t depth, std::int64_t columns,
+               float* panels) {
+  const std::int64_t whole = columns - columns % kPanelWidth;
+  const std::int64_t last_width = round_up(columns - whole, kLanes);
+  for (std::int64_t row = 0; row < depth; ++row, matrix += stride) {
+    for (std::int64_t column = 0; column < whole; column += kPanelWidth) {
+      float* to = panels + column * depth + row * kPanelWidth;
+#pragma GCC unroll 4
+      for (int at = 0; at < kPanelWidth; at += kLanes) {
+        Whole().store(Whole().load(matrix + column + at), to + at);
+      }
+    }
+    for_each_vector(columns - whole, [&](std::int64_t at, auto lanes) HWY_ATTR {
+      Whole().store(lanes.load(matrix + whole + at),
+                    panels + whole * depth + row * last_width + at);
+    });
+  }
+}
+
+// The tile's rows stay in the first-level cache while the block's panels stream from the second.
+void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
+  HWY_ALIGN float values[kTileRows * kPanelWidth];
+  const std::int64_t depth = block.segments * block.segment_length;
+  const std::int64_t end = block.first_channel + block.channels;
+  for (int row = 0; row < block.rows; row += kTileRows) {
+    const float* const* sources = block.sources + row * block.segments;
+    for (std::int64_t channel = block.first_channel; channel < end; channel += kPanelWidth) {
+      const Results results{values,
+                            kPanelWidth,
+                            block.offsets + row,
+                            std::min(kTileRows, block.rows - row),
+                            channel,
+                            std::min<std::int64_t>(kPanelWidth, end - channel),
+                            row == 0};
+      prefetch_for(epilogue, results);
+      with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
+        convolve_tile<vectors>(block, sources, block.panels + channel * depth, values);
+      });
+      finish(epilogue, results);
+    }
+  }
+}
+
+void multiply(const Product& product) {
+  // Even tiles: 5 + 5 rows keep the FMA units busier than 6 + 4, and far busier than 6 + 1 would.
+  const std::int64_t tiles = divide_up(product.rows, kTileRows);
+  for (std::int64_t tile = 0; tile < tiles; ++tile) {
+    const Range rows = part_of(product.rows, tiles, tile);
+    with_constant<kTileRows>(rows.size(), [&](auto count) HWY_ATTR {
+      multiply_rows<count>(product, product.left + rows.begin * product.left_row_stride,
+                           product.result + rows.begin * product.result_stride);
+    });
+  }
+}
+
+void multiply_transposed(const Product& product) {
+  const std::int64_t tiles = divide_up(product.rows, kDotRows);
+  for (std::int64_t column = 0; column < product.columns; column += kDotColumns) {
+    for (std::int64_t tile = 0; tile < tiles; ++tile) {
+      const Range rows = part_of(product.rows, tiles, tile);
+      with_constant<kDotRows>(
+          rows.size(), [&](auto count) HWY_ATTR { dot_tile<count>(product, rows.begin, column); });
+    }
+  }
+}
+
+}  // namespace flatout::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flatout::cpu {
+
+HWY_EXPORT(panel_shape);
+HWY_EXPORT(pack_rows);
+HWY_EXPORT(convolve_block);
+HWY_EXPORT(multiply);
+HWY_EXPORT(multiply_transposed);
+
+PanelShape panel_shape() { return HWY_DYNAMIC_DISPATCH(panel_shape)(); }
+
+void pack_rows(const float* matrix, std::int64_t stride, std::int64_t depth, std::int64_t columns,
+               float* panels) {
+  HWY_DYNAMIC_DISPATCH(pack_rows)(matrix, stride, depth, columns, panels);
+}
+
+void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
+  HWY_DYNAMIC_DISPATCH(convolve_block)(block, epilogue);
+}
+
+void multiply(const Product& product) { HWY_DYNAMIC_DISPATCH(multiply)(product); }
+
+void multiply_transposed(const Product& product) {
+  HWY_DYNAMIC_DISPATCH(multiply_transposed)(product);
+}
+
+}  // namespace flatout::cpu
+#endif

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+
+#if defined(__x86_64__)
+#include <xmmintrin.h>
+#endif
+
+#include "base/arithmetic.h"
+#include "base/thread_pool.h"
+
+namespace flatout::cpu {
+
+// Idle units' momentum decays into denormal numbers, on which x86 can be a hundred times slower.
+class DenormalsAsZero {
+#if defined(__x86_64__)
+ public:
+  DenormalsAsZero() { _mm_setcsr(saved_ | kFlushAndTreatAsZero); }
+  ~DenormalsAsZero() { _mm_setcsr(saved_); }
+  DenormalsAsZero(const DenormalsAsZero&) = delete;
+  DenormalsAsZero& operator=(const DenormalsAsZero&) = delete;
+
+ private:
+  static constexpr unsigned kFlushAndTreatAsZero = 0x8040;
+  unsigned saved_ = _mm_getcsr();
+#endif
+};
+
+// The thread pool as kernels see it.
+class Workers {
+ public:
+  explicit Workers(ThreadPool& pool) : pool_(&pool) {}
+
+  int count() const { return pool_->size(); }
+
+  // Enough tasks that a worker which is late, or busy loading, holds nobody up for long.
+  std::int64_t wanted_tasks() const { return count() == 1 ? 1 : 4 * count(); }
+
+  // Calls body(task, worker).
+  template <class Body>
+  void run(std::int64_t tasks, const Body& body) const {
+    pool_->parallel_for(tasks, [&](std::int64_t task, int worker) {
+      [[maybe_unused]] const DenormalsAsZero scope;
+      body(task, worker);
+    });
+  }
+
+  // How many items of `item_elements` floats make a memory-bound task worth handing out.
+  static std::int64_t items_per_task(std::int64_t item_elements) {
+    return divide_up(16384, item_elements);
+  }
+
+  // Calls body(Range) over `items`, in such tasks.
+  template <class Body>
+  void run_ranges(std::int64_t items, std::int64_t item_elements, const Body& body) const {
+    const std::int64_t step = items_per_task(item_elements);
+    run(divide_up(items, step), [&](std::int64_t task, int /*worker*/) {
+      body(Range{task * step, std::min(items, (task + 1) * step)});
+    });
+  }
+
+ private:
+  ThreadPool* pool_;
+};
+
+}  // namespace flatout::cpu

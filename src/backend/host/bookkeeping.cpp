@@ -1,0 +1,70 @@
+#include <algorithm>
+#include <cmath>
+
+#include "backend/host/plain_kernel.h"
+#include "ops/batch_norm.h"
+#include "ops/update.h"
+
+namespace flatout {
+namespace {
+
+void tally(const Tally& /*op*/, const Call& call) {
+  Totals& totals = *call.args.state<Totals>(Tally::kTotals);
+  if (*call.args.in<std::int32_t>(Tally::kFinite) == 0) {
+    ++totals.skipped_steps;
+    ++totals.skipped_in_a_row;
+    return;
+  }
+  const auto samples = static_cast<double>(call.samples());
+  totals.loss += *call.args.in(Tally::kLoss)*samples;
+  totals.correct += *call.args.in<std::int32_t>(Tally::kCorrect);
+  totals.samples += samples;
+  ++totals.applied_steps;
+  totals.skipped_in_a_row = 0;
+}
+
+void track_moments(const TrackMoments& op, const Call& call) {
+  using Track = TrackMoments;
+  if (*call.args.in<std::int32_t>(Track::kFinite) == 0) return;
+  for (int layer = 0; layer < std::ssize(op.sample_pixels); ++layer) {
+    const auto count = static_cast<double>(op.sample_pixels[layer] * call.samples());
+    if (count < 2) continue;  // one value says nothing about a variance
+    const auto blend = [&](Track::LayerInput running, Track::LayerInput batch, double factor) {
+      float* kept = call.args.state(Track::position(layer, running));
+      const float* fresh = call.args.in(Track::position(layer, batch));
+      const std::int64_t channels = call.inputs[Track::position(layer, batch)].channels();
+      for (std::int64_t c = 0; c < channels; ++c) {
+        kept[c] = static_cast<float>(kept[c] + op.momentum * (fresh[c] * factor - kept[c]));
+      }
+    };
+    blend(Track::kRunningMean, Track::kMean, 1);
+    blend(Track::kRunningVariance, Track::kVariance, count / (count - 1));
+  }
+}
+
+void fold_batch_norm(const FoldBatchNorm& op, const Call& call) {
+  using Fold = FoldBatchNorm;
+  const KernelArgs& args = call.args;
+  const TensorType& weight = call.inputs[Fold::kWeight];
+  const std::int64_t length = weight.sample_elements();
+  for (std::int64_t k = 0; k < weight.shape[0]; ++k) {
+    const double factor =
+        args.in(Fold::kScale)[k] / std::sqrt(double{args.in(Fold::kVariance)[k]} + op.epsilon);
+    const double bias = call.inputs.has(Fold::kBias) ? args.in(Fold::kBias)[k] : 0;
+    args.out(Fold::kFoldedBias)[k] =
+        static_cast<float>((bias - args.in(Fold::kMean)[k]) * factor + args.in(Fold::kShift)[k]);
+    const float* filter = args.in(Fold::kWeight) + k * length;
+    std::transform(filter, filter + length, args.out(Fold::kFoldedWeight) + k * length,
+                   [scale = static_cast<float>(factor)](float value) { return value * scale; });
+  }
+}
+
+}  // namespace
+
+void add_bookkeeping_kernels(KernelTable& table) {
+  add_plain_kernel(table, tally);
+  add_plain_kernel(table, track_moments);
+  add_plain_kernel(table, fold_batch_norm);
+}
+
+}  // namespace flatout

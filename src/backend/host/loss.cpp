@@ -1,0 +1,79 @@
+#include "ops/loss.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "backend/host/plain_kernel.h"
+
+namespace flatout {
+namespace {
+
+// One sample's logits and target.
+class Row {
+ public:
+  Row(const Call& call, std::int64_t sample, float smoothing)
+      : logits_(call.args.in(CrossEntropy::kLogits) + sample * call.inputs[0].channels(),
+                call.inputs[0].channels()),
+        label_(call.args.in<std::int32_t>(CrossEntropy::kLabels)[sample]),
+        other_label_(call.args.in<std::int32_t>(CrossEntropy::kOtherLabels)[sample]),
+        other_share_(call.args.in(CrossEntropy::kOtherShares)[sample]),
+        smoothing_(smoothing),
+        top_(std::max_element(logits_.begin(), logits_.end()) - logits_.begin()) {
+    double sum = 0;
+    for (const double logit : logits_) sum += std::exp(logit - logits_[top_]);
+    log_sum_ = logits_[top_] + std::log(sum);
+  }
+
+  std::int64_t classes() const { return std::ssize(logits_); }
+  bool correct() const { return top_ == (other_share_ > 0.5 ? other_label_ : label_); }
+  double log_probability(std::int64_t index) const { return logits_[index] - log_sum_; }
+  double target(std::int64_t index) const {
+    const double share =
+        (index == label_ ? 1 - other_share_ : 0) + (index == other_label_ ? other_share_ : 0);
+    return share * (1 - smoothing_) + smoothing_ / static_cast<double>(classes());
+  }
+
+ private:
+  std::span<const float> logits_;
+  std::int32_t label_;
+  std::int32_t other_label_;
+  double other_share_;
+  double smoothing_;
+  std::int64_t top_;
+  double log_sum_ = 0;
+};
+
+void cross_entropy(const CrossEntropy& op, const Call& call) {
+  double loss = 0;
+  std::int32_t correct = 0;
+  for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
+    const Row row(call, sample, op.smoothing);
+    for (std::int64_t index = 0; index < row.classes(); ++index) {
+      loss -= row.target(index) * row.log_probability(index);
+    }
+    correct += row.correct() ? 1 : 0;
+  }
+  *call.args.out(CrossEntropy::kLoss) = static_cast<float>(loss / call.samples());
+  *call.args.out<std::int32_t>(CrossEntropy::kCorrect) = correct;
+}
+
+void cross_entropy_grad(const CrossEntropyGrad& op, const Call& call) {
+  float* gradient = call.args.out(0);
+  for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
+    const Row row(call, sample, op.smoothing);
+    for (std::int64_t index = 0; index < row.classes(); ++index) {
+      const double excess = std::exp(row.log_probability(index)) - row.target(index);
+      *gradient++ = static_cast<float>(excess / call.samples());
+    }
+  }
+}
+
+}  // namespace
+
+void add_loss_kernels(KernelTable& table) {
+  add_plain_kernel(table, cross_entropy);
+  add_plain_kernel(table, cross_entropy_grad);
+}
+
+}  // namespace flatout

@@ -1,0 +1,107 @@
+#include "ops/batch_norm.h"
+
+#include <cmath>
+
+#include "backend/reference/kernels.h"
+
+namespace flatout::reference {
+namespace {
+
+// The batch-norm ops all start with x, mean and variance.
+NormInputs norm_inputs(const Call& call, float epsilon) {
+  return {call.args.in(BatchNorm::kX), call.args.in(BatchNorm::kMean),
+          call.args.in(BatchNorm::kVariance), epsilon};
+}
+
+double deviation(const NormInputs& norm, std::int64_t channel) {
+  return std::sqrt(double{norm.variance[channel]} + norm.epsilon);
+}
+
+double standardised(const NormInputs& norm, std::int64_t index, std::int64_t channel) {
+  return (double{norm.x[index]} - norm.mean[channel]) / deviation(norm, channel);
+}
+
+void moments(const Moments& /*op*/, const Call& call) {
+  compute_moments(Rows(call.inputs[0], call), call.args.in(0), call.args.out(Moments::kMean),
+                  call.args.out(Moments::kVariance));
+}
+
+void batch_norm(const BatchNorm& op, const Call& call) {
+  const KernelArgs& args = call.args;
+  const Rows rows(call.outputs[0], call);
+  const NormInputs norm = norm_inputs(call, op.epsilon);
+  for (std::int64_t i = 0; i < rows.elements(); ++i) {
+    const std::int64_t c = i % rows.channels;
+    const double y =
+        standardised(norm, i, c) * args.in(BatchNorm::kScale)[c] + args.in(BatchNorm::kShift)[c];
+    args.out(0)[i] = rectified(y + value_or_zero(args.in(BatchNorm::kResidual), i), op.relu);
+  }
+}
+
+void parameter_grad(const BatchNormParameterGrad& op, const Call& call) {
+  using Grad = BatchNormParameterGrad;
+  const Rows rows(call.inputs[Grad::kX], call);
+  const float* dy = call.args.in(Grad::kDy);
+  if (float* gated_dy = call.args.out(Grad::kGatedDy)) {
+    for (std::int64_t i = 0; i < rows.elements(); ++i) {
+      gated_dy[i] = gated(dy[i], call.args.in(Grad::kGate), i);
+    }
+    dy = gated_dy;
+  }
+  compute_parameter_grad(rows, norm_inputs(call, op.epsilon), dy, call.args.out(Grad::kDScale),
+                         call.args.out(Grad::kDShift));
+}
+
+void data_grad(const BatchNormDataGrad& op, const Call& call) {
+  using Grad = BatchNormDataGrad;
+  const KernelArgs& args = call.args;
+  const Rows rows(call.outputs[0], call);
+  const NormInputs norm = norm_inputs(call, op.epsilon);
+  for (std::int64_t i = 0; i < rows.elements(); ++i) {
+    const std::int64_t c = i % rows.channels;
+    const double through_moments =
+        (args.in(Grad::kDShift)[c] + standardised(norm, i, c) * args.in(Grad::kDScale)[c]) /
+        static_cast<double>(rows.count);
+    args.out(0)[i] = static_cast<float>((args.in(Grad::kDy)[i] - through_moments) *
+                                        args.in(Grad::kScale)[c] / deviation(norm, c));
+  }
+}
+
+}  // namespace
+
+void compute_moments(Rows rows, const float* x, float* mean, float* variance) {
+  const auto count = static_cast<double>(rows.count);
+  for (std::int64_t c = 0; c < rows.channels; ++c) {
+    double sum = 0;
+    for (std::int64_t i = c; i < rows.elements(); i += rows.channels) sum += x[i];
+    double squares = 0;
+    for (std::int64_t i = c; i < rows.elements(); i += rows.channels) {
+      squares += std::pow(x[i] - sum / count, 2);
+    }
+    mean[c] = static_cast<float>(sum / count);
+    variance[c] = static_cast<float>(squares / count);
+  }
+}
+
+void compute_parameter_grad(Rows rows, const NormInputs& norm, const float* dy, float* dscale,
+                            float* dshift) {
+  for (std::int64_t c = 0; c < rows.channels; ++c) {
+    double scale_sum = 0;
+    double shift_sum = 0;
+    for (std::int64_t i = c; i < rows.elements(); i += rows.channels) {
+      scale_sum += dy[i] * standardised(norm, i, c);
+      shift_sum += dy[i];
+    }
+    dscale[c] = static_cast<float>(scale_sum);
+    dshift[c] = static_cast<float>(shift_sum);
+  }
+}
+
+void add_batch_norm_kernels(KernelTable& table) {
+  add_plain_kernel(table, moments);
+  add_plain_kernel(table, batch_norm);
+  add_plain_kernel(table, parameter_grad);
+  add_plain_kernel(table, data_grad);
+}
+
+}  // namespace flatout::reference

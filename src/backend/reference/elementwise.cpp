@@ -1,0 +1,56 @@
+#include "ops/elementwise.h"
+
+#include "backend/reference/kernels.h"
+
+namespace flatout::reference {
+namespace {
+
+template <class Element>
+void fill_output(const Call& call, const Element& element) {
+  const Rows rows(call.outputs[0], call);
+  for (std::int64_t i = 0; i < rows.elements(); ++i) {
+    call.args.out(0)[i] = static_cast<float>(element(i));
+  }
+}
+
+void normalize(const Normalize& op, const Call& call) {
+  fill_output(call, [&](std::int64_t i) {
+    const std::size_t c = i % op.mean.size();
+    return (call.args.in<std::uint8_t>(0)[i] / 255.0 - op.mean[c]) / op.deviation[c];
+  });
+}
+
+void relu(const Relu& /*op*/, const Call& call) {
+  fill_output(call, [&](std::int64_t i) { return rectified(call.args.in(0)[i], true); });
+}
+
+void relu_grad(const ReluGrad& /*op*/, const Call& call) {
+  fill_output(call, [&](std::int64_t i) {
+    return gated(call.args.in(ReluGrad::kDy)[i], call.args.in(ReluGrad::kGate), i);
+  });
+}
+
+void add(const Add& /*op*/, const Call& call) {
+  fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] + call.args.in(1)[i]; });
+}
+
+void channel_sum(const ChannelSum& /*op*/, const Call& call) {
+  const Rows rows(call.inputs[0], call);
+  for (std::int64_t c = 0; c < rows.channels; ++c) {
+    double sum = 0;
+    for (std::int64_t i = c; i < rows.elements(); i += rows.channels) sum += call.args.in(0)[i];
+    call.args.out(0)[c] = static_cast<float>(sum);
+  }
+}
+
+}  // namespace
+
+void add_elementwise_kernels(KernelTable& table) {
+  add_plain_kernel(table, normalize);
+  add_plain_kernel(table, relu);
+  add_plain_kernel(table, relu_grad);
+  add_plain_kernel(table, add);
+  add_plain_kernel(table, channel_sum);
+}
+
+}  // namespace flatout::reference

@@ -1,0 +1,65 @@
+#pragma once
+
+#include "backend/host/plain_kernel.h"
+#include "ops/window.h"
+
+namespace flatout::reference {
+
+void add_conv_kernels(KernelTable& table);
+void add_linear_kernels(KernelTable& table);
+void add_batch_norm_kernels(KernelTable& table);
+void add_elementwise_kernels(KernelTable& table);
+void add_pool_kernels(KernelTable& table);
+void add_update_kernels(KernelTable& table);
+
+// The filled part of a batch, seen as rows of channels.
+struct Rows {
+  std::int64_t count;
+  std::int64_t channels;
+
+  Rows(const TensorType& type, const Call& call)
+      : count(call.samples() * type.sample_pixels()), channels(type.channels()) {}
+  std::int64_t elements() const { return count * channels; }
+};
+
+inline float rectified(double value, bool relu) {
+  return static_cast<float>(relu && value < 0 ? 0 : value);
+}
+
+inline double value_or_zero(const float* tensor, std::int64_t index) {
+  return tensor != nullptr ? tensor[index] : 0;
+}
+
+inline float gated(double value, const float* gate, std::int64_t index) {
+  return static_cast<float>(gate == nullptr || gate[index] > 0 ? value : 0);
+}
+
+// Calls visit(input pixel, tap) for each place of the window that lies inside the input when it
+// stands at `output_pixel`. Pixels count through the whole batch, and taps through the window.
+template <class Visit>
+void for_each_tap(const Window& window, const Shape& input, const Shape& output,
+                  std::int64_t output_pixel, const Visit& visit) {
+  const std::int64_t sample = output_pixel / (output[1] * output[2]);
+  const std::int64_t top = output_pixel / output[2] % output[1] * window.stride - window.padding;
+  const std::int64_t left = output_pixel % output[2] * window.stride - window.padding;
+  for (int tap = 0; tap < window.size * window.size; ++tap) {
+    const std::int64_t y = top + tap / window.size;
+    const std::int64_t x = left + tap % window.size;
+    if (y >= 0 && y < input[1] && x >= 0 && x < input[2]) {
+      visit((sample * input[1] + y) * input[2] + x, tap);
+    }
+  }
+}
+
+void compute_moments(Rows rows, const float* x, float* mean, float* variance);
+
+struct NormInputs {
+  const float* x;
+  const float* mean;
+  const float* variance;
+  float epsilon;
+};
+void compute_parameter_grad(Rows rows, const NormInputs& norm, const float* dy, float* dscale,
+                            float* dshift);
+
+}  // namespace flatout::reference

@@ -1,0 +1,27 @@
+#include "backend/reference/reference_backend.h"
+
+#include "backend/host/host_backend.h"
+#include "backend/reference/kernels.h"
+
+namespace flatout {
+namespace {
+
+class ReferenceBackend final : public HostBackend {
+ public:
+  ReferenceBackend() {
+    reference::add_conv_kernels(kernels());
+    reference::add_linear_kernels(kernels());
+    reference::add_batch_norm_kernels(kernels());
+    reference::add_elementwise_kernels(kernels());
+    reference::add_pool_kernels(kernels());
+    reference::add_update_kernels(kernels());
+  }
+
+  std::string description() const override { return "reference (plain loops, for checking)"; }
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
+
+}  // namespace flatout

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace flatout {
+
+enum class DType { f32, f16, bf16, f64, i8, u8, i32 };
+
+// Activations are [N, H, W, C] or [N, C]. Weights put outputs first and input channels last.
+using Shape = std::vector<std::int64_t>;
+
+struct TensorType {
+  DType dtype = DType::f32;
+  Shape shape;
+
+  std::int64_t elements() const;
+  std::int64_t bytes() const;
+  std::int64_t channels() const { return shape.back(); }
+  std::int64_t sample_elements() const { return elements() / shape.front(); }
+  // How many runs of channels one sample has: H x W, or 1.
+  std::int64_t sample_pixels() const { return sample_elements() / channels(); }
+
+  bool operator==(const TensorType&) const = default;
+};
+
+std::string to_string(const Shape& shape);      // "[32,56,56,64]"
+std::string to_string(const TensorType& type);  // "f32[32,56,56,64]"
+
+}  // namespace flatout

@@ -1,0 +1,64 @@
+#include "ops/batch_norm.h"
+
+#include "graph/derivation.h"
+#include "ops/elementwise.h"
+#include "ops/per_channel.h"
+
+namespace flatout {
+namespace {
+
+void expect_each(const Operands& inputs, std::initializer_list<int> positions,
+                 const TensorType& wanted) {
+  for (const int position : positions) inputs.expect(position, wanted, "a per-channel input");
+}
+
+}  // namespace
+
+std::vector<TensorType> Moments::infer(const Operands& inputs) const {
+  return {per_channel(inputs[0]), per_channel(inputs[0])};
+}
+
+std::vector<TensorType> BatchNorm::infer(const Operands& inputs) const {
+  expect_each(inputs, {kMean, kVariance, kScale, kShift}, per_channel(inputs[kX]));
+  inputs.expect_if_present(kResidual, inputs[kX], "residual");
+  return {inputs[kX]};
+}
+
+void BatchNorm::differentiate(Derivation& derivation) const {
+  const ValueId dy = gradient_before_relu(derivation, relu);
+  const ValueId x = derivation.input(kX);
+  const ValueId mean = derivation.input(kMean);
+  const ValueId variance = derivation.input(kVariance);
+  const auto sums = derivation.add(BatchNormParameterGrad(epsilon), {x, mean, variance, dy});
+  const ValueId dscale = sums[BatchNormParameterGrad::kDScale];
+  const ValueId dshift = sums[BatchNormParameterGrad::kDShift];
+  derivation.give(kResidual, dy);
+  derivation.give(kScale, dscale);
+  derivation.give(kShift, dshift);
+  derivation.give(kX, BatchNormDataGrad(epsilon),
+                  {x, mean, variance, derivation.input(kScale), dy, dscale, dshift});
+}
+
+std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) const {
+  const TensorType sums = per_channel(inputs[kX]);
+  expect_each(inputs, {kMean, kVariance}, sums);
+  inputs.expect(kDy, inputs[kX], "gradient");
+  if (!inputs.has(kGate)) return {sums, sums};
+  inputs.expect(kGate, inputs[kX], "gate");
+  return {sums, sums, inputs[kX]};
+}
+
+std::vector<TensorType> BatchNormDataGrad::infer(const Operands& inputs) const {
+  expect_each(inputs, {kMean, kVariance, kScale, kDScale, kDShift}, per_channel(inputs[kX]));
+  inputs.expect(kDy, inputs[kX], "gradient");
+  return {inputs[kX]};
+}
+
+std::vector<TensorType> FoldBatchNorm::infer(const Operands& inputs) const {
+  const TensorType bias{DType::f32, {inputs[kWeight].shape[0]}};
+  expect_each(inputs, {kMean, kVariance, kScale, kShift}, bias);
+  inputs.expect_if_present(kBias, bias, "bias");
+  return {inputs[kWeight], bias};
+}
+
+}  // namespace flatout

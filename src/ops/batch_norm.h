@@ -1,0 +1,68 @@
+#pragma once
+
+#include "graph/op.h"
+
+namespace flatout {
+
+// Each channel's mean and biased variance over samples and pixels. It is apart from BatchNorm so
+// that it can fuse with the producer of x, and so that devices can pool their moments in between.
+struct Moments final : Op {
+  enum Output { kMean, kVariance };
+
+  std::string_view name() const override { return "moments"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  // Gives nothing: BatchNorm's rule covers the path through the moments.
+  void differentiate(Derivation& /*derivation*/) const override {}
+};
+
+// y = (x - mean) / sqrt(variance + epsilon) * scale + shift + residual, then ReLU.
+// The gradient rule holds when mean and variance are the Moments of x.
+struct BatchNorm final : Op {
+  enum Input { kX, kMean, kVariance, kScale, kShift, kResidual };  // the last is optional
+
+  float epsilon;
+  bool relu = false;
+
+  explicit BatchNorm(float floor) : epsilon(floor) {}
+  std::string_view name() const override { return "batch_norm"; }
+  std::string attributes() const override { return relu ? "relu" : ""; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
+};
+
+// The gradients of scale and shift. With a gate it first does ReluGrad's work on dy, and returns
+// that result too.
+struct BatchNormParameterGrad final : Op {
+  enum Input { kX, kMean, kVariance, kDy, kGate };
+  enum Output { kDScale, kDShift, kGatedDy };
+
+  float epsilon;
+
+  explicit BatchNormParameterGrad(float floor) : epsilon(floor) {}
+  std::string_view name() const override { return "batch_norm_parameter_grad"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
+struct BatchNormDataGrad final : Op {
+  enum Input { kX, kMean, kVariance, kScale, kDy, kDScale, kDShift };
+
+  float epsilon;
+
+  explicit BatchNormDataGrad(float floor) : epsilon(floor) {}
+  std::string_view name() const override { return "batch_norm_data_grad"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
+// The weight and bias of one convolution that equals a convolution and then a batch norm.
+struct FoldBatchNorm final : Op {
+  enum Input { kWeight, kMean, kVariance, kScale, kShift, kBias };  // the last is optional
+  enum Output { kFoldedWeight, kFoldedBias };
+
+  float epsilon;
+
+  explicit FoldBatchNorm(float floor) : epsilon(floor) {}
+  std::string_view name() const override { return "fold_batch_norm"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
+}  // namespace flatout

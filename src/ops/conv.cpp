@@ -1,0 +1,83 @@
+#include "ops/conv.h"
+
+#include "base/error.h"
+#include "graph/derivation.h"
+#include "ops/elementwise.h"
+#include "ops/per_channel.h"
+
+namespace flatout {
+namespace {
+
+TensorType weight_type(const Window& window, const TensorType& x, std::int64_t filters) {
+  return {x.dtype, {filters, window.size, window.size, x.channels()}};
+}
+
+TensorType result_type(const Window& window, const TensorType& x, const TensorType& weight) {
+  if (x.channels() != weight.channels()) {
+    reject("input {} has {} channels, but weight {} takes {}", to_string(x.shape), x.channels(),
+           to_string(weight.shape), weight.channels());
+  }
+  if (const TensorType wanted = weight_type(window, x, weight.shape[0]); weight != wanted) {
+    reject("weight is {}, but must be {}", to_string(weight), to_string(wanted));
+  }
+  return {x.dtype, window.slide_over(x.shape, weight.shape[0])};
+}
+
+double conv_flops(const TensorType& y, const TensorType& weight) {
+  return 2.0 * static_cast<double>(y.elements()) * static_cast<double>(weight.sample_elements());
+}
+
+}  // namespace
+
+std::string Conv::attributes() const { return window.describe() + (relu ? " relu" : ""); }
+
+std::vector<TensorType> Conv::infer(const Operands& inputs) const {
+  const TensorType y =
+      result_type(window, inputs.of_rank(kX, 4, "input"), inputs.of_rank(kWeight, 4, "weight"));
+  inputs.expect_if_present(kBias, per_channel(y), "bias");
+  inputs.expect_if_present(kResidual, y, "residual");
+  if (moments) return {y, per_channel(y), per_channel(y)};
+  return {y};
+}
+
+double Conv::flops(const Operands& inputs) const {
+  return conv_flops(infer(inputs)[kY], inputs[kWeight]);
+}
+
+void Conv::differentiate(Derivation& derivation) const {
+  const ValueId dy = gradient_before_relu(derivation, relu);
+  derivation.give(kResidual, dy);
+  derivation.give(kBias, ChannelSum(), {dy});
+  derivation.give(kWeight, ConvWeightGrad(window), {derivation.input(kX), dy});
+  derivation.give(kX, ConvDataGrad(window, derivation.input_shape(kX)),
+                  {dy, derivation.input(kWeight)});
+}
+
+std::vector<TensorType> ConvDataGrad::infer(const Operands& inputs) const {
+  const TensorType dx{inputs[kDy].dtype, x_shape};
+  inputs.expect(kDy, result_type(window, dx, inputs.of_rank(kWeight, 4, "weight")), "gradient");
+  inputs.expect_if_present(kResidual, dx, "residual");
+  inputs.expect_if_present(kGate, dx, "gate");
+  if (!inputs.has(kNormX)) return {dx};
+  inputs.expect(kNormX, dx, "batch norm's input");
+  inputs.expect(kMean, per_channel(dx), "mean");
+  inputs.expect(kVariance, per_channel(dx), "variance");
+  return {dx, per_channel(dx), per_channel(dx)};
+}
+
+double ConvDataGrad::flops(const Operands& inputs) const {
+  return conv_flops(inputs[kDy], inputs[kWeight]);
+}
+
+std::vector<TensorType> ConvWeightGrad::infer(const Operands& inputs) const {
+  const TensorType& x = inputs.of_rank(kX, 4, "input");
+  const TensorType weight = weight_type(window, x, inputs[kDy].channels());
+  inputs.expect(kDy, result_type(window, x, weight), "gradient");
+  return {weight};
+}
+
+double ConvWeightGrad::flops(const Operands& inputs) const {
+  return conv_flops(inputs[kDy], infer(inputs)[0]);
+}
+
+}  // namespace flatout

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "graph/op.h"
+
+namespace flatout {
+
+// y[N, O] = x . weight + bias, then ReLU. Each of the weight's O rows has the shape of one sample
+// of x, so a feature map needs no flattening.
+struct Linear final : Op {
+  enum Input { kX, kWeight, kBias };  // the bias is optional
+
+  bool relu = false;
+
+  std::string_view name() const override { return "linear"; }
+  std::string attributes() const override { return relu ? "relu" : ""; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  double flops(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
+};
+
+struct LinearDataGrad final : Op {
+  enum Input { kDy, kWeight };
+
+  std::string_view name() const override { return "linear_data_grad"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  double flops(const Operands& inputs) const override;
+};
+
+struct LinearWeightGrad final : Op {
+  enum Input { kX, kDy };
+
+  std::string_view name() const override { return "linear_weight_grad"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  double flops(const Operands& inputs) const override;
+};
+
+}  // namespace flatout

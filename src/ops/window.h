@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "graph/tensor_type.h"
+
+namespace flatout {
+
+// A square that slides over an image, which is padded alike on every side.
+struct Window {
+  int size = 1;
+  int stride = 1;
+  int padding = 0;
+
+  // The shape of the result for an NHWC `input`. Throws InputError if the window does not fit.
+  Shape slide_over(const Shape& input, std::int64_t output_channels) const;
+  std::string describe() const;
+};
+
+}  // namespace flatout

@@ -1,0 +1,54 @@
+#include "passes/autodiff.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "graph/derivation.h"
+#include "ops/elementwise.h"
+
+namespace flatout {
+namespace {
+
+std::vector<bool> dependents_of(const Graph& graph, const std::vector<ValueId>& variables) {
+  std::vector<bool> depends(graph.values.size());
+  for (const ValueId variable : variables) depends[variable] = true;
+  for (const Node& node : graph.nodes) {
+    const bool any = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
+      return input != kNoValue && depends[input];
+    });
+    for (const ValueId output : node.outputs) depends[output] = any;
+  }
+  return depends;
+}
+
+}  // namespace
+
+std::vector<ValueId> differentiate(Graph& graph, ValueId result,
+                                   const std::vector<ValueId>& variables, ValueId seed) {
+  const std::vector<bool> wanted = dependents_of(graph, variables);
+  std::vector<ValueId> gradients(graph.values.size(), kNoValue);
+  gradients[result] = seed;
+
+  for (std::size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node node = graph.nodes[index];  // a copy, because the list grows
+    const ValueId output = node.outputs.at(0);
+    if (!wanted[output] || (output != result && gradients[output] == kNoValue)) continue;
+    Derivation derivation(graph, node, wanted, gradients);
+    node.op->differentiate(derivation);
+    for (const auto& [value, share] : derivation.shares()) {
+      ValueId& total = gradients[value];
+      total = total == kNoValue ? share : graph.add(Add(), node.name, {share, total})[0];
+    }
+  }
+
+  std::vector<ValueId> found;
+  for (const ValueId variable : variables) {
+    if (gradients[variable] == kNoValue) {
+      fail("\"{}\" has no effect on the loss", graph.values[variable].name);
+    }
+    found.push_back(gradients[variable]);
+  }
+  return found;
+}
+
+}  // namespace flatout

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace flatout {
+
+// Appends the backward pass, and returns the gradient of each of `variables`. Nothing is computed
+// for values that lead to none of them.
+//
+// `result` is a loss, or, given `seed`, any value whose gradient `seed` is.
+std::vector<ValueId> differentiate(Graph& graph, ValueId result,
+                                   const std::vector<ValueId>& variables, ValueId seed = kNoValue);
+
+}  // namespace flatout

@@ -1,0 +1,145 @@
+#include "passes/fusion.h"
+
+#include <algorithm>
+
+#include "ops/batch_norm.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/linear.h"
+#include "ops/pool.h"
+
+namespace flatout {
+namespace {
+
+using Nodes = std::vector<Node>;
+
+// A fused node does its steps in a fixed order, so it can take on only a later step. Inputs stand
+// in that order too.
+bool ends_before(const Node& node, std::size_t input) { return node.inputs.size() <= input; }
+
+bool has_no_ending(const Conv& conv) { return !conv.relu && !conv.moments; }
+bool has_no_ending(const BatchNorm& norm) { return !norm.relu; }
+bool has_no_ending(const ConvDataGrad& /*gradient*/) { return true; }
+
+// The producer, now writing what the consumer wrote.
+Node absorbing(const Link& link) {
+  Node node = link.producer;
+  node.outputs[0] = link.consumer.outputs[0];
+  return node;
+}
+
+template <class Producer>
+Nodes absorb_add(const Link& link) {
+  const auto* op = link.producer.as<Producer>();
+  if (op == nullptr || link.consumer.as<Add>() == nullptr || !link.exclusive) return {};
+  if (!has_no_ending(*op) || !ends_before(link.producer, Producer::kResidual)) return {};
+  Node node = absorbing(link);
+  node.set_input(Producer::kResidual, link.consumer.inputs[1 - link.position]);
+  return {node};
+}
+
+template <class Producer>
+Nodes absorb_relu(const Link& link) {
+  if (link.producer.as<Producer>() == nullptr || link.consumer.as<Relu>() == nullptr) return {};
+  if (!link.exclusive) return {};
+  return {with_changed_op<Producer>(absorbing(link), [](Producer& op) { op.relu = true; })};
+}
+
+Nodes absorb_moments(const Link& link) {
+  const auto* conv = link.producer.as<Conv>();
+  if (conv == nullptr || conv->moments || link.consumer.as<Moments>() == nullptr) return {};
+  Node node = with_changed_op<Conv>(link.producer, [](Conv& op) { op.moments = true; });
+  node.outputs = {link.value(), link.consumer.outputs[Moments::kMean],
+                  link.consumer.outputs[Moments::kVariance]};
+  return {node};
+}
+
+Nodes absorb_relu_grad(const Link& link) {
+  if (link.producer.as<ConvDataGrad>() == nullptr || link.consumer.as<ReluGrad>() == nullptr) {
+    return {};
+  }
+  if (!link.exclusive || link.position != ReluGrad::kDy) return {};
+  if (!ends_before(link.producer, ConvDataGrad::kGate)) return {};
+  Node node = absorbing(link);
+  node.set_input(ConvDataGrad::kGate, link.consumer.inputs[ReluGrad::kGate]);
+  return {node};
+}
+
+Nodes absorb_parameter_grad(const Link& link) {
+  using Sums = BatchNormParameterGrad;
+  const auto* sums = link.consumer.as<Sums>();
+  if (sums == nullptr || link.position != Sums::kDy || !ends_before(link.consumer, Sums::kGate)) {
+    return {};
+  }
+  if (link.producer.as<ReluGrad>() != nullptr) {
+    Node node = link.consumer;
+    node.set_input(Sums::kDy, link.producer.inputs[ReluGrad::kDy]);
+    node.set_input(Sums::kGate, link.producer.inputs[ReluGrad::kGate]);
+    node.outputs.push_back(link.value());
+    return {node};
+  }
+  if (link.producer.as<ConvDataGrad>() == nullptr) return {};
+  if (!ends_before(link.producer, ConvDataGrad::kNormX)) return {};
+  Node node = with_changed_op<ConvDataGrad>(link.producer,
+                                            [&](ConvDataGrad& op) { op.epsilon = sums->epsilon; });
+  node.set_input(ConvDataGrad::kNormX, link.consumer.inputs[Sums::kX]);
+  node.set_input(ConvDataGrad::kMean, link.consumer.inputs[Sums::kMean]);
+  node.set_input(ConvDataGrad::kVariance, link.consumer.inputs[Sums::kVariance]);
+  node.outputs = {link.value(), link.consumer.outputs[Sums::kDScale],
+                  link.consumer.outputs[Sums::kDShift]};
+  return {node};
+}
+
+}  // namespace
+
+void pool_before_relu(Graph& graph, const SupportQuery& supported) {
+  rewrite_links(graph, supported, [](const Link& link) -> Nodes {
+    if (link.producer.as<Relu>() == nullptr || link.consumer.as<MaxPool>() == nullptr) return {};
+    if (!link.exclusive) return {};
+    Node node = with_changed_op<MaxPool>(link.consumer, [](MaxPool& op) { op.relu = true; });
+    node.inputs = link.producer.inputs;
+    return {node};
+  });
+}
+
+void fold_batch_norms(Graph& graph, const SupportQuery& supported) {
+  rewrite_links(graph, supported, [&](const Link& link) -> Nodes {
+    const auto* conv = link.producer.as<Conv>();
+    const auto* norm = link.consumer.as<BatchNorm>();
+    if (conv == nullptr || norm == nullptr || link.position != BatchNorm::kX) return {};
+    if (!link.exclusive || !has_no_ending(*conv) || !has_no_ending(*norm)) return {};
+    if (!ends_before(link.producer, Conv::kResidual)) return {};
+    if (!ends_before(link.consumer, BatchNorm::kResidual)) return {};
+
+    Node fold{std::make_shared<FoldBatchNorm>(norm->epsilon),
+              link.consumer.name,
+              link.consumer.inputs,
+              {},
+              Phase::prepare};
+    fold.set_input(FoldBatchNorm::kWeight, link.producer.inputs[Conv::kWeight]);
+    fold.set_input(FoldBatchNorm::kBias, link.producer.input(Conv::kBias));
+    const bool from_state = std::all_of(fold.inputs.begin(), fold.inputs.end(), [&](ValueId input) {
+      return input == kNoValue || graph.values[input].storage == Storage::state;
+    });
+    if (!from_state) return {};
+
+    graph.complete_outputs(fold);
+    Node folded = absorbing(link);
+    folded.set_input(Conv::kWeight, fold.outputs[FoldBatchNorm::kFoldedWeight]);
+    folded.set_input(Conv::kBias, fold.outputs[FoldBatchNorm::kFoldedBias]);
+    return {fold, folded};
+  });
+  std::stable_partition(graph.nodes.begin(), graph.nodes.end(),
+                        [](const Node& node) { return node.phase == Phase::prepare; });
+}
+
+void fuse(Graph& graph, const SupportQuery& supported) {
+  // In the order of the steps within each fused node.
+  for (const auto rule : {absorb_add<Conv>, absorb_add<BatchNorm>, absorb_add<ConvDataGrad>,
+                          absorb_relu<Conv>, absorb_relu<BatchNorm>, absorb_relu<Linear>,
+                          absorb_moments, absorb_relu_grad, absorb_parameter_grad}) {
+    rewrite_links(graph, supported, rule);
+  }
+}
+
+}  // namespace flatout

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.h"
+#include "graph/graph.h"
+#include "passes/rewriter.h"
+#include "runtime/schedule.h"
+#include "runtime/state.h"
+
+namespace flatout {
+
+SupportQuery support_of(const Backend& backend);
+
+struct LaunchTime {
+  std::string op;
+  std::string node;
+  double seconds = 0;
+  double flops = 0;
+};
+
+// A graph compiled for one back end. Its memory need is known before anything is allocated.
+class Program {
+ public:
+  Program(Graph graph, Backend& backend);
+
+  const Graph& graph() const { return graph_; }
+  std::int64_t arena_bytes() const { return plan_.bytes; }
+
+  // Programs that take turns may share an arena, if each runs its prepare phase on its turn.
+  // `state` must outlive the program.
+  void bind(const State& state, Buffer arena);
+
+  // These allocate nothing. `rows` counts along a value's first dimension.
+  void set_step(const StepValues& step);
+  void write(ValueId input, const void* host, std::int64_t rows);
+  void run(Phase phase);
+  void read(ValueId output, void* host, std::int64_t rows);
+
+  // Runs a phase one launch at a time, and appends what each took.
+  void run_timed(Phase phase, std::vector<LaunchTime>& times);
+
+ private:
+  void* block_address(int block) const;
+  std::int64_t bytes_of_rows(ValueId value, std::int64_t rows) const;
+
+  Graph graph_;
+  Backend& backend_;
+  std::vector<Kernel> kernels_;
+  Schedule schedule_;
+  MemoryPlan plan_;
+  Buffer arena_;
+  std::vector<Launch> launches_;  // one for each slot
+  std::array<std::unique_ptr<Executable>, kPhaseCount> executables_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,236 @@
+#include "engine/op_cases.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "base/random.h"
+#include "ops/batch_norm.h"
+#include "ops/conv.h"
+#include "ops/elementwise.h"
+#include "ops/linear.h"
+#include "ops/loss.h"
+#include "ops/pool.h"
+#include "ops/update.h"
+
+namespace flatout::testing {
+namespace {
+
+constexpr float kEpsilon = 1e-5F;
+
+CaseInput batch_of(const Shape& shape, double low = -1, double high = 1, DType dtype = DType::f32) {
+  return {TensorType{dtype, shape}, low, high, true};
+}
+CaseInput fixed(const Shape& shape, double low = -1, double high = 1, DType dtype = DType::f32) {
+  return {TensorType{dtype, shape}, low, high};
+}
+CaseInput variances(std::int64_t channels) { return fixed({channels}, 0.5, 2); }
+
+class Cases {
+ public:
+  template <class OpType>
+  void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
+           std::vector<int> differentiable = {}) {
+    list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
+                     std::move(inputs), std::move(differentiable)});
+  }
+  const std::vector<OpCase>& list() const { return list_; }
+
+ private:
+  std::vector<OpCase> list_;
+};
+
+// Every direction of one layer, plain and fused.
+void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window) {
+  const std::string name = fmt::format("{} to {}, {}", to_string(x), filters, window.describe());
+  const Shape y = window.slide_over(x, filters);
+  const CaseInput weight = fixed({filters, window.size, window.size, x[3]});
+  Conv conv(window);
+  conv.moments = true;
+  cases.add(conv, name + ", moments", {batch_of(x), weight});
+  conv.moments = false;
+  conv.relu = true;
+  const bool small = TensorType{DType::f32, y}.elements() * x[3] < 30000;
+  cases.add(conv, name + ", fused", {batch_of(x), weight, fixed({filters}), batch_of(y)},
+            small ? std::vector{0, 1, 2, 3} : std::vector<int>());
+  ConvDataGrad data_grad(window, x);
+  cases.add(data_grad, name, {batch_of(y), weight});
+  data_grad.epsilon = kEpsilon;
+  cases.add(
+      data_grad, name + ", fused",
+      {batch_of(y), weight, batch_of(x), batch_of(x), batch_of(x), fixed({x[3]}), variances(x[3])});
+  cases.add(ConvWeightGrad(window), name, {batch_of(x), batch_of(y)});
+}
+
+void add_convs(Cases& cases) {
+  add_conv(cases, {3, 5, 7, 5}, 7, {3, 1, 1});
+  add_conv(cases, {3, 9, 8, 1}, 32, {3, 1, 1});
+  add_conv(cases, {2, 19, 17, 3}, 20, {7, 2, 3});
+  add_conv(cases, {2, 23, 19, 3}, 9, {11, 4, 2});
+  add_conv(cases, {3, 7, 6, 9}, 17, {3, 2, 1});
+  add_conv(cases, {2, 7, 8, 16}, 33, {1, 2, 0});
+  add_conv(cases, {2, 6, 6, 11}, 3, {5, 1, 0});
+  add_conv(cases, {2, 4, 5, 8}, 5, {2, 3, 2});
+  add_conv(cases, {3, 1, 1, 24}, 70, {3, 2, 1});
+  add_conv(cases, {1, 1, 1, 1}, 1, {1, 1, 0});
+  add_conv(cases, {3, 17, 15, 16}, 24, {1, 1, 0});  // several chunks and splits
+  add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});
+  add_conv(cases, {2, 3, 2, 100}, 277, {3, 1, 1});  // several blocks and groups
+}
+
+void add_linears(Cases& cases) {
+  const std::vector<std::pair<Shape, std::int64_t>> layers{
+      {{1, 1}, 1}, {{10, 37}, 19}, {{7, 3, 2, 5}, 4}, {{2, 2100}, 35}, {{101, 70}, 130}};
+  for (const auto& [x, outputs] : layers) {
+    const std::string name = fmt::format("{} to {}", to_string(x), outputs);
+    Shape weight = x;
+    weight[0] = outputs;
+    Linear linear;
+    cases.add(linear, name, {batch_of(x), fixed(weight)});
+    linear.relu = true;
+    cases.add(linear, name + ", fused", {batch_of(x), fixed(weight), fixed({outputs})},
+              outputs < 20 ? std::vector{0, 1, 2} : std::vector<int>());
+    cases.add(LinearDataGrad(), name, {batch_of({x[0], outputs}), fixed(weight)});
+    cases.add(LinearWeightGrad(), name, {batch_of(x), batch_of({x[0], outputs})});
+  }
+}
+
+void add_rowwise(Cases& cases, const Shape& x) {
+  const std::string name = to_string(x);
+  const CaseInput any = batch_of(x);
+  const CaseInput channel = fixed({x.back()});
+  const CaseInput variance = variances(x.back());
+  const bool small = any.type->elements() < 1000;
+  const auto checked = [&](std::vector<int> inputs) { return small ? inputs : std::vector<int>(); };
+  cases.add(Relu(), name, {any}, checked({0}));
+  cases.add(ReluGrad(), name, {any, any});
+  cases.add(Add(), name, {any, any}, checked({0, 1}));
+  cases.add(ChannelSum(), name, {any});
+  cases.add(Moments(), name, {any});
+  cases.add(Moments(), name + ", far from 0", {batch_of(x, 999, 1001)});
+  BatchNorm norm(kEpsilon);
+  cases.add(norm, name, {any, channel, variance, channel, channel}, checked({0, 3, 4}));
+  norm.relu = true;
+  cases.add(norm, name + ", fused", {any, channel, variance, channel, channel, any},
+            checked({0, 3, 4, 5}));
+  cases.add(BatchNormParameterGrad(kEpsilon), name, {any, channel, variance, any});
+  cases.add(BatchNormParameterGrad(kEpsilon), name + ", gated", {any, channel, variance, any, any});
+  cases.add(BatchNormDataGrad(kEpsilon), name,
+            {any, channel, variance, channel, any, channel, channel});
+}
+
+void add_pools(Cases& cases) {
+  const std::vector<std::pair<Shape, Window>> pools{{{2, 7, 8, 19}, {3, 2, 1}},
+                                                    {{3, 5, 7, 32}, {2, 2, 0}},
+                                                    {{2, 4, 3, 3}, {3, 1, 1}},
+                                                    {{2, 1, 1, 1}, {3, 2, 1}}};
+  for (const auto& [x, window] : pools) {
+    const std::string name = fmt::format("{}, {}", to_string(x), window.describe());
+    const Shape y = window.slide_over(x, x[3]);
+    MaxPool pool(window);
+    cases.add(pool, name, {batch_of(x)}, {0});
+    cases.add(pool, name + ", ties", {batch_of(x, -1, -1)});
+    pool.relu = true;
+    cases.add(pool, name + ", fused", {batch_of(x, -1, 0.5)}, {0});
+    cases.add(MaxPoolGrad(window, x), name,
+              {batch_of(y), batch_of(y, 0, window.size * window.size, DType::u8)});
+    cases.add(GlobalAveragePool(), name, {batch_of(x)}, {0});
+    cases.add(GlobalAveragePoolGrad(x), name, {batch_of({x[0], x[3]})});
+  }
+}
+
+void add_losses(Cases& cases) {
+  const CaseInput labels = batch_of({5}, 0, 7, DType::i32);
+  const std::vector inputs{batch_of({5, 7}, -4, 4), labels, labels, batch_of({5}, 0, 1)};
+  cases.add(CrossEntropy(0.1F), "smoothed and mixed", inputs, {0});
+  cases.add(CrossEntropy(0), "huge logits",
+            {batch_of({5, 7}, -900, 900), labels, labels, batch_of({5}, 0, 0)});
+  cases.add(CrossEntropyGrad(0.1F), "smoothed and mixed", inputs);
+}
+
+void add_updates(Cases& cases) {
+  const Shape large{3, 7001};
+  cases.add(AllFinite(), "finite", {fixed({3}), fixed(large, -3e38, 3e38)});
+  cases.add(AllFinite(), "infinite", {fixed(large), fixed({1}, HUGE_VAL, HUGE_VAL)});
+  cases.add(AllFinite(), "NaN", {fixed({40}, NAN, NAN), fixed(large)});
+  for (const int finite : {0, 1}) {
+    const std::string name = finite == 1 ? "applied" : "skipped";
+    const CaseInput flag = fixed({1}, finite, finite, DType::i32);
+    const CaseInput totals = fixed(Totals::type().shape, 3, 3, DType::f64);
+    cases.add(Tally(), name, {flag, totals, fixed({1}), fixed({1}, 1, 1, DType::i32)});
+    TrackMoments track;
+    track.sample_pixels = {6};
+    cases.add(track, name, {flag, fixed({5}), variances(5), fixed({5}), variances(5)});
+    Optimize optimize;
+    optimize.weight_decay = {0.1F, 0};
+    std::vector inputs{flag,        totals,       fixed({3}),   fixed({3}),   fixed({3}),
+                       CaseInput(), fixed(large), fixed(large), fixed(large), CaseInput()};
+    cases.add(optimize, "sgd " + name, inputs);
+    optimize.method = Optimize::Method::adamw;
+    inputs[Optimize::position(0, Optimize::kSquares)] = fixed({3}, 0.1, 1);
+    inputs[Optimize::position(1, Optimize::kSquares)] = fixed(large, 0.1, 1);
+    cases.add(optimize, "adamw " + name, inputs);
+  }
+}
+
+template <class T>
+void put(Bytes& bytes, double value) {
+  const auto typed = static_cast<T>(value);
+  bytes.resize(bytes.size() + sizeof typed);
+  std::memcpy(&bytes[bytes.size() - sizeof typed], &typed, sizeof typed);
+}
+
+}  // namespace
+
+const std::vector<OpCase>& op_cases() {
+  static const Cases kCases = [] {
+    Cases cases;
+    add_convs(cases);
+    add_linears(cases);
+    for (const Shape& x : {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}}) {
+      add_rowwise(cases, x);
+    }
+    add_pools(cases);
+    add_losses(cases);
+    add_updates(cases);
+    cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "rgb",
+              {batch_of({3, 50, 41, 3}, 0, 256, DType::u8)});
+    cases.add(FoldBatchNorm(kEpsilon), "with a bias",
+              {fixed({5, 3, 3, 2}), fixed({5}), variances(5), fixed({5}), fixed({5}), fixed({5})});
+    return cases;
+  }();
+  return kCases.list();
+}
+
+Signature OpCase::signature() const {
+  std::vector<std::optional<TensorType>> types;
+  types.reserve(inputs.size());
+  for (const CaseInput& input : inputs) types.push_back(input.type);
+  const Operands operands(types);
+  return {*op, operands, op->infer(operands)};
+}
+
+int OpCase::batch() const {
+  return inputs[0].batched ? static_cast<int>(inputs[0].type->shape[0]) : 1;
+}
+
+Bytes OpCase::values(int position, int samples) const {
+  const CaseInput& input = inputs[position];
+  const TensorType& type = *input.type;
+  Random random(name, {static_cast<std::uint64_t>(position)});
+  Bytes bytes;
+  const std::int64_t count = input.batched ? samples * type.sample_elements() : type.elements();
+  for (std::int64_t i = 0; i < count; ++i) {
+    const double value =
+        input.low == input.high ? input.low : random.uniform(input.low, input.high);
+    if (type.dtype == DType::f32) put<float>(bytes, value);
+    if (type.dtype == DType::f64) put<double>(bytes, value);
+    if (type.dtype == DType::i32) put<std::int32_t>(bytes, value);
+    if (type.dtype == DType::u8) put<std::uint8_t>(bytes, value);
+  }
+  bytes.resize(type.bytes(), std::byte{0xff});
+  return bytes;
+}
+
+}  // namespace flatout::testing
