@@ -23,6 +23,12 @@ if(FLATOUT_SANITIZE)
   add_link_options(-fsanitize=${FLATOUT_SANITIZE})
 endif()
 
+function(flatout_warnings target)
+  # Options and descriptions are aggregates that callers fill in part, by name.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wshadow
+                         -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
+endfunction()
+
 # flatout_layer(NAME LIBRARY...) builds every source under the folder NAME as flatout_NAME.
 function(flatout_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -30,7 +36,5 @@ function(flatout_layer name)
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(flatout_${name} PUBLIC ${ARGN})
-  # Options and descriptions are aggregates that callers fill in part, by name.
-  target_compile_options(flatout_${name} PRIVATE -Wall -Wextra -Wshadow
-                         -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
+  flatout_warnings(flatout_${name})
 endfunction()

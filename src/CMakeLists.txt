@@ -2,5 +2,21 @@
 flatout_layer(base fmt::fmt Threads::Threads)
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
               PkgConfig::webp)
-flatout_layer(data flatout_image ZLIB::ZLIB)
+flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash)
 flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl)
+flatout_layer(graph flatout_base)
+flatout_layer(ops flatout_graph)
+flatout_layer(passes flatout_ops)
+flatout_layer(backend flatout_ops PkgConfig::hwy)
+flatout_layer(runtime flatout_passes flatout_backend)
+flatout_layer(models flatout_ops flatout_store)
+flatout_layer(train flatout_models flatout_runtime flatout_data PkgConfig::toml)
+flatout_layer(api flatout_train)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(flatout ${cli_sources})
+target_link_libraries(flatout PRIVATE flatout_api CLI11::CLI11)
+target_compile_definitions(flatout PRIVATE FLATOUT_VERSION="${PROJECT_VERSION}")
+# Nothing here is hot, and the parser and JSON templates are slow to optimise.
+target_compile_options(flatout PRIVATE -O0)
+flatout_warnings(flatout)

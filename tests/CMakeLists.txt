@@ -20,3 +20,9 @@ endfunction()
 
 flatout_tests(base)
 flatout_tests(store flatout_store)
+flatout_tests(engine flatout_runtime)
+flatout_tests(models flatout_api)
+
+add_executable(step_probe tools/step_probe.cpp)
+target_link_libraries(step_probe PRIVATE flatout_train)
+target_compile_options(step_probe PRIVATE -O0)

@@ -1,7 +1,12 @@
 #pragma once
 
+#include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "flatout/observer.h"
 
 namespace flatout {
 
@@ -35,5 +40,89 @@ struct AugmentOptions {
   std::optional<double> cutmix;  // alpha; 0: off
   bool balance_classes = false;
 };
+
+// In the options below, `threads` = 0 means all that the process may use. The functions throw
+// InputError for bad input, and write nothing inside the data.
+
+struct CheckOptions {
+  std::filesystem::path data;
+  std::filesystem::path val;  // empty: the data's own validation part, if it has one
+  int threads = 0;
+};
+
+struct ClassCount {
+  std::string name;
+  std::int64_t count = 0;      // readable images, in both parts
+  std::int64_t val_count = 0;  // those of them in the validation part
+};
+
+struct SideRange {
+  int least = 0;
+  int median = 0;
+  int most = 0;
+};
+
+struct DuplicateFile {
+  std::string path;
+  std::string original;  // a training file with the same bytes
+};
+
+struct CheckResult {
+  std::string layout;  // in words, such as "class folders"
+  std::vector<ClassCount> classes;
+  std::int64_t samples = 0;  // readable images, in both parts
+  std::int64_t val_samples = 0;
+  SideRange height;
+  SideRange width;
+  // Validation files that copy a training file; without a validation part, all copies.
+  std::vector<DuplicateFile> duplicates;
+  std::vector<SkippedFile> skipped;  // samples that cannot be read
+  std::vector<SkippedFile> ignored;  // files that are not samples; at most 10,000 for each reason
+};
+
+// Decodes every image.
+CheckResult check_data(const CheckOptions& options, Observer& observer);
+
+struct PreviewOptions {
+  std::filesystem::path data;
+  std::filesystem::path out = "preview.png";
+  int count = 36;
+  std::string img_size;  // "224" or "224x320"; empty: 224, or the size of tiny images
+  AugmentOptions augment;
+  std::uint64_t seed = 0;
+  int threads = 0;
+};
+
+struct PreviewTile {
+  std::string path;
+  std::string class_name;
+};
+
+struct PreviewResult {
+  int columns = 0;
+  std::vector<PreviewTile> tiles;  // row by row
+  std::vector<SkippedFile> skipped;
+};
+
+// Writes a PNG contact sheet of augmented training images.
+PreviewResult preview_data(const PreviewOptions& options, Observer& observer);
+
+struct PackOptions {
+  std::filesystem::path data;
+  std::filesystem::path out;
+  int shrink = 0;  // store pixels with a shorter side of at most this; 0: store the files' bytes
+  bool strict = false;
+  int threads = 0;
+};
+
+struct PackResult {
+  std::int64_t samples = 0;  // in both parts
+  std::int64_t val_samples = 0;
+  std::int64_t bytes = 0;
+  std::vector<SkippedFile> skipped;
+};
+
+// Writes the data as one file that can stand in for it anywhere.
+PackResult pack_data(const PackOptions& options, Observer& observer);
 
 }  // namespace flatout

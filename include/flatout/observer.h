@@ -7,7 +7,7 @@
 namespace flatout {
 
 struct Progress {
-  std::string activity;  // such as "epoch 2/5" or "downloading model.safetensors"
+  std::string activity;      // such as "epoch 2/5" or "downloading model.safetensors"
   std::string unit = "img";  // what `done` counts: "img", "files" or "B"
   std::int64_t done = 0;
   std::int64_t total = 0;  // 0 when unknown

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flatout/classes.h"
+#include "flatout/compute.h"
+#include "flatout/data.h"
+#include "flatout/observer.h"
+
+namespace flatout {
+
+// Each member is the flag of the same name. Those left empty are chosen to suit the data.
+struct TrainOptions {
+  std::string data;
+  std::string val;
+  std::optional<double> val_split;
+  std::string classes;  // a file with one name a line, in output order
+
+  std::string model;                // a built-in network, or a model to fine-tune
+  std::string pretrained = "auto";  // "auto", "yes", "no", or the model to start from
+  std::string img_size;             // "224" or "224x320"
+  std::string fit;                  // for evaluation: "crop" or "squash"
+
+  std::optional<int> epochs;
+  std::optional<int> batch_size;
+  std::string optimizer = "adamw";  // or "sgd"
+  std::optional<double> lr;
+  double momentum = 0.9;
+  std::optional<double> weight_decay;
+  std::optional<double> warmup_epochs;
+  double label_smoothing = 0.1;
+  std::int64_t seed = 0;
+  std::string out;  // the run folder
+
+  DataOptions loading;
+  AugmentOptions augmentation;
+  ComputeOptions compute;
+};
+
+struct TrainResult {
+  std::string run_dir;
+  std::string model;  // the file with the best weights
+  std::vector<ClassLabel> classes;
+  std::int64_t train_samples = 0;
+  std::int64_t val_samples = 0;
+  std::int64_t steps = 0;
+  int batch_size = 0;
+  double images_per_second = 0;    // while training, waits for data included
+  std::optional<double> val_top1;  // of `model`; unset without validation data
+  std::vector<SkippedFile> skipped;
+};
+
+TrainResult train(const TrainOptions& options, Observer& observer);
+
+// Reads a run's config.toml, or a file like it. Paths in it are relative to the file.
+TrainOptions read_train_config(const std::string& path);
+
+}  // namespace flatout

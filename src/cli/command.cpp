@@ -1,0 +1,158 @@
+#include "cli/command.h"
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "base/error.h"
+
+namespace flatout::cli {
+namespace {
+
+template <class Number>
+Number parse_number(const std::string& name, const std::string& text) {
+  Number number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) {
+    reject("--{} is \"{}\"; give {}", name, text,
+           std::is_integral_v<Number> ? "a whole number" : "a number such as 0.5 or 1e-3");
+  }
+  return number;
+}
+
+template <class Number>
+void add_number(const Command& command, const std::string& name, Number& member,
+                const std::string& help) {
+  command.flag(
+      name, std::is_integral_v<Number> ? "N" : "X", Command::Value::required,
+      fmt::format("{} (default: {})", help, member),
+      [&member, name](const std::string& text) { member = parse_number<Number>(name, text); });
+}
+
+template <class Number>
+void add_number(const Command& command, const std::string& name, std::optional<Number>& member,
+                const std::string& help) {
+  command.flag(name, std::is_integral_v<Number> ? "N" : "X", Command::Value::required, help,
+               [&member, name](const std::string& text) {
+                 member.reset();
+                 if (text != "auto") member = parse_number<Number>(name, text);
+               });
+}
+
+// Help shows only the form that changes the default.
+template <class Member>
+void add_switch(const Command& command, const std::string& name, Member& member,
+                const std::string& help) {
+  const bool on = member == true;
+  command.flag(name, "", Command::Value::none, on ? "" : help,
+               [&member](const std::string& /*none*/) { member = true; });
+  command.flag("no-" + name, "", Command::Value::none, on ? "Turn off: " + help : "",
+               [&member](const std::string& /*none*/) { member = false; });
+}
+
+}  // namespace
+
+Command Command::subcommand(const std::string& name, const std::string& summary,
+                            const std::string& examples) const {
+  app_->require_subcommand(1);
+  CLI::App* app = app_->add_subcommand(name, summary);
+  app->require_subcommand(0, 0);
+  app->footer(examples.empty() ? "" : "Examples:\n" + examples);
+  return {*app, *invocation_};
+}
+
+void Command::argument(const std::string& name, std::string& member, const std::string& help,
+                       bool required) const {
+  app_->add_option(name, member, help)->required(required)->type_name("");
+}
+
+void Command::arguments(const std::string& name, std::vector<std::string>& member,
+                        const std::string& help) const {
+  app_->add_option(name, member, help)->required()->type_name("");
+}
+
+void Command::flag(const std::string& name, const std::string& value_name, Value value,
+                   const std::string& help, const Setter& set) const {
+  const std::string names = (name == "batch-size" ? "-b,--" : "--") + name;
+  CLI::Option* option =
+      value == Value::none
+          ? app_->add_flag_callback(
+                    names, [set] { set(""); }, help)
+                ->disable_flag_override()
+          : app_->add_option_function<std::string>(names, set, help)->type_name(value_name);
+  if (value == Value::optional) option->expected(0, 1);
+  option->take_last()->group(help.empty() ? "" : section_);
+}
+
+void Command::operator()(const std::string& name, std::string& member,
+                         const std::string& help) const {
+  const bool shown = !member.empty() && member != "auto";
+  flag(name, "TEXT", Value::required, shown ? fmt::format("{} (default: {})", help, member) : help,
+       [&member](const std::string& text) { member = text; });
+}
+
+void Command::operator()(const std::string& name, bool& member, const std::string& help) const {
+  add_switch(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, int& member, const std::string& help) const {
+  add_number(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, std::int64_t& member,
+                         const std::string& help) const {
+  add_number(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, double& member, const std::string& help) const {
+  add_number(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, std::optional<bool>& member,
+                         const std::string& help) const {
+  add_switch(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, std::optional<int>& member,
+                         const std::string& help) const {
+  add_number(*this, name, member, help);
+}
+
+void Command::operator()(const std::string& name, std::optional<double>& member,
+                         const std::string& help) const {
+  add_number(*this, name, member, help);
+}
+
+void Command::on_run(const Action& action) const {
+  app_->add_flag("--json", invocation_->json, "Print the result as one JSON document")
+      ->trigger_on_parse();
+  app_->callback([invocation = invocation_, action] { invocation->action = action; });
+}
+
+void parse(int argc, char** argv, const std::function<void(const Command&)>& declare,
+           Invocation& invocation) {
+  CLI::App app("Trains and runs image classifiers as fast as the hardware allows.", "flatout");
+  app.set_version_flag("--version", "flatout " FLATOUT_VERSION);
+  app.footer("Start with `flatout train DATA`, where DATA has a folder of images for each class.");
+  declare({app, invocation});
+  try {
+    if (argc < 2) throw CLI::CallForHelp();
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    std::string path = "flatout";
+    const CLI::App* deepest = &app;
+    while (!deepest->get_subcommands().empty()) {
+      deepest = deepest->get_subcommands().front();
+      path += ' ' + deepest->get_name();
+    }
+    const bool unknown = deepest->get_require_subcommand_min() > 0 && !deepest->remaining().empty();
+    reject("{}; see `{} --help`",
+           unknown ? fmt::format("there is no command \"{}\"", deepest->remaining().front())
+                   : error.what(),
+           path);
+  }
+}
+
+}  // namespace flatout::cli

@@ -1,0 +1,119 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "flatout/inference.h"
+#include "train/option_fields.h"
+
+namespace flatout::cli {
+namespace {
+
+struct Request {
+  InferenceOptions options;
+  std::string data;
+  std::vector<std::string> paths;
+  int top = 5;
+};
+
+std::string class_table(std::vector<ClassScore> scores) {
+  constexpr std::size_t kMostRows = 20;
+  std::string text;
+  if (scores.size() > kMostRows) {
+    std::stable_sort(scores.begin(), scores.end(),
+                     [](const ClassScore& a, const ClassScore& b) { return a.top1 < b.top1; });
+    text =
+        fmt::format("The weakest {} of {} classes (--json has all):\n", kMostRows, scores.size());
+    scores.resize(kMostRows);
+  }
+  text += "  top-1  images  class\n";
+  for (const ClassScore& score : scores) {
+    text += fmt::format("{:6.1f}% {:7}  {}\n", 100 * score.top1, score.samples,
+                        printable(score.label.name));
+  }
+  return text;
+}
+
+Report report(const Evaluation& result) {
+  Json per_class = Json::array();
+  for (const ClassScore& score : result.per_class) {
+    per_class.push_back({{"class", score.label.name},
+                         {"id", score.label.id},
+                         {"index", score.index},
+                         {"samples", score.samples},
+                         {"top1", score.top1}});
+  }
+  return {dump({{"samples", result.samples},
+                {"top1", result.top1},
+                {"top5", result.top5},
+                {"per_class", per_class},
+                {"images_per_second", result.images_per_second},
+                {"skipped", skipped_json(result.skipped)}}),
+          class_table(result.per_class) + skipped_text(result.skipped) +
+              fmt::format("Top-1 {:.2f}%, top-5 {:.2f}% of {} images, at {:.1f} img/s\n",
+                          100 * result.top1, 100 * result.top5, result.samples,
+                          result.images_per_second)};
+}
+
+Report report(const Predictions& result) {
+  Json predictions = Json::array();
+  std::string text;
+  for (const Prediction& prediction : result.predictions) {
+    Json top = Json::array();
+    text += printable(prediction.path) + ':';
+    for (const Guess& guess : prediction.top) {
+      text += fmt::format("{} {} {:.1f}%", top.empty() ? "" : ",", printable(guess.label.name),
+                          100 * guess.probability);
+      top.push_back({{"class", guess.label.name},
+                     {"id", guess.label.id},
+                     {"index", guess.index},
+                     {"probability", guess.probability}});
+    }
+    text += '\n';
+    predictions.push_back({{"path", prediction.path}, {"top", top}});
+  }
+  return {dump({{"predictions", predictions}, {"skipped", skipped_json(result.skipped)}}),
+          text + skipped_text(result.skipped)};
+}
+
+std::shared_ptr<Request> add_model_flags(Command command) {
+  auto request = std::make_shared<Request>();
+  InferenceOptions& options = request->options;
+  command.argument("MODEL", options.model,
+                   "A model file, a run folder, or a hub name such as hf:timm/resnet50.a1_in1k");
+  command("classes", options.classes, "File that renames the model's classes, one a line");
+  command("img-size", options.img_size, "Input size: 224 or 224x320 (default: the model's)");
+  command("fit", options.fit, "crop or squash (default: the model's)");
+  command("batch-size", options.batch_size, "Images in a step, or auto");
+  command.section("Loading");
+  for_each_field(options.loading, command);
+  command.section("Device");
+  for_each_field(options.compute, command);
+  return request;
+}
+
+}  // namespace
+
+void add_inference_commands(const Command& root) {
+  const Command eval = root.subcommand("eval", "Score a model on labelled images",
+                                       "  flatout eval runs/photos-resnet18 test-photos");
+  const auto scoring = add_model_flags(eval);
+  eval.argument("DATA", scoring->data, "Labelled images; its validation part, if it has one");
+  eval.on_run([scoring](Observer& observer) {
+    return report(evaluate(scoring->options, scoring->data, observer));
+  });
+
+  const Command classify = root.subcommand("predict", "Classify image files or folders",
+                                           "  flatout predict hf:timm/resnet50.a1_in1k cat.jpg");
+  const auto request = add_model_flags(classify);
+  classify.arguments("PATH", request->paths, "Image files, or folders of them");
+  classify("top", request->top, "How many classes to show for each image");
+  classify.on_run([request](Observer& observer) {
+    return report(predict(request->options, request->paths, request->top, observer));
+  });
+}
+
+}  // namespace flatout::cli

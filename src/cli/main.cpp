@@ -1,0 +1,52 @@
+#include <cstdio>
+#include <new>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/json.h"
+#include "flatout/error.h"
+
+namespace flatout::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadInput = 2;
+
+void add_commands(const Command& root) {
+  add_train_command(root);
+  add_inference_commands(root);
+  add_bench_commands(root);
+}
+
+bool print(const std::string& text) {
+  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
+}
+
+int run(int argc, char** argv) {
+  Console console;
+  Invocation invocation;
+  const auto failed = [&](const std::string& message, int status) {
+    console.note("error: " + message);
+    if (invocation.json) print(dump({{"error", message}}));
+    return status;
+  };
+  try {
+    parse(argc, argv, add_commands, invocation);
+    if (!invocation.action) return 0;
+    const Report report = invocation.action(console);
+    console.end_progress();
+    if (print(invocation.json ? report.json : report.text)) return 0;
+    return failed("cannot write the result to standard output", kFailure);
+  } catch (const InputError& error) {
+    return failed(error.what(), kBadInput);
+  } catch (const std::bad_alloc&) {
+    return failed("out of memory; lower --batch-size, --img-size or --cache", kFailure);
+  } catch (const std::exception& error) {
+    return failed(error.what(), kFailure);
+  }
+}
+
+}  // namespace
+}  // namespace flatout::cli
+
+int main(int argc, char** argv) { return flatout::cli::run(argc, argv); }

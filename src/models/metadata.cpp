@@ -1,0 +1,159 @@
+#include "models/metadata.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace flatout {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kVersion = 1;
+constexpr const char* kKey = "flatout";
+constexpr int kDeepestNesting = 16;
+constexpr int kLargestSide = 8192;
+
+// Folder names are arbitrary bytes and must come back unchanged, but JSON holds only UTF-8.
+json text_to_json(const std::string& text) {
+  if (valid_utf8(text) == text) return text;
+  return std::vector<std::uint8_t>(text.begin(), text.end());
+}
+
+std::string text_from_json(const json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  const auto bytes = value.get<std::vector<std::uint8_t>>();
+  return {bytes.begin(), bytes.end()};
+}
+
+// Reads numbers as double first, because converting one that is out of range is undefined.
+double number(const json& value, double least, double most, const char* role) {
+  const auto found = value.get<double>();
+  if (!(found >= least && found <= most)) {
+    reject("its {} is {}, but must be from {} to {}", role, found, least, most);
+  }
+  return found;
+}
+
+int side(const json& value) {
+  return static_cast<int>(number(value, 1, kLargestSide, "image size"));
+}
+
+template <class Choice>
+Choice choice(const json& value, const std::map<std::string, Choice>& choices, const char* role) {
+  const auto found = choices.find(value.get<std::string>());
+  if (found == choices.end()) reject("its {} {} is not supported", role, value.dump());
+  return found->second;
+}
+
+const BuiltIn* network_named(const json& name) {
+  const BuiltIn* network = find_built_in(name.get<std::string>());
+  if (network == nullptr) reject("its network {} is none of {}", name.dump(), built_in_names());
+  return network;
+}
+
+// Our metadata uses timm's keys for the recipe.
+Preprocessing read_recipe(const json& recipe) {
+  Preprocessing result;
+  const json& size = recipe.at("input_size");
+  result.channels = static_cast<int>(number(size.at(0), 1, 3, "number of channels"));
+  result.height = side(size.at(1));
+  result.width = side(size.at(2));
+  result.interpolation = choice<Interpolation>(
+      recipe.at("interpolation"),
+      {{"bilinear", Interpolation::bilinear}, {"bicubic", Interpolation::bicubic}},
+      "interpolation");
+  result.fit = choice<Fit>(recipe.value("crop_mode", json("center")),
+                           {{"center", Fit::center_crop}, {"squash", Fit::squash}}, "crop mode");
+  result.crop_fraction = number(recipe.at("crop_pct"), 0.25, 1, "crop fraction");
+  if (result.channels == 2) reject("it takes 2 channels, but images have 1 or 3");
+  if (result.fit == Fit::squash && result.crop_fraction != 1) {
+    reject("it crops after squashing, which is not supported");
+  }
+  for (int c = 0; c < result.channels; ++c) {
+    result.mean.push_back(static_cast<float>(number(recipe.at("mean").at(c), -1e3, 1e3, "mean")));
+    result.deviation.push_back(
+        static_cast<float>(number(recipe.at("std").at(c), 1e-9, 1e3, "std")));
+  }
+  return result;
+}
+
+template <class Read>
+ModelSpec parse(const std::string& text, const std::string& source, const Read& read) {
+  const auto limit_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
+    if (depth > kDeepestNesting) reject("it nests more than {} deep", kDeepestNesting);
+    return true;
+  };
+  const char* remedy = "use a model saved by this version of flatout, or one of timm's ResNets";
+  try {
+    return read(json::parse(text, limit_depth));
+  } catch (const json::exception& error) {
+    reject("{}: its description is damaged ({}); {}", source, error.what(), remedy);
+  } catch (const InputError& error) {
+    reject("{}: {}; {}", source, error.what(), remedy);
+  }
+}
+
+}  // namespace
+
+Metadata to_metadata(const ModelSpec& spec) {
+  const Preprocessing& recipe = spec.preprocessing;
+  const bool squash = recipe.fit == Fit::squash;
+  // Two flat lists rather than a list of pairs: the parser's depth check is slow on many objects.
+  json ids = json::array();
+  json names = json::array();
+  for (const ClassLabel& label : spec.classes) {
+    ids.push_back(text_to_json(label.id));
+    names.push_back(text_to_json(label.name));
+  }
+  const json description{
+      {"version", kVersion},
+      {"network", spec.network->name},
+      {"class_ids", ids},
+      {"class_names", names},
+      {"preprocessing",
+       {{"input_size", {recipe.channels, recipe.height, recipe.width}},
+        {"interpolation", recipe.interpolation == Interpolation::bicubic ? "bicubic" : "bilinear"},
+        {"crop_mode", squash ? "squash" : "center"},
+        {"crop_pct", squash ? 1 : recipe.crop_fraction},
+        {"mean", recipe.mean},
+        {"std", recipe.deviation}}}};
+  return {{"format", "pt"}, {kKey, description.dump()}};
+}
+
+bool is_our_metadata(const Metadata& metadata) { return metadata.contains(kKey); }
+
+ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
+  return parse(metadata.at(kKey), source, [](const json& description) {
+    if (const auto version = description.at("version").get<double>(); version != kVersion) {
+      reject("it has model format version {}, but this flatout reads version {}; upgrade flatout",
+             version, kVersion);
+    }
+    ModelSpec spec{network_named(description.at("network")),
+                   read_recipe(description.at("preprocessing"))};
+    const json& ids = description.at("class_ids");
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+      spec.classes.push_back(
+          {text_from_json(ids.at(index)), text_from_json(description.at("class_names").at(index))});
+    }
+    if (spec.classes.empty()) reject("it has no classes");
+    return spec;
+  });
+}
+
+ModelSpec from_timm_config(const std::string& text, const std::string& source) {
+  return parse(text, source, [](const json& config) {
+    if (!config.contains("architecture")) reject("it is not in timm's form");
+    ModelSpec spec{network_named(config.at("architecture")),
+                   read_recipe(config.at("pretrained_cfg"))};
+    for (const json& name : config.value("label_names", json::array())) {
+      spec.classes.push_back({name.get<std::string>(), name.get<std::string>()});
+    }
+    return spec;
+  });
+}
+
+}  // namespace flatout

@@ -1,0 +1,80 @@
+#include "models/model.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <span>
+
+#include "base/error.h"
+#include "base/random.h"
+
+namespace flatout {
+
+Preprocessing imagenet_preprocessing() {
+  return {.crop_fraction = 0.95,
+          .mean = {0.485F, 0.456F, 0.406F},
+          .deviation = {0.229F, 0.224F, 0.225F}};
+}
+
+std::vector<ClassLabel> numbered_classes(std::int64_t count) {
+  std::vector<ClassLabel> classes;
+  for (std::int64_t index = 0; index < count; ++index) {
+    classes.push_back({std::to_string(index), std::to_string(index)});
+  }
+  return classes;
+}
+
+void initialize_missing(Model& model, std::uint64_t seed) {
+  for (const Parameter& parameter : model.spec.parameters()) {
+    if (model.weights.contains(parameter.name)) continue;
+    HostTensor tensor{parameter.file_shape, std::vector<float>(parameter.type.elements())};
+    Random random(parameter.name, {seed});
+    for (float& value : tensor.values) {
+      value = parameter.initial_centre +
+              parameter.initial_spread * static_cast<float>(random.uniform(-1, 1));
+    }
+    model.weights.emplace(parameter.name, std::move(tensor));
+  }
+}
+
+std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weights) {
+  std::vector<std::string> found;
+  std::set<std::string> expected;
+  for (const Parameter& parameter : spec.parameters()) {
+    expected.insert(parameter.name);
+    const auto tensor = weights.find(parameter.name);
+    if (tensor == weights.end()) {
+      found.push_back(parameter.name + " is missing");
+    } else if (tensor->second.shape != parameter.file_shape) {
+      found.push_back(fmt::format("{} is {}, not {}", parameter.name,
+                                  to_string(tensor->second.shape),
+                                  to_string(parameter.file_shape)));
+    }
+  }
+  for (const auto& [name, tensor] : weights) {
+    if (!expected.contains(name)) found.push_back(name + " is unexpected");
+  }
+  return found;
+}
+
+void check_weights(const Model& model, const std::string& source) {
+  constexpr std::size_t kMostListed = 8;
+  if (const auto found = mismatches(model.spec, model.weights); !found.empty()) {
+    const auto listed = std::span(found).first(std::min(found.size(), kMostListed));
+    reject(
+        "{} does not fit {}: {}{}; use weights saved from that network", source,
+        model.spec.network->name, fmt::join(listed, "; "),
+        found.size() > kMostListed ? fmt::format("; and {} more", found.size() - kMostListed) : "");
+  }
+  for (const auto& [name, tensor] : model.weights) {
+    if (!std::all_of(tensor.values.begin(), tensor.values.end(),
+                     [](float value) { return std::isfinite(value); })) {
+      reject("{}: {} holds NaN or infinity; use weights from before training diverged", source,
+             name);
+    }
+  }
+}
+
+}  // namespace flatout

@@ -1,0 +1,102 @@
+#include "models/model_file.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "models/metadata.h"
+#include "store/imagenet_classes.h"
+
+namespace flatout {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kMostClasses = 1'000'000;
+
+// DataParallel and torch.compile put a prefix on every name.
+void strip_wrappers(Weights& weights) {
+  for (const std::string_view prefix : {"module.", "_orig_mod.", "module.", "model."}) {
+    if (!std::all_of(weights.begin(), weights.end(),
+                     [&](const auto& entry) { return entry.first.starts_with(prefix); })) {
+      continue;
+    }
+    Weights stripped;
+    for (auto& [name, tensor] : weights) stripped[name.substr(prefix.size())] = std::move(tensor);
+    weights = std::move(stripped);
+  }
+}
+
+// The number of rows of the head, or else ImageNet's 1,000, so that a missing head is reported as
+// a mismatch like any other.
+std::int64_t class_count(const ModelSpec& spec, const Weights& weights) {
+  const auto head = weights.find(spec.layers().back().name + ".weight");
+  const bool usable = head != weights.end() && !head->second.values.empty() &&
+                      !head->second.shape.empty() && head->second.shape[0] <= kMostClasses;
+  return usable ? head->second.shape[0] : 1000;
+}
+
+// The network for photos that the tensors fit best.
+ModelSpec guess_spec(const Weights& weights) {
+  ModelSpec best;
+  std::size_t fewest = 0;
+  for (const BuiltIn& network : built_in_networks()) {
+    if (!network.for_photos) continue;
+    ModelSpec spec{&network, imagenet_preprocessing()};
+    spec.classes.resize(class_count(spec, weights));
+    const std::size_t count = mismatches(spec, weights).size();
+    if (best.network != nullptr && count >= fewest) continue;
+    best = {&network, spec.preprocessing};
+    fewest = count;
+  }
+  return best;
+}
+
+Model import_weights(const fs::path& path, Weights weights, Observer& observer) {
+  strip_wrappers(weights);
+  const fs::path config = path.parent_path() / "config.json";
+  const bool described = path.filename() == "model.safetensors" && fs::exists(config);
+  Model model{described ? from_timm_config(read_file(config, kLargestTimmConfig), config.string())
+                        : guess_spec(weights),
+              std::move(weights)};
+  const std::int64_t count = class_count(model.spec, model.weights);
+  if (std::ssize(model.spec.classes) != count) {
+    model.spec.classes = imagenet_classes();
+    if (std::ssize(model.spec.classes) != count) model.spec.classes = numbered_classes(count);
+  }
+  check_weights(model, path.string());
+  if (!described) {
+    observer.warning(fmt::format(
+        "{} does not describe itself; taking it as {} with timm's preprocessing and {} (--classes "
+        "names them)",
+        path.string(), model.spec.network->name,
+        count == 1000 ? "ImageNet's classes" : "numbered classes"));
+  }
+  return model;
+}
+
+}  // namespace
+
+void write_model_file(const fs::path& path, Model model) {
+  TensorFile file{std::move(model.weights), {}, to_metadata(model.spec)};
+  for (const Layer& layer : model.spec.layers()) {
+    if (!std::holds_alternative<BatchNormLayer>(layer.kind)) continue;
+    file.counters[layer.name + ".num_batches_tracked"] = model.steps_trained;
+  }
+  write_safetensors(path, file);
+}
+
+Model read_model_file(const fs::path& path, Observer& observer) {
+  TensorFile file = read_safetensors(path);
+  // Casting a whole state dict to half precision turns these counters into ordinary tensors.
+  std::erase_if(file.tensors,
+                [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); });
+  if (!is_our_metadata(file.metadata))
+    return import_weights(path, std::move(file.tensors), observer);
+  Model model{from_metadata(file.metadata, path.string()), std::move(file.tensors),
+              file.counters.empty() ? 0 : file.counters.begin()->second};
+  check_weights(model, path.string());
+  return model;
+}
+
+}  // namespace flatout

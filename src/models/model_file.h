@@ -1,0 +1,17 @@
+#pragma once
+
+#include <filesystem>
+
+#include "flatout/observer.h"
+#include "models/model.h"
+
+namespace flatout {
+
+// Atomic. PyTorch's load_state_dict takes the tensors as they are.
+void write_model_file(const std::filesystem::path& path, Model model);
+
+// Reads our own files, and imports the safetensors of timm and torchvision, whose recipe comes
+// from a config.json beside them. The observer hears of anything that had to be assumed.
+Model read_model_file(const std::filesystem::path& path, Observer& observer);
+
+}  // namespace flatout

@@ -1,0 +1,42 @@
+#include "train/bench_input.h"
+
+#include <limits>
+
+#include "base/error.h"
+#include "base/random.h"
+
+namespace flatout {
+
+BenchData open_bench_data(const std::string& path, Context context) {
+  if (path.empty()) return {};
+  const TrainingData data = open_training_data({.data = path, .val_split = 0}, context);
+  return {data.train, data.classes, survey_images(data.train, context)};
+}
+
+BenchInput::BenchInput(const BenchData& data, LoaderOptions options, int classes, Context context) {
+  if (data.real()) {
+    options.epochs = std::numeric_limits<int>::max();
+    loader_.emplace(data.samples, options, context);
+    loader_->start_epoch(epoch_);
+    return;
+  }
+  const Preprocessing& input = options.preprocessing;
+  const std::size_t rows = options.batch_size;
+  pixels_.resize(rows * input.height * input.width * input.channels);
+  labels_.resize(rows);
+  shares_.resize(rows);
+  Random random("bench", {});
+  for (std::uint8_t& pixel : pixels_) pixel = static_cast<std::uint8_t>(random.bits());
+  for (std::int32_t& label : labels_) label = static_cast<std::int32_t>(random.below(classes));
+  synthetic_ = {options.batch_size, pixels_.data(), labels_.data(), labels_.data(), shares_.data()};
+}
+
+const Batch& BenchInput::next() {
+  if (!loader_) return synthetic_;
+  if (const Batch* batch = loader_->next()) return *batch;
+  loader_->start_epoch(++epoch_);
+  if (const Batch* batch = loader_->next()) return *batch;
+  reject("no image could be read; `flatout data check` lists the reasons");
+}
+
+}  // namespace flatout

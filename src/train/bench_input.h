@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/loader.h"
+
+namespace flatout {
+
+struct BenchData {
+  Samples samples;
+  std::vector<ClassLabel> classes;
+  ImageSurvey survey;
+
+  bool real() const { return !classes.empty(); }
+};
+
+// All the training samples at `path`, or none if it is empty.
+BenchData open_bench_data(const std::string& path, Context context);
+
+// Batches without end: from the data epoch after epoch, or else one of random pixels.
+class BenchInput {
+ public:
+  BenchInput(const BenchData& data, LoaderOptions options, int classes, Context context);
+  const Batch& next();
+
+ private:
+  std::optional<Loader> loader_;
+  int epoch_ = 0;
+  std::vector<std::uint8_t> pixels_;
+  std::vector<std::int32_t> labels_;
+  std::vector<float> shares_;
+  Batch synthetic_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "data/loader.h"
+#include "runtime/program.h"
+#include "train/device.h"
+
+namespace flatout {
+
+// A compiled inference pass.
+class Classifier {
+ public:
+  // Compiles, but allocates nothing.
+  Classifier(const ModelSpec& spec, int batch_size, Device& device);
+
+  Program& program() { return program_; }
+  int classes() const { return static_cast<int>(forward_.graph.type(forward_.logits).channels()); }
+  int batch_size() const { return static_cast<int>(forward_.graph.type(forward_.logits).shape[0]); }
+
+  // Takes weights and memory of its own, and prepares.
+  void start(const Weights& weights);
+  // Or shares a learner's. Then call prepare() whenever the learner has run.
+  void share(const State& state, Buffer arena) { program_.bind(state, std::move(arena)); }
+  void prepare() { program_.run(Phase::prepare); }
+
+  // [batch.size][classes], valid until the next call.
+  std::span<const float> logits(const Batch& batch);
+
+ private:
+  Device& device_;
+  ForwardGraph forward_;
+  Program program_;
+  std::unique_ptr<State> own_state_;
+  std::vector<float> logits_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "train/classifier.h"
+
+namespace flatout {
+
+// Calls visit(sample, label, logits) for every readable sample of one pass, reporting progress.
+void classify_all(Classifier& classifier, Loader& loader, const Progress& progress,
+                  Observer& observer,
+                  const std::function<void(std::int64_t, int, std::span<const float>)>& visit);
+
+std::vector<double> softmax(std::span<const float> logits);
+bool all_finite(std::span<const float> values);
+
+class Scores {
+ public:
+  struct Count {
+    std::int64_t samples = 0;
+    std::int64_t correct = 0;
+
+    double accuracy() const { return static_cast<double>(correct) / static_cast<double>(samples); }
+  };
+
+  explicit Scores(int classes) : per_class_(classes) {}
+
+  // Ties go to the lower index, and a sample whose logits are not finite is wrong.
+  void add(int label, std::span<const float> logits);
+
+  const Count& top1() const { return top1_; }
+  Count top5() const { return {top1_.samples, top5_}; }
+  const std::vector<Count>& per_class() const { return per_class_; }
+  double loss() const { return loss_ / static_cast<double>(top1_.samples); }
+  std::int64_t non_finite() const { return non_finite_; }
+
+ private:
+  Count top1_;
+  std::int64_t top5_ = 0;
+  std::vector<Count> per_class_;
+  double loss_ = 0;
+  std::int64_t non_finite_ = 0;
+};
+
+// Throws InputError if no sample could be read.
+Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
+                 Observer& observer);
+
+}  // namespace flatout

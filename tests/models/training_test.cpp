@@ -1,0 +1,185 @@
+// Whole steps of whole networks.
+
+#include <gmock/gmock.h>
+
+#include <atomic>
+#include <cmath>
+
+#include "base/random.h"
+#include "train/classifier.h"
+#include "train/learner.h"
+#include "train/rate_schedule.h"
+#include "train/scoring.h"
+
+namespace {
+std::atomic<std::int64_t> allocations = 0;
+}  // namespace
+
+#ifndef __SANITIZE_ADDRESS__  // which brings its own
+void* operator new(std::size_t size) {
+  ++allocations;
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+#endif
+
+namespace flatout {
+namespace {
+
+constexpr int kBatch = 6;
+constexpr int kClasses = 3;
+
+// Every kind of fusion that a ResNet has, at a size that the reference can run.
+Network small_residual_network(const Preprocessing& /*input*/, int classes) {
+  return {{"stem", ConvLayer{9, {3, 1, 1}}},
+          {"stem.bn", BatchNormLayer()},
+          {"stem.relu", ReluLayer()},
+          {"pool", MaxPoolLayer{{3, 2, 1}}},
+          {"a", ConvLayer{9, {3, 1, 1}, true}},
+          {"a.bn", BatchNormLayer()},
+          {"a.add", AddLayer(), {"a.bn", "pool"}},
+          {"a.relu", ReluLayer()},
+          {"b", ConvLayer{12, {3, 2, 1}}},
+          {"b.bn", BatchNormLayer()},
+          {"down", ConvLayer{12, {1, 2, 0}}, {"a.relu"}},
+          {"down.bn", BatchNormLayer()},
+          {"b.add", AddLayer(), {"b.bn", "down.bn"}},
+          {"b.relu", ReluLayer()},
+          {"mean", GlobalAveragePoolLayer()},
+          {"hidden", LinearLayer{7}},
+          {"hidden.relu", ReluLayer()},
+          {"fc", LinearLayer{classes}}};
+}
+const BuiltIn kSmall{"small", false, 0, "", small_residual_network};
+
+struct Training : ::testing::Test {
+  Observer silent;
+  Model model{{&kSmall, imagenet_preprocessing(), numbered_classes(kClasses)}};
+  std::vector<std::uint8_t> pixels = std::vector<std::uint8_t>(kBatch * 13 * 11 * 3);
+  std::vector<std::int32_t> labels{0, 1, 2, 2, 1, 0};
+  std::vector<float> shares = std::vector<float>(kBatch);
+  Batch batch{kBatch, pixels.data(), labels.data(), labels.data(), shares.data()};
+
+  Training() {
+    model.spec.preprocessing.height = 13;
+    model.spec.preprocessing.width = 11;
+    initialize_missing(model, 1);
+    Random random("pixels", {});
+    for (std::uint8_t& pixel : pixels) pixel = static_cast<std::uint8_t>(random.bits());
+  }
+
+  std::unique_ptr<Learner> start(Device& device, int capacity = kBatch) const {
+    const StepRecipe recipe{Optimize::Method::sgd, 0.9, 0.01, 0.1};
+    auto learner = std::make_unique<Learner>(
+        build_step_graph(model.spec, capacity, recipe, device.fusion()), device.backend());
+    learner->start(model.weights, device.backend().allocate(learner->program().arena_bytes()));
+    return learner;
+  }
+
+  Weights trained(const ComputeOptions& options, int capacity = kBatch) {
+    Device device(options, silent);
+    const auto learner = start(device, capacity);
+    for (int step = 0; step < 3; ++step) learner->step(batch, 0.05);
+    return learner->weights();
+  }
+
+  std::vector<float> logits(const ComputeOptions& options) {
+    Device device(options, silent);
+    Classifier classifier(model.spec, kBatch + 1, device);
+    classifier.start(model.weights);
+    classifier.logits(batch);  // a second run shows that the prepared weights survive the first
+    const std::span<const float> result = classifier.logits(batch);
+    return {result.begin(), result.end()};
+  }
+};
+
+// Weights are near 1 at most, and three steps add a few roundings of 6e-8 for each layer.
+void expect_near(const Weights& found, const Weights& wanted, float tolerance = 3e-6F) {
+  for (const auto& [name, tensor] : wanted) {
+    EXPECT_THAT(found.at(name).values,
+                ::testing::Pointwise(::testing::FloatNear(tolerance), tensor.values))
+        << name;
+  }
+}
+
+TEST_F(Training, GivesTheSameWeightsWithAndWithoutFusionOnEachBackEnd) {
+  const Weights wanted = trained({.device = "reference", .fusion = false});
+  EXPECT_NE(wanted.at("stem.weight").values, model.weights.at("stem.weight").values);
+  expect_near(trained({.device = "reference"}), wanted);
+  expect_near(trained({.threads = 3, .fusion = false}), wanted);
+  expect_near(trained({.threads = 3}), wanted);
+}
+
+TEST_F(Training, FoldsBatchNormWithoutChangingLogits) {
+  model.weights = trained({});
+  const std::vector<float> wanted = logits({.device = "reference", .fusion = false});
+  for (const bool fusion : {true, false}) {
+    EXPECT_THAT(logits({.fusion = fusion}),
+                ::testing::Pointwise(::testing::FloatNear(3e-6F), wanted));
+  }
+}
+
+TEST_F(Training, KeepsPaddingOutOfAShortBatch) { expect_near(trained({}, 16), trained({})); }
+
+TEST_F(Training, RepeatsBitForBit) {
+  const Weights first = trained({.threads = 4});
+  for (int again = 0; again < 5; ++again) expect_near(trained({.threads = 4}), first, 0);
+}
+
+TEST_F(Training, SkipsANonFiniteStepWhole) {
+  Device device({}, silent);
+  const auto learner = start(device);
+  for (int step = 0; step < 3; ++step) {
+    shares[2] = NAN;
+    learner->step(batch, 0.05);
+    shares[2] = 0;
+    learner->step(batch, 0.05);
+  }
+  EXPECT_EQ(learner->totals().skipped_steps, 3);
+  expect_near(learner->weights(), trained({}), 0);
+}
+
+TEST_F(Training, AllocatesNothingInAStep) {
+  Device device({.threads = 2}, silent);
+  const auto learner = start(device);
+  if (allocations == 0) GTEST_SKIP() << "allocations are not counted under ASan";
+  const std::int64_t before = allocations;
+  learner->step(batch, 0.05);
+  EXPECT_EQ(allocations, before);
+}
+
+TEST_F(Training, LeavesNoLooseElementwiseOpsInAResNet) {
+  Device device({}, silent);
+  const ModelSpec spec{find_built_in("resnet50"), imagenet_preprocessing(), numbered_classes(10)};
+  const std::string step = to_string(build_step_graph(spec, 2, {}, device.fusion()).forward.graph);
+  for (const char* op : {"= relu ", "= add ", "= moments ", "= relu_grad "}) {
+    EXPECT_EQ(step.find(op), std::string::npos) << op;
+  }
+  const std::string inference = to_string(build_inference_graph(spec, 2, device.fusion()).graph);
+  for (const char* op : {"= relu ", "= add ", "= batch_norm "}) {
+    EXPECT_EQ(inference.find(op), std::string::npos) << op;
+  }
+}
+
+TEST(RateSchedule, WarmsUpAndThenFollowsACosine) {
+  const RateSchedule schedule{2, 4, 104};
+  EXPECT_DOUBLE_EQ(schedule.at(0), 0.5);
+  EXPECT_DOUBLE_EQ(schedule.at(3), 2);
+  EXPECT_DOUBLE_EQ(schedule.at(54), 1);
+  EXPECT_NEAR(schedule.at(103), 0.0005, 0.0001);
+}
+
+TEST(Scores, CountNanAndLaterTiesAsWrong) {
+  Scores scores(2);
+  scores.add(0, std::vector{1.0F, 1.0F});
+  scores.add(1, std::vector{1.0F, 1.0F});
+  scores.add(1, std::vector<float>{0, NAN});
+  EXPECT_EQ(scores.top1().correct, 1);
+  EXPECT_EQ(scores.top5().correct, 2);
+  EXPECT_EQ(scores.per_class()[1].samples, 2);
+}
+
+}  // namespace
+}  // namespace flatout

@@ -1,0 +1,85 @@
+// Runs a model on given batches and writes all that the comparison with PyTorch needs.
+//
+//   step_probe MODEL BATCHES OUT OPTIMIZER [no-fusion]
+//
+// BATCHES holds "pixels" [steps, N, H, W, C], "labels" [steps, N], and "recipe": the rate, weight
+// decay and label smoothing. OUT.first gets the first batch's logits for inference and training
+// and its gradients, and OUT gets the model after all the steps.
+
+#include <cstdio>
+
+#include "models/model_file.h"
+#include "train/classifier.h"
+#include "train/learner.h"
+#include "train/settings.h"
+#include "train/weights.h"
+
+namespace flatout {
+namespace {
+
+std::vector<float> read_output(Program& program, ValueId value) {
+  const TensorType& type = program.graph().type(value);
+  std::vector<float> values(type.elements());
+  program.read(value, values.data(), type.shape[0]);
+  return values;
+}
+
+void probe(const std::vector<std::string>& words) {
+  Observer silent;
+  Device device({.fusion = words.size() < 5}, silent);
+  Model model = read_model_file(words.at(0), silent);
+  const TensorFile input = read_safetensors(words.at(1));
+  const HostTensor& images = input.tensors.at("pixels");
+  const std::vector<float>& recipe = input.tensors.at("recipe").values;
+  const std::vector<float>& targets = input.tensors.at("labels").values;
+  const std::vector<std::uint8_t> pixels(images.values.begin(), images.values.end());
+  const std::vector<std::int32_t> labels(targets.begin(), targets.end());
+  const std::int64_t steps = images.shape[0];
+  const int size = static_cast<int>(images.shape[1]);
+  const std::vector<float> shares(size);
+  const auto batch = [&](std::int64_t step) {
+    return Batch{size, &pixels[pixels.size() / steps * step], &labels[step * size],
+                 &labels[step * size], shares.data()};
+  };
+  model.spec.preprocessing.height = static_cast<int>(images.shape[2]);
+  model.spec.preprocessing.width = static_cast<int>(images.shape[3]);
+
+  TensorFile first;
+  Classifier classifier(model.spec, size, device);
+  classifier.start(model.weights);
+  const std::span<const float> logits = classifier.logits(batch(0));
+  const Shape logits_shape{size, classifier.classes()};
+  first.tensors["inference logits"] = {logits_shape, {logits.begin(), logits.end()}};
+
+  StepGraph graph = build_step_graph(
+      model.spec, size, {optimizer_named(words.at(3)), 0.9, recipe.at(1), recipe.at(2)},
+      device.fusion());
+  for (const ValueId value : graph.gradients)
+    graph.forward.graph.values[value].storage = Storage::output;
+  Learner learner(graph, device.backend());
+  learner.start(model.weights, device.backend().allocate(learner.program().arena_bytes()));
+  for (std::int64_t step = 0; step < steps; ++step) {
+    learner.step(batch(step), recipe[0]);
+    if (step > 0) continue;
+    first.tensors["training logits"] = {logits_shape,
+                                        read_output(learner.program(), graph.forward.logits)};
+    for (std::size_t index = 0; index < graph.trained.size(); ++index) {
+      first.tensors[graph.trained[index].name] = to_file_layout(
+          graph.trained[index], read_output(learner.program(), graph.gradients[index]));
+    }
+  }
+  write_safetensors(words.at(2) + ".first", first);
+  write_model_file(words.at(2), {model.spec, learner.weights(), steps});
+}
+
+}  // namespace
+}  // namespace flatout
+
+int main(int argc, char** argv) {
+  try {
+    flatout::probe({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "%s\n", error.what());
+    return 1;
+  }
+}
