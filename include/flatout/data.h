@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -45,8 +44,8 @@ struct AugmentOptions {
 // InputError for bad input, and write nothing inside the data.
 
 struct CheckOptions {
-  std::filesystem::path data;
-  std::filesystem::path val;  // empty: the data's own validation part, if it has one
+  std::string data;
+  std::string val;  // empty: the data's own validation part, if it has one
   int threads = 0;
 };
 
@@ -84,12 +83,13 @@ struct CheckResult {
 CheckResult check_data(const CheckOptions& options, Observer& observer);
 
 struct PreviewOptions {
-  std::filesystem::path data;
-  std::filesystem::path out = "preview.png";
+  std::string data;
+  std::string out = "preview.png";
   int count = 36;
   std::string img_size;  // "224" or "224x320"; empty: 224, or the size of tiny images
-  AugmentOptions augment;
-  std::uint64_t seed = 0;
+  std::string fit;       // "crop" or "squash"; empty: squash only tiny images
+  AugmentOptions augmentation;
+  std::int64_t seed = 0;
   int threads = 0;
 };
 
@@ -108,8 +108,8 @@ struct PreviewResult {
 PreviewResult preview_data(const PreviewOptions& options, Observer& observer);
 
 struct PackOptions {
-  std::filesystem::path data;
-  std::filesystem::path out;
+  std::string data;
+  std::string out;
   int shrink = 0;  // store pixels with a shorter side of at most this; 0: store the files' bytes
   bool strict = false;
   int threads = 0;

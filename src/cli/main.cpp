@@ -15,6 +15,7 @@ constexpr int kBadInput = 2;
 void add_commands(const Command& root) {
   add_train_command(root);
   add_inference_commands(root);
+  add_data_commands(root);
   add_bench_commands(root);
 }
 

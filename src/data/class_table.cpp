@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <sstream>
 #include <tuple>
 
 #include "base/error.h"
 #include "data/ignored_files.h"
-#include "data/samples.h"
 #include "data/sources/names.h"
 #include "data/sources/text_file.h"
 
@@ -102,6 +102,18 @@ std::vector<int> match_classes(const std::vector<std::string>& ids,
            data.string(), owner, list_some(unknown), list_some(known));
   }
   return places;
+}
+
+TrainingData label_dataset(const Dataset& dataset) {
+  std::set<std::string> ids;
+  for (const auto& part : {dataset.train, dataset.validation}) {
+    if (part) ids.insert(part->class_ids().begin(), part->class_ids().end());
+  }
+  const std::vector<ClassLabel> classes = classes_in_order({ids.begin(), ids.end()});
+  const auto label = [&](const std::shared_ptr<const Source>& part) {
+    return part ? Samples(part, match_classes(part->class_ids(), classes, {}, {})) : Samples();
+  };
+  return {classes, label(dataset.train), label(dataset.validation)};
 }
 
 }  // namespace flatout

@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "flatout/classes.h"
+#include "data/dataset.h"
+#include "data/samples.h"
 
 namespace flatout {
 
@@ -21,5 +22,8 @@ std::vector<ClassLabel> classes_from_file(const std::filesystem::path& path,
 std::vector<int> match_classes(const std::vector<std::string>& ids,
                                const std::vector<ClassLabel>& classes,
                                const std::filesystem::path& data, const std::string& owner);
+
+// The dataset's parts as they are, under every class that either has.
+TrainingData label_dataset(const Dataset& dataset);
 
 }  // namespace flatout

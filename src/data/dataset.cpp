@@ -8,7 +8,13 @@
 #include "data/sources/folder_scan.h"
 #include "data/sources/folders.h"
 #include "data/sources/idx.h"
+#include "data/sources/input_file.h"
+#include "data/sources/manifest.h"
 #include "data/sources/names.h"
+#include "data/sources/pack.h"
+#include "data/sources/pack_format.h"
+#include "data/sources/tar.h"
+#include "image/byte_order.h"
 
 namespace flatout {
 namespace {
@@ -55,40 +61,21 @@ Contents contents_of(const fs::path& folder) {
   return contents;
 }
 
-struct Parts {
-  Paths train;
-  Paths validation;
-};
-
-// Files whose names mention no part count as training data.
-Parts divide_by_name(const Paths& files, IgnoredFiles& ignored) {
-  std::map<Part, Paths> named;
-  for (const fs::path& file : files) {
-    named[std::min(part_mentioned_in(file.filename().native()), Part::train)].push_back(file);
-  }
-  if (named[Part::validation].empty()) std::swap(named[Part::validation], named[Part::test]);
-  for (const fs::path& file : named[Part::test]) ignored.add(file, "test part beside validation");
-  if (named[Part::train].empty()) return {named[Part::validation], {}};
-  return {named[Part::train], named[Part::validation]};
-}
-
-template <class Open>
-Dataset open_containers(std::string kind, const Paths& files, Opening& opening, const Open& open) {
-  const Parts parts = divide_by_name(files, opening.ignored);
-  Dataset dataset{std::move(kind)};
-  if (!parts.validation.empty()) dataset.validation = open(parts.validation);
-  if (!opening.one_part || !dataset.validation) dataset.train = open(parts.train);
-  return dataset;
-}
-
 Dataset open_idx_files(const Paths& files, Opening& opening) {
-  return open_containers("IDX files", files, opening, [](const Paths& part) {
-    if (part.size() > 1) {
+  std::map<Part, fs::path> named;
+  for (const fs::path& file : files) {
+    const Part part = std::min(part_mentioned_in(file.filename().native()), Part::train);
+    if (const auto [other, added] = named.emplace(part, file); !added) {
       reject("{} and {} are different IDX sets; give one images file as DATA, and one as --val",
-             part[0].string(), part[1].string());
+             other->second.string(), file.string());
     }
-    return open_idx(part[0]);
-  });
+  }
+  std::map<Part, std::shared_ptr<const Source>> parts;
+  for (const auto& [part, file] : named) {
+    parts[part] = open_idx(file);
+    if (opening.one_part && part != Part::train) return {"IDX files", nullptr, parts[part]};
+  }
+  return dataset_of_parts("IDX files", parts, opening.ignored);
 }
 
 Dataset open_folder(const fs::path& folder, Opening& opening, int depth);
@@ -157,6 +144,7 @@ Dataset open_folder(const fs::path& folder, Opening& opening, int depth) {
     if (source->size() > 0) return {"class folders", std::move(source)};
   }
   if (!contents.idx_images.empty()) return open_idx_files(contents.idx_images, opening);
+  if (!contents.archives.empty()) return open_tar_shards(contents.archives, opening);
   return {};
 }
 
@@ -171,8 +159,23 @@ Dataset open_folder(const fs::path& folder, Opening& opening, int depth) {
          contents.has_images() ? "images but no class folders" : "no labelled images");
 }
 
-Dataset open_file(const fs::path& file, [[maybe_unused]] Opening& opening) {
+Dataset open_file(const fs::path& file, Opening& opening) {
   if (is_idx_images_name(file.filename().native())) return {"IDX file", open_idx(file)};
+  Buffer buffer;
+  Bytes start;
+  try {
+    const InputFile input(file.c_str());
+    start = input.read(0, std::min<std::int64_t>(input.size(), 512), buffer);
+  } catch (const BadImage& fault) {
+    reject("{}: {}; check its permissions", file.string(), fault.what());
+  }
+  const std::string extension = extension_of(file.native());
+  if (has_text_at(start, 0, kPackMagic) || extension == "pack") return open_pack(file);
+  if (has_text_at(start, 257, "ustar") || extension == "tar")
+    return open_tar_shards({file}, opening);
+  if (extension == "csv" || extension == "tsv" || extension == "txt") {
+    return open_manifest(file, opening.ignored);
+  }
   reject(
       "{} is not a data set; give a folder, a CSV or TSV manifest, an IDX images file, an "
       "uncompressed tar file or a pack",
@@ -180,6 +183,19 @@ Dataset open_file(const fs::path& file, [[maybe_unused]] Opening& opening) {
 }
 
 }  // namespace
+
+Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts,
+                         IgnoredFiles& ignored) {
+  Dataset dataset{std::move(kind), parts[Part::train], parts[Part::validation]};
+  const std::shared_ptr<const Source>& test = parts[Part::test];
+  if (!dataset.validation) dataset.validation = test;
+  for (std::int64_t index = 0; test && test != dataset.validation && index < test->size();
+       ++index) {
+    ignored.add_lost(test->name(index), "test part beside a validation part");
+  }
+  if (!dataset.train) std::swap(dataset.train, dataset.validation);
+  return dataset;
+}
 
 Dataset open_dataset(const fs::path& path, Opening& opening) {
   std::error_code error;

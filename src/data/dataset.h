@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -8,6 +9,7 @@
 #include "base/context.h"
 #include "data/ignored_files.h"
 #include "data/source.h"
+#include "data/sources/names.h"
 
 namespace flatout {
 
@@ -16,7 +18,13 @@ struct Dataset {
   std::string kind;                          // for messages, such as "class folders"
   std::shared_ptr<const Source> train;       // everything, if the data has no parts
   std::shared_ptr<const Source> validation;  // null if the data has no such part
+
+  std::shared_ptr<const Source> evaluation_part() const { return validation ? validation : train; }
 };
+
+// Validates on the test part unless there is a validation part. A lone part is the training part.
+Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts,
+                         IgnoredFiles& ignored);
 
 // What the readers of one DATA path share.
 struct Opening {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace flatout {
 
@@ -14,12 +15,12 @@ void IgnoredFiles::add(const std::string& path, const std::string& reason) {
 
 void IgnoredFiles::add_lost(const std::string& path, const std::string& reason) {
   add(path, reason);
-  groups_[reason].lost = true;
+  groups_[reason].needs_warning = true;
 }
 
-void IgnoredFiles::warn(Observer& observer) const {
-  for (const auto& [reason, group] : groups_) {
-    if (!group.lost) continue;
+void IgnoredFiles::warn(Observer& observer) {
+  for (auto& [reason, group] : groups_) {
+    if (!std::exchange(group.needs_warning, false)) continue;
     observer.warning(fmt::format("left out {} ({}): {}", group.count, reason,
                                  list_some(group.paths, group.count)));
   }

@@ -18,15 +18,16 @@ class IgnoredFiles {
   // For what was probably meant as one.
   void add_lost(const std::string& path, const std::string& reason);
 
-  // One warning for each reason that lost files, with their count and first few names.
-  void warn(Observer& observer) const;
+  // One warning for each reason that lost files, with their count and first few names. Repeats
+  // none.
+  void warn(Observer& observer);
   // At most 10,000 for each reason.
   std::vector<SkippedFile> list() const;
 
  private:
   struct Group {
     std::int64_t count = 0;
-    bool lost = false;
+    bool needs_warning = false;
     std::vector<std::string> paths;
   };
 

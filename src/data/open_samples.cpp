@@ -1,5 +1,3 @@
-#include "data/open_samples.h"
-
 #include <algorithm>
 #include <cmath>
 
@@ -28,7 +26,7 @@ std::shared_ptr<const Source> open_one_part(const fs::path& path,
   Opening opening{.context = context, .one_part = true};
   for (const ClassLabel& known : classes) opening.known_classes.insert({known.id, known.name});
   const Dataset dataset = open_dataset(path, opening);
-  auto source = dataset.validation ? dataset.validation : dataset.train;
+  auto source = dataset.evaluation_part();
   context.observer.note(fmt::format("{}: {}; {} images of {} classes{}", path.string(),
                                     dataset.kind, source->size(), source->class_ids().size(),
                                     dataset.validation ? " in its validation part" : ""));
@@ -73,12 +71,6 @@ void describe_classes(const TrainingData& data, Observer& observer) {
 
 }  // namespace
 
-TrainingData label_dataset(const Dataset& dataset, const fs::path& path) {
-  const std::vector<ClassLabel> classes = classes_in_order(dataset.train->class_ids());
-  return {classes, label(dataset.train, classes, path, "its training part"),
-          label(dataset.validation, classes, path, "its training part")};
-}
-
 TrainingData open_training_data(const TrainingDataRequest& request, Context context) {
   const double share = request.val_split.value_or(kDefaultSplit);
   if (!(share >= 0 && share < 1)) {
@@ -113,7 +105,7 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
     data.validation = label(dataset.validation, data.classes, request.data, owner);
   } else {
     if (share > 0) split(data, share, request.seed);
-    origin = fmt::format("{:g}% of each class", share * 100);
+    origin = share > 0 ? fmt::format("{:g}% of each class", share * 100) : "no split";
   }
   data.validation.share_cache_with(data.train);
   context.observer.note(fmt::format("{}: {}; {} classes, {} training and {} validation images ({})",

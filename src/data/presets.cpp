@@ -38,9 +38,12 @@ void settle(std::optional<Value>& option, Value& value, const char* flag, double
 
 }  // namespace
 
+bool is_tiny(const ImageSurvey& survey) {
+  return std::max(survey.median_height, survey.median_width) <= kTinySide;
+}
+
 std::string choose_preset(const ImageSurvey& survey, const Preprocessing& preprocessing) {
-  const int stored = std::max(survey.median_height, survey.median_width);
-  if (stored > kTinySide) return "crop";
+  if (!is_tiny(survey)) return "crop";
   // Tiny grey images are mostly digits and letters, which a flip would change.
   return survey.grey || preprocessing.channels == 1 ? "none" : "shift";
 }

@@ -9,6 +9,9 @@
 
 namespace flatout {
 
+// True for images like MNIST's or CIFAR's, which are used at their own size.
+bool is_tiny(const ImageSurvey& survey);
+
 // The preset that "auto" stands for.
 std::string choose_preset(const ImageSurvey& survey, const Preprocessing& preprocessing);
 

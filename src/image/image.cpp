@@ -37,8 +37,16 @@ void copy_pixels(const ImageView& from, const Canvas& to) {
 
 void flip_left_right(const Canvas& image) {
   for (int y = 0; y < image.height; ++y) {
-    for (int x = 0; x < image.width / 2; ++x) {
-      std::swap_ranges(image.at(y, x), image.at(y, x + 1), image.at(y, image.width - 1 - x));
+    std::uint8_t* left = image.row(y);
+    std::uint8_t* end = left + image.row_bytes();
+    if (image.channels == 1) {
+      std::reverse(left, end);
+      continue;
+    }
+    for (std::uint8_t* right = end - 3; left < right; left += 3, right -= 3) {
+      std::swap(left[0], right[0]);
+      std::swap(left[1], right[1]);
+      std::swap(left[2], right[2]);
     }
   }
 }

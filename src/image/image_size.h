@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "image/preprocessing.h"
+
 namespace flatout {
 
 struct ImageSize {
@@ -15,5 +17,8 @@ struct ImageSize {
 
 // Reads --img-size: "224", or "224x320" with the height first.
 ImageSize parse_image_size(const std::string& text);
+
+// Reads --fit: "crop" or "squash".
+Fit parse_fit(const std::string& text);
 
 }  // namespace flatout

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "data/checksum.h"
+#include "data/output_path.h"
 #include "data/sources/fields.h"
 
 namespace flatout {
@@ -73,11 +74,6 @@ void save_scan_index(const fs::path& root, const std::vector<ScannedFolder>& fol
   } catch (const std::runtime_error& error) {
     observer.note(fmt::format("the next run will scan {} again: {}", root.string(), error.what()));
   }
-}
-
-bool is_inside(const fs::path& path, const fs::path& folder) {
-  return with_slash(fs::weakly_canonical(fs::absolute(path)))
-      .starts_with(with_slash(fs::weakly_canonical(fs::absolute(folder))));
 }
 
 }  // namespace flatout

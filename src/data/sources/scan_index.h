@@ -15,7 +15,4 @@ std::vector<ScannedFolder> load_scan_index(const std::filesystem::path& root);
 void save_scan_index(const std::filesystem::path& root, const std::vector<ScannedFolder>& folders,
                      Observer& observer);
 
-// True if `path`, which need not exist, is `folder` or lies below it.
-bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder);
-
 }  // namespace flatout

@@ -9,9 +9,11 @@
 #include <jpeglib.h>
 //
 #include <jerror.h>
+#include <jpegint.h>
 
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
+#include "image/codecs/jpeg_huffman.h"
 
 namespace flatout {
 namespace {
@@ -59,6 +61,7 @@ struct JpegReader::State {
   jpeg_decompress_struct info{};
   jpeg_error_mgr errors{};
   jpeg_progress_mgr monitor{.progress_monitor = limit_scans};
+  HuffmanDecoder huffman;
   Orientation orientation;
   bool ends_with_marker = false;
   bool ran_out = false;
@@ -86,6 +89,11 @@ struct JpegReader::State {
                code == JWRN_ARITH_BAD_CODE) {
       on_error(common);
     }
+  }
+
+  static boolean decode_unit(j_decompress_ptr decompressor, JBLOCKROW* blocks) {
+    static_cast<State*>(decompressor->client_data)->huffman.decode_unit(blocks);
+    return TRUE;
   }
 
   // A file of several scans can end cleanly between two of them.
@@ -159,7 +167,12 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   JDIMENSION left = std::max(part.left - kMargin, 0);
   JDIMENSION width =
       std::min<JDIMENSION>(part.left + part.width + kMargin, info.output_width) - left;
+  const bool own_huffman = state.huffman.prepare(info);
   jpeg_crop_scanline(&info, &left, &width);
+  if (own_huffman) {
+    state.huffman.keep_columns(info, left, width);
+    info.entropy->decode_mcu = State::decode_unit;
+  }
   Canvas rows =
       make_canvas(buffer, {part.height + 1, static_cast<int>(width)}, info.output_components);
   const Canvas spare_row = rows.part({part.height, 0, 1, rows.width});
@@ -169,7 +182,7 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
 
   // Whether a file is cut off must not depend on the part asked for.
   const JDIMENSION rows_left = info.output_height - info.output_scanline;
-  if (!state.ends_with_marker && rows_left > 0) {
+  if (!own_huffman && !state.ends_with_marker && rows_left > 0) {
     jpeg_skip_scanlines(&info, rows_left - 1);
     state.read_rows(spare_row);
   }

@@ -1,0 +1,120 @@
+#include "base/error.h"
+#include "base/files.h"
+#include "data/checksum.h"
+#include "data/class_table.h"
+#include "data/output_path.h"
+#include "data/skip_log.h"
+#include "data/sources/fields.h"
+#include "data/sources/pack_format.h"
+#include "data/sweep.h"
+#include "data/tools.h"
+
+namespace flatout {
+namespace {
+
+struct Packed {
+  std::string bytes;
+  PackEntry entry{};
+};
+
+// Decodes the image even if it keeps the file, so that a pack holds only what can be read.
+Packed pack_image(OpenImage& image, int side) {
+  Record record = image.record;
+  if (side > 0) {
+    record = {.pixels = image.resizer.shrink(image.decoder, side, 3, image.scratch)};
+  } else {
+    image.decoder.part(whole_box(image.decoder.size()), {1, 1});
+  }
+  const Bytes bytes = record.bytes();
+  return {std::string(as_text(bytes)),
+          {.checksum = checksum(bytes),
+           .bytes = static_cast<std::uint32_t>(bytes.size()),
+           .height = static_cast<std::uint32_t>(record.pixels.height),
+           .width = static_cast<std::uint32_t>(record.pixels.width)}};
+}
+
+class PackWriter {
+ public:
+  PackWriter(const PackOptions& options, const std::vector<ClassLabel>& classes, Context context)
+      : options_(options), context_(context), file_(options.out), pending_(kPackMagic) {
+    append_number(pending_, kPackVersion);
+    append_number(index_, options.shrink);
+    append_number(index_, classes.size());
+    for (const ClassLabel& label : classes) append_text(index_, label.id);
+  }
+
+  // Returns how many samples it wrote.
+  std::int64_t write_part(const Samples& samples, std::vector<SkippedFile>& skipped) {
+    const std::string root = options_.data.substr(0, options_.data.rfind('/') + 1);
+    SkipLog skips(samples, {.strict = options_.strict, .max_skipped = 1}, context_.observer);
+    std::string entries;
+    std::string names;
+    sweep(
+        samples, "packing", context_,
+        [&](OpenImage& image) { return pack_image(image, options_.shrink); },
+        [&](std::int64_t sample, Packed& packed) {
+          packed.entry.offset = size();
+          packed.entry.class_index = samples.label(sample);
+          entries.append(reinterpret_cast<const char*>(&packed.entry), sizeof packed.entry);
+          const std::string name = samples.name(sample);
+          names.append(name.c_str() + (name.starts_with(root) ? root.size() : 0)).push_back('\0');
+          write(packed.bytes);
+        },
+        [&](std::int64_t sample, const std::string& reason) { skips.add(sample, reason); });
+    append_text(index_, entries);
+    append_text(index_, names);
+    for (SkippedFile& file : skips.list()) skipped.push_back(std::move(file));
+    return static_cast<std::int64_t>(entries.size() / sizeof(PackEntry));
+  }
+
+  // Returns the file's size.
+  std::int64_t finish() {
+    pending_.append(kPackGapBytes, '\0');
+    const std::uint64_t index_offset = size();
+    write(index_);
+    append_number(pending_, index_offset);
+    append_number(pending_, checksum(as_bytes(index_)));
+    file_.write(pending_.data(), pending_.size());
+    file_.commit();
+    return static_cast<std::int64_t>(size());
+  }
+
+ private:
+  std::uint64_t size() const { return written_ + pending_.size(); }
+
+  void write(std::string_view bytes) {
+    constexpr std::size_t kWriteBytes = 1'000'000;
+    pending_ += bytes;
+    if (pending_.size() < kWriteBytes) return;
+    file_.write(pending_.data(), pending_.size());
+    written_ += pending_.size();
+    pending_.clear();
+  }
+
+  const PackOptions& options_;
+  Context context_;
+  AtomicFile file_;
+  std::string pending_;
+  std::uint64_t written_ = 0;
+  std::string index_;
+};
+
+}  // namespace
+
+PackResult pack_data(const PackOptions& options, Context context) {
+  if (options.shrink < 0) {
+    reject("--shrink {} is negative; give a length in pixels, such as 320", options.shrink);
+  }
+  check_output_path(options.out, options.data);
+  Opening opening{.context = context};
+  const TrainingData data = label_dataset(open_dataset(options.data, opening));
+  PackWriter writer(options, data.classes, context);
+  PackResult result;
+  result.samples = writer.write_part(data.train, result.skipped);
+  result.val_samples = writer.write_part(data.validation, result.skipped);
+  result.samples += result.val_samples;
+  result.bytes = writer.finish();
+  return result;
+}
+
+}  // namespace flatout

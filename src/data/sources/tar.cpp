@@ -1,0 +1,193 @@
+#include "data/sources/tar.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/error.h"
+#include "data/sources/file_source.h"
+#include "data/sources/listing.h"
+#include "data/sources/tar_index.h"
+#include "image/byte_order.h"
+
+namespace flatout {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kLongestLabel = 1024;
+
+// A sample's folder is its shard, and its file is its member.
+class TarSource : public FileSource {
+ public:
+  void add_member(const std::string& shard, const TarMember& member, std::string_view class_id) {
+    add(shard, member.name, class_id);
+    extents_.emplace_back(member.offset, member.size);
+  }
+
+  std::string name(std::int64_t index) const override { return folder(index) + '/' + file(index); }
+  Record read(std::int64_t index, Buffer& buffer) const override {
+    const auto [offset, size] = extents_[index];
+    return {.encoded = InputFile(folder(index).c_str()).read(offset, size, buffer)};
+  }
+
+ private:
+  std::vector<std::pair<std::int64_t, std::int64_t>> extents_;
+};
+
+struct LabelledMember {
+  TarMember member;
+  std::string class_id;
+  Part part = Part::none;
+};
+
+// What one shard holds, before it joins the others.
+struct Shard {
+  std::vector<LabelledMember> images;
+  std::vector<std::pair<std::string, Entry>> others;  // each entry's name is left empty
+  std::vector<SkippedFile> lost;
+};
+
+struct Label {
+  std::string member;
+  std::string class_id;
+  bool used = false;
+};
+
+// "a.b.jpg" pairs with "a.b.jpg.cls", "a.b.cls" or, as WebDataset has it, "a.cls".
+void pair_with_labels(Shard& shard, std::map<std::string, Label>& labels) {
+  for (LabelledMember& image : shard.images) {
+    for (fs::path key = image.member.name;; key.replace_extension()) {
+      if (const auto label = labels.find(key); label != labels.end()) {
+        image.class_id = label->second.class_id;
+        label->second.used = true;
+        break;
+      }
+      if (!key.has_extension()) break;
+    }
+  }
+  for (const auto& [key, label] : labels) {
+    if (!label.used) shard.lost.push_back({label.member, "label without an image"});
+  }
+}
+
+std::string_view first_folder(std::string_view path) {
+  const std::size_t slash = path.find('/');
+  return slash == std::string_view::npos ? std::string_view() : path.substr(0, slash + 1);
+}
+
+void label_by_folder(Shard& shard) {
+  // Folders that hold everything are wrappers, except the last before the images.
+  std::string wrapper;
+  while (!shard.images.empty()) {
+    const std::string_view name = shard.images[0].member.name;
+    const std::string_view next = first_folder(name.substr(wrapper.size()));
+    const std::string longer = wrapper + std::string(next);
+    if (next.empty() || !std::ranges::all_of(shard.images, [&](const LabelledMember& image) {
+          const std::string& path = image.member.name;
+          return path.starts_with(longer) && path.find('/', longer.size()) != std::string::npos;
+        })) {
+      break;
+    }
+    wrapper = longer;
+  }
+  for (LabelledMember& image : shard.images) {
+    const std::string_view path = std::string_view(image.member.name).substr(wrapper.size());
+    std::string_view folder = first_folder(path);
+    if (folder.empty()) continue;
+    const Part part = part_named(folder.substr(0, folder.size() - 1));
+    const std::string_view below = first_folder(path.substr(folder.size()));
+    if (part != Part::none && (!below.empty() || part != Part::train)) {
+      image.part = part;
+      folder = below;
+    }
+    image.class_id = folder.substr(0, folder.size() - 1);
+  }
+}
+
+Shard read_shard(const fs::path& path) {
+  const InputFile archive(path.c_str());
+  TarIndex index = index_tar(archive);
+  if (index.files.empty() && !index.damage.empty()) throw BadImage(index.damage);
+  Shard shard;
+  if (!index.damage.empty()) shard.lost.push_back({"", "the rest of a shard: " + index.damage});
+  for (const std::string& link : index.unresolved_links) shard.lost.push_back({link, "dead link"});
+  std::map<std::string, Label> labels;
+  Buffer buffer;
+  for (TarMember& member : index.files) {
+    const fs::path name = member.name;
+    const auto read = [&](std::int64_t most) {
+      return archive.read(member.offset, std::min(member.size, most), buffer);
+    };
+    Entry entry{EntryKind::hidden, Format::unknown};
+    if (std::ranges::none_of(name, [](const fs::path& step) { return is_hidden(step.native()); })) {
+      if (extension_of(member.name) == "cls" && member.size <= kLongestLabel) {
+        const Bytes content = read(kLongestLabel);
+        labels[fs::path(name).replace_extension()] = {name, std::string(trimmed(as_text(content)))};
+        continue;
+      }
+      entry = classify_file(member.name, [&] { return read(kSignatureBytes); });
+    }
+    if (entry.kind == EntryKind::image) {
+      shard.images.push_back({std::move(member)});
+    } else {
+      shard.others.emplace_back(member.name, Entry{entry.kind, entry.format});
+    }
+  }
+  if (labels.empty()) label_by_folder(shard);
+  if (!labels.empty()) pair_with_labels(shard, labels);
+  return shard;
+}
+
+using TarParts = std::map<Part, std::shared_ptr<TarSource>>;
+
+void add_shard(const fs::path& path, const Shard& shard, TarParts& parts, IgnoredFiles& ignored) {
+  const std::string prefix = path.string() + '/';
+  for (const auto& [name, entry] : shard.others) entry.ignore(prefix + name, ignored);
+  for (const SkippedFile& lost : shard.lost) ignored.add_lost(prefix + lost.path, lost.reason);
+  const Part named = std::min(part_mentioned_in(path.filename().native()), Part::train);
+  for (const LabelledMember& image : shard.images) {
+    if (image.class_id.empty()) {
+      ignored.add_lost(prefix + image.member.name, "image without a label");
+      continue;
+    }
+    std::shared_ptr<TarSource>& source = parts[image.part == Part::none ? named : image.part];
+    if (!source) source = std::make_shared<TarSource>();
+    source->add_member(path, image.member, image.class_id);
+  }
+}
+
+}  // namespace
+
+Dataset open_tar_shards(const std::vector<fs::path>& shards, Opening& opening) {
+  TarParts parts;
+  // A few shards at a time, because their indexes are far larger than the compact one.
+  const std::int64_t total = std::ssize(shards);
+  const std::int64_t group = opening.context.pool.size();
+  for (std::int64_t first = 0; first < total; first += group) {
+    if (first > 0) {
+      opening.context.observer.progress(
+          {.activity = "indexing shards", .unit = "files", .done = first, .total = total});
+    }
+    std::vector<Shard> read(std::min(group, total - first));
+    opening.context.pool.parallel_for(std::ssize(read), [&](std::int64_t task, int /*worker*/) {
+      try {
+        read[task] = read_shard(shards[first + task]);
+      } catch (const BadImage& fault) {
+        reject("{} is not a readable tar file: {}; if it is compressed, decompress it first",
+               shards[first + task].string(), fault.what());
+      }
+    });
+    for (std::size_t task = 0; task < read.size(); ++task) {
+      add_shard(shards[first + task], read[task], parts, opening.ignored);
+    }
+  }
+  if (parts.empty()) {
+    reject(
+        "{} has no labelled images; give each NAME.jpg a member NAME.cls that holds its class, "
+        "or put the images in class folders",
+        shards[0].string());
+  }
+  return dataset_of_parts("tar shards", {parts.begin(), parts.end()}, opening.ignored);
+}
+
+}  // namespace flatout

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "data/sources/input_file.h"
+
+namespace flatout {
+
+struct TarMember {
+  std::string name;
+  std::int64_t offset = 0;  // of its content
+  std::int64_t size = 0;
+};
+
+struct TarIndex {
+  std::vector<TarMember> files;
+  std::vector<std::string> unresolved_links;
+  std::string damage;  // why the archive could not be read to its end, if it could not
+};
+
+// Reads only the headers of a ustar, GNU or pax archive.
+TarIndex index_tar(const InputFile& archive);
+
+}  // namespace flatout
