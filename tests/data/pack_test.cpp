@@ -1,0 +1,91 @@
+#include "base/files.h"
+#include "data/support.h"
+#include "data/tools.h"
+
+namespace flatout::testing {
+namespace {
+
+class Pack : public DataTest {
+ protected:
+  std::string packed_bytes() {
+    write_classes(3);
+    pack_data({.data = path(), .out = path("whole.pack")}, context);
+    return read_file(path("whole.pack"), 1'000'000);
+  }
+  std::string fault(const std::string& bytes) {
+    folder.write("bad.pack", bytes);
+    return error_of([&] { open("bad.pack"); });
+  }
+};
+
+TEST_F(Pack, GivesTheBatchesOfItsFolder) {
+  write_classes(20, {30, 41});
+  const auto training_epoch = [&](const std::string& name, const char* cache_form) {
+    return first_epoch(open_training_data({.data = path(name)}, context).train,
+                       {{.height = 7, .width = 7},
+                        4,
+                        {.cache_form = cache_form},
+                        AugmentOptions{"imagenet"},
+                        1,
+                        2});
+  };
+  EXPECT_EQ(pack_data({.data = path(), .out = path("files")}, context).samples, 20);
+  EXPECT_TRUE(training_epoch("files", "encoded") == training_epoch("data", "encoded"));
+  // 10 is the side to which the cache shrinks images for an input of 7.
+  pack_data({.data = path(), .out = path("pixels"), .shrink = 10}, context);
+  EXPECT_TRUE(training_epoch("pixels", "encoded") == training_epoch("data", "pixels"));
+  EXPECT_FALSE(training_epoch("pixels", "encoded") == training_epoch("data", "encoded"));
+}
+
+TEST_F(Pack, KeepsPartsLeavesOutBadFilesAndStaysOutOfTheData) {
+  write_images({"train/a/1.png", "train/b/2.png", "val/b/3.png"});
+  folder.write("data/train/a/bad.png", "?");
+  const PackResult result = pack_data({.data = path(), .out = path("out")}, context);
+  EXPECT_TRUE(result.samples == 3 && result.val_samples == 1 && result.skipped.size() == 1);
+  const TrainingData data = open_training_data({.data = path("out")}, context);
+  EXPECT_EQ(data.validation.name(0), path("out/data/val/b/3.png"));
+  EXPECT_EQ(data.validation.label(0), 1);
+  EXPECT_TRUE(has(error_of([&] {
+                    pack_data({path(), path("data/x.pack")}, context);
+                  }),
+                  "never written"));
+  EXPECT_TRUE(has(error_of([&] { pack_data({path(), path("x"), 0, true}, context); }), "bad.png"));
+  EXPECT_FALSE(std::filesystem::exists(path("x")));
+}
+
+TEST_F(Pack, DamageAndNewerVersionsAreNamed) {
+  const std::string whole = packed_bytes();
+  const auto changed = [&](std::size_t at) {
+    std::string bytes = whole;
+    ++bytes[at];
+    return bytes;
+  };
+  EXPECT_TRUE(has(fault(changed(8)), "pack of version 2"));
+  EXPECT_TRUE(has(fault(changed(whole.size() - 30)), "index has the wrong checksum"));
+  for (std::size_t size = 0; size < whole.size(); size += 23) {
+    EXPECT_TRUE(has(fault(whole.substr(0, size)), "is damaged")) << size;
+  }
+  folder.write("bad.pack", changed(40));
+  const CheckResult result = check_data({.data = path("bad.pack")}, context);
+  EXPECT_EQ(result.samples, 2);
+  EXPECT_TRUE(has(result.skipped.at(0).reason, "checksum is wrong"));
+}
+
+// The fixtures hold 2x3 images whose bytes count up from 10, 20 (training) and 30 (validation).
+TEST_F(Pack, FilesOfVersionOneStayReadable) {
+  for (const char* name : {"pack-v1-files.pack", "pack-v1-pixels.pack"}) {
+    const TrainingData data =
+        open_training_data({.data = source_path("tests/fixtures") / name}, context);
+    EXPECT_EQ(data.classes, (std::vector<ClassLabel>{{"cat", "cat"}, {"dog", "dog"}}));
+    const LoaderOptions options{{.height = 2, .width = 3}, 2};
+    const Epoch train = first_epoch(data.train, options);
+    const Epoch validation = first_epoch(data.validation, options);
+    EXPECT_EQ(train.labels, (std::vector{0, 1}));
+    EXPECT_EQ(validation.labels, std::vector{1});
+    EXPECT_EQ(train.images.at(1).front(), 20);
+    EXPECT_EQ(validation.images.at(0).back(), 47);
+  }
+}
+
+}  // namespace
+}  // namespace flatout::testing

@@ -1,0 +1,21 @@
+file(GLOB fuzz_sources CONFIGURE_DEPENDS *.cpp)
+
+if(NOT FLATOUT_SANITIZE MATCHES "fuzzer")
+  # Without libFuzzer they are only compiled, which keeps them in step with the parsers.
+  add_library(fuzz_objects OBJECT ${fuzz_sources})
+  target_link_libraries(fuzz_objects PRIVATE test_support flatout_data flatout_models)
+  target_compile_options(fuzz_objects PRIVATE -O0)
+  return()
+endif()
+
+foreach(source ${fuzz_sources})
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} ${source} ../support/files.cpp)
+  target_include_directories(fuzz_${name} PRIVATE ..)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  if(name STREQUAL "model_file")
+    target_link_libraries(fuzz_${name} PRIVATE flatout_models)
+  else()
+    target_link_libraries(fuzz_${name} PRIVATE flatout_data)
+  endif()
+endforeach()

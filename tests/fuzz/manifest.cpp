@@ -1,0 +1,13 @@
+#include "data/sources/manifest.h"
+
+#include <cstdlib>
+
+#include "fuzz.h"
+
+// The listed paths are arbitrary, so none of them is opened.
+void flatout::testing::fuzz_one(std::string input) {
+  static const auto kImage = fuzz_folder().write("007.jpg", "");
+  IgnoredFiles ignored;
+  const Dataset dataset = open_manifest(fuzz_folder().write("list.csv", input), ignored);
+  if (dataset.train->name(dataset.train->size() - 1).empty()) std::abort();
+}

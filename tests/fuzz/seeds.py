@@ -1,0 +1,93 @@
+"""Writes a few valid inputs for each fuzz target into the folder given."""
+
+import gzip
+import io
+import json
+import struct
+import sys
+import tarfile
+from pathlib import Path
+
+from PIL import Image
+
+PICTURE = Image.effect_mandelbrot((37, 21), (-2, -1, 1, 1), 30).convert("RGB")
+
+
+def saved(kind, mode="RGB", size=PICTURE.size, **options):
+    content = io.BytesIO()
+    PICTURE.resize(size).convert(mode).save(content, kind, **options)
+    return content.getvalue()
+
+
+def bmp():
+    yield from (saved("bmp", mode, (5, 3)) for mode in ("1", "P", "RGB", "RGBA"))
+    for bits, compression in ((8, 1), (4, 2), (16, 3)):
+        header = struct.pack("<2sI4xIIiiHHI12xI4x", b"BM", 0, 66, 40, 4, 2, 1, bits, compression, 3)
+        yield header + bytes(range(12)) + b"\2\1\0\3\1\2\1\0\0\0\0\2\1\0\0\1"
+
+
+def exif():
+    for endian in "<>":
+        block = Image.Exif()
+        block.endian = endian
+        block.update({0x10F: "maker", 0x112: 6})
+        yield block.tobytes()
+
+
+def idx():
+    labels = b"\0\0\x08\1\0\0\0\2\0\1"
+    for images in (b"\0\0\x08\3" + b"\0\0\0\2" * 3 + bytes(8), b"\0\0\x08\4" + bytes(16)):
+        yield from (
+            bytes([len(labels)]) + labels + form for form in (images, gzip.compress(images))
+        )
+
+
+def jpeg():
+    yield from (saved("jpeg", mode, optimize=True) for mode in ("L", "RGB", "CMYK"))
+    yield saved("jpeg", subsampling=0, quality=98, restart_marker_blocks=2)
+
+
+def manifest():
+    text = 'title\npath,label,split\n"a,""b"".jpg",x,train\n007,y,val\n'
+    yield from (text.encode(), text.replace(",", "\t").encode("utf-16"), b"a\\b.png 1\r\n")
+
+
+def model_file():
+    recipe = {"input_size": [1, 2, 2], "interpolation": "bicubic", "crop_pct": 1}
+    recipe |= {"mean": [0], "std": [1], "crop_mode": "squash"}
+    ours = {"version": 1, "network": "mlp", "preprocessing": recipe}
+    ours |= {"class_ids": ["a", [255]], "class_names": ["a", "b"]}
+    tensors = {
+        "fc.weight": {"dtype": "F32", "shape": [2, 1], "data_offsets": [0, 8]},
+        "conv1.weight": {"dtype": "F16", "shape": [1, 1, 1, 2], "data_offsets": [8, 12]},
+        "bn1.num_batches_tracked": {"dtype": "I64", "shape": [], "data_offsets": [12, 20]},
+    }
+    for metadata in ({}, {"__metadata__": {"flatout": json.dumps(ours)}}):
+        yield json.dumps(metadata | tensors).encode() + bytes(21)
+
+
+def pack():
+    yield from (path.read_bytes() for path in Path(__file__).parents[1].glob("fixtures/pack*"))
+
+
+def tar():
+    for layout in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        for names in (["a.b.png", "a.cls"], ["s/train/a/1.png", "s/" + "long" * 24 + "/b/2"]):
+            content = io.BytesIO()
+            with tarfile.open(fileobj=content, mode="w", format=layout) as archive:
+                for name in names:
+                    member = tarfile.TarInfo(name)
+                    member.size = 4
+                    archive.addfile(member, io.BytesIO(b"\x89PNG"))
+                link = tarfile.TarInfo("link.png")
+                link.type, link.linkname = tarfile.SYMTYPE, names[0]
+                archive.addfile(link)
+                end = archive.offset
+            yield content.getvalue()[:end]
+
+
+for target in (bmp, exif, idx, jpeg, manifest, model_file, pack, tar):
+    folder = Path(sys.argv[1], target.__name__)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, seed in enumerate(target()):
+        (folder / f"seed-{number}").write_bytes(seed)
