@@ -62,6 +62,7 @@ CheckResult check_data(const CheckOptions& options, Context context) {
   Opening opening{.context = context};
   const TrainingData data = open_for_checking(options, opening, result.layout);
   result.ignored = opening.ignored.list();
+  warn_of_lookalikes(data.classes, context.observer);
   for (const ClassLabel& label : data.classes) result.classes.push_back({label.name});
   std::vector<Checked> images;
   for (const bool in_validation : {false, true}) {

@@ -26,6 +26,30 @@ auto numeric_key(std::string_view id) {
   return std::tuple(digits.size(), digits, id);
 }
 
+// A UTF-8 name without case, full stops at its end or the wide forms of ASCII. Every accented Latin
+// letter becomes "?", however it is composed.
+std::string skeleton(std::string_view name) {
+  const auto byte = [&](std::size_t at) {
+    return at < name.size() ? static_cast<unsigned char>(name[at]) : 0;
+  };
+  std::string plain;
+  for (std::size_t at = 0; at < name.size(); ++at) {
+    const bool accented = byte(at) >= 0xc3 && byte(at) <= 0xc5;
+    const bool accent = byte(at) == 0xcc && !plain.empty();
+    if (accented || accent) {
+      if (accent) plain.pop_back();
+      plain += '?';
+      at += 1;
+    } else if (byte(at) == 0xef && (byte(at + 1) == 0xbc || byte(at + 1) == 0xbd)) {
+      plain += static_cast<char>(' ' + (byte(at + 1) & 1) * 64 + (byte(at + 2) & 63));
+      at += 2;
+    } else {
+      plain += name[at];
+    }
+  }
+  return lower_case(plain.substr(0, plain.find_last_not_of(". ") + 1));
+}
+
 }  // namespace
 
 std::vector<ClassLabel> classes_in_order(std::vector<std::string> ids) {
@@ -102,6 +126,18 @@ std::vector<int> match_classes(const std::vector<std::string>& ids,
            data.string(), owner, list_some(unknown), list_some(known));
   }
   return places;
+}
+
+void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observer) {
+  std::map<std::string, std::string> seen;
+  std::vector<std::string> pairs;
+  for (const ClassLabel& label : classes) {
+    if (const auto [first, added] = seen.emplace(skeleton(label.id), label.id); !added) {
+      pairs.push_back(fmt::format("\"{}\" and \"{}\"", first->second, label.id));
+    }
+  }
+  if (!pairs.empty())
+    observer.warning("classes that look alike are kept apart: " + list_some(pairs));
 }
 
 TrainingData label_dataset(const Dataset& dataset) {

@@ -23,6 +23,9 @@ std::vector<int> match_classes(const std::vector<std::string>& ids,
                                const std::vector<ClassLabel>& classes,
                                const std::filesystem::path& data, const std::string& owner);
 
+// Names such as "cat" and "Cat." stay different classes, but are more often a slip.
+void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observer);
+
 // The dataset's parts as they are, under every class that either has.
 TrainingData label_dataset(const Dataset& dataset);
 

@@ -197,6 +197,14 @@ Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const 
   return dataset;
 }
 
+bool has_dataset_name(const fs::path& path) {
+  const std::string extension = extension_of(path.native());
+  std::error_code absent;
+  return fs::is_regular_file(path, absent) &&
+         (is_idx_images_name(path.filename().native()) || extension == "pack" ||
+          extension == "tar" || extension == "csv" || extension == "tsv");
+}
+
 Dataset open_dataset(const fs::path& path, Opening& opening) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);

@@ -37,6 +37,9 @@ struct Opening {
   IgnoredFiles ignored;
 };
 
+// True for a file that is named like a whole data set rather than an image.
+bool has_dataset_name(const std::filesystem::path& path);
+
 // Recognises the layout, and warns of files that are left out. No part that it returns is empty.
 Dataset open_dataset(const std::filesystem::path& path, Opening& opening);
 

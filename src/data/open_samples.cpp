@@ -5,7 +5,6 @@
 #include "data/class_table.h"
 #include "data/sample_order.h"
 #include "data/sources/folders.h"
-#include "data/sources/idx.h"
 
 namespace flatout {
 namespace {
@@ -112,6 +111,7 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
                                     request.data.string(), dataset.kind, data.classes.size(),
                                     data.train.size(), data.validation.size(), origin));
   describe_classes(data, context.observer);
+  warn_of_lookalikes(data.classes, context.observer);
   return data;
 }
 
@@ -121,7 +121,7 @@ Samples open_evaluation_data(const fs::path& data, const std::vector<ClassLabel>
 }
 
 Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context) {
-  if (paths.size() == 1 && is_idx_images_name(paths[0].filename().native())) {
+  if (paths.size() == 1 && has_dataset_name(paths[0])) {
     const auto source = open_one_part(paths[0], {}, context);
     return {source, std::vector<int>(source->class_ids().size())};
   }

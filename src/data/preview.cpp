@@ -84,7 +84,9 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
   resolve_loading(loading.data, *loading.augment, data.train, survey, input, context);
   Loader loader(data.train, loading, context);
   loader.start_epoch(0);
-  const Batch& batch = *loader.next();
+  const Batch* first = loader.next();
+  if (first == nullptr) reject("no image was readable; `flatout data check` lists the reasons");
+  const Batch& batch = *first;
   PreviewResult result{.columns = static_cast<int>(std::ceil(std::sqrt(batch.size))),
                        .skipped = loader.skipped()};
   for (int index = 0; index < batch.size; ++index) {

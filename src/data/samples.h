@@ -67,7 +67,7 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
 Samples open_evaluation_data(const std::filesystem::path& data,
                              const std::vector<ClassLabel>& classes, Context context);
 
-// Image files, and folders of them at any depth.
+// Image files, and folders of them at any depth; or one IDX, manifest, tar or pack file.
 Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Context context);
 
 // One name a line, in output order.

@@ -57,8 +57,9 @@ void Resizer::exact(Decoder& image, const Framing& framing, Interpolation interp
                 .skipped = framing.left,
                 .reversed = framing.mirror},
                interpolation, exact_across_);
-  // Each pass rounds, so their order shows. Pillow reverses it for very tall images.
-  const bool down_first = region.height > region.width * 100 && framing.height < region.height;
+  // Each pass rounds, so their order shows. This is how Pillow 13 chooses it.
+  const std::int64_t rows_lost = region.height - framing.height;
+  const bool down_first = rows_lost > 0 && rows_lost > 2 * (region.width - framing.width);
   const auto [top, rows] = trim_unused(exact_down_);
   const auto [left, columns] = trim_unused(exact_across_);
   in_fewest_channels(

@@ -40,6 +40,14 @@ TEST_F(Manifest, TextStaysText) {
             (Labels{{"img/b,\"2\".png", "=1+1"}, {"007.png", "caf\xc3\xa9"}}));
 }
 
+TEST_F(Manifest, ClassesThatLookAlikeAreKeptApartWithAWarning) {
+  for (const char* other : {"Caf\u00e9", "cafe\u0301", "caf\u00e9.", "\uff43af\u00e9"}) {
+    listener.warnings.clear();
+    EXPECT_EQ(read(std::string("img/c.png,caf\u00e9\nimg/d.png,") + other).at("img/d.png"), other);
+    EXPECT_EQ(listener.warnings.size(), 1) << other;
+  }
+}
+
 TEST_F(Manifest, ASplitColumnGivesTheParts) {
   const auto list = folder.write("data/list.tsv",
                                  "image\tlabel\tsplit\nimg/c.png\tx\ttrain\nimg/d.png\ty\tTrain\n"
