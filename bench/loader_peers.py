@@ -1,6 +1,7 @@
 """The peers of bench/loader.py. Makes one loader of random 224-pixel crops with flips, in uint8
 batches, and prints its img/s over as many batches as each line of standard input asks for."""
 
+import importlib
 import itertools
 import sys
 import time
@@ -53,9 +54,11 @@ def torchvision_batches(files: list[str], batch: int, threads: int, in_threads: 
 
 
 def dali_batches(files: list[str], batch: int, threads: int) -> Batches:
-    from nvidia.dali import Pipeline, fn, types
+    # DALI's own annotations are incomplete, and it may be absent where types are checked.
+    dali = importlib.import_module("nvidia.dali")
+    fn, types = dali.fn, dali.types
 
-    pipeline = Pipeline(batch, threads, device_id=None, prefetch_queue_depth=PREFETCH)
+    pipeline = dali.Pipeline(batch, threads, device_id=None, prefetch_queue_depth=PREFETCH)
     with pipeline:
         encoded, labels = fn.readers.file(
             files=files, labels=[0] * len(files), shuffle_after_epoch=True

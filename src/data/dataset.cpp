@@ -35,6 +35,11 @@ struct Contents {
   Paths tables;
 
   bool has_images() const { return listing.count(EntryKind::image) > 0; }
+  std::ptrdiff_t part_folders() const {
+    return std::ranges::count_if(folders, [](const fs::path& folder) {
+      return part_named(folder.filename().native()) != Part::none;
+    });
+  }
   bool has_containers() const { return !idx_images.empty() || !archives.empty(); }
 };
 
@@ -91,10 +96,7 @@ Dataset open_part_folders(const fs::path& folder, const Contents& contents, Open
     const Contents inside = contents_of(child);
     if (!inside.folders.empty() || inside.has_containers()) parts.emplace(part, child);
   }
-  const auto named_parts = std::ranges::count_if(contents.folders, [](const fs::path& child) {
-    return part_named(child.filename().native()) != Part::none;
-  });
-  if (parts.empty() || named_parts < std::min<std::ptrdiff_t>(2, std::ssize(contents.folders))) {
+  if (parts.empty() || (contents.part_folders() < 2 && contents.folders.size() > 1)) {
     return {};
   }
   Dataset dataset;
@@ -138,6 +140,9 @@ Dataset open_folder(const fs::path& folder, Opening& opening, int depth) {
   if (Dataset parts = open_part_folders(folder, contents, opening, depth); !parts.kind.empty()) {
     return parts;
   }
+  // train/ and test/ with no classes in them are not two classes.
+  if (contents.part_folders() > 1 && contents.part_folders() == std::ssize(contents.folders))
+    return {};
   if (is_wrapper(contents, opening)) return open_folder(contents.folders[0], opening, depth + 1);
   if (contents.folders.size() > (contents.has_containers() ? 1 : 0)) {
     auto source = open_class_folders(folder, opening);

@@ -33,7 +33,7 @@ void SampleMaker::make(const Record& record, Random& random, const Canvas& out) 
   if (recipe_.exact) {
     resizer_.exact(decoder_, framing, recipe_.preprocessing.interpolation, out);
   } else {
-    resizer_.fast(decoder_, framing, out);
+    resizer_.fast(decoder_, framing, recipe_.preprocessing.interpolation, out);
   }
   augment_image(augmentation, out, random, scratch_);
 }

@@ -7,6 +7,10 @@
 namespace flatout {
 namespace {
 
+// The 16-bit kernel rounds each product. Up to this reduction, which has 21 bicubic taps, those
+// errors stay under half a level.
+constexpr double kMostQuickReduction = 5;
+
 // Makes the taps count from the first input they use, and returns that input and how many they use.
 std::pair<int, int> trim_unused(ExactTaps& taps) {
   const auto [least, most] = std::ranges::minmax(taps.first);
@@ -46,24 +50,29 @@ void Resizer::exact(Decoder& image, const Framing& framing, Interpolation interp
     copy_unscaled(region.part(kept), framing.mirror, to);
     return;
   }
-  compute_taps({.inputs = region.height,
-                .outputs = to.height,
-                .scale = region.height / static_cast<double>(framing.height),
-                .skipped = framing.top},
-               interpolation, exact_down_);
-  compute_taps({.inputs = region.width,
-                .outputs = to.width,
-                .scale = region.width / static_cast<double>(framing.width),
-                .skipped = framing.left,
-                .reversed = framing.mirror},
-               interpolation, exact_across_);
+  const Axis down{.inputs = region.height,
+                  .outputs = to.height,
+                  .scale = region.height / static_cast<double>(framing.height),
+                  .skipped = framing.top};
+  const Axis across{.inputs = region.width,
+                    .outputs = to.width,
+                    .scale = region.width / static_cast<double>(framing.width),
+                    .skipped = framing.left,
+                    .reversed = framing.mirror};
   // Each pass rounds, so their order shows. This is how Pillow 13 chooses it.
   const std::int64_t rows_lost = region.height - framing.height;
   const bool down_first = rows_lost > 0 && rows_lost > 2 * (region.width - framing.width);
+  resample_exactly(region, down, across, interpolation, down_first, to);
+}
+
+void Resizer::resample_exactly(const ImageView& from, const Axis& down, const Axis& across,
+                               Interpolation interpolation, bool down_first, const Canvas& to) {
+  compute_taps(down, interpolation, exact_down_);
+  compute_taps(across, interpolation, exact_across_);
   const auto [top, rows] = trim_unused(exact_down_);
   const auto [left, columns] = trim_unused(exact_across_);
   in_fewest_channels(
-      region.part({top, left, rows, columns}), to, [&](const ImageView& in, const Canvas& out) {
+      from.part({top, left, rows, columns}), to, [&](const ImageView& in, const Canvas& out) {
         if (down_first) {
           const Canvas between = make_canvas(between_, {out.height, in.width}, in.channels);
           resample_down_exactly(in, exact_down_, between);
@@ -76,9 +85,9 @@ void Resizer::exact(Decoder& image, const Framing& framing, Interpolation interp
       });
 }
 
-void Resizer::fast(Decoder& image, const Framing& framing, const Canvas& to) {
-  resize_part(image.part(framing.box(to.size()), to.size()), Interpolation::bilinear,
-              framing.mirror, to);
+void Resizer::fast(Decoder& image, const Framing& framing, Interpolation interpolation,
+                   const Canvas& to) {
+  resize_part(image.part(framing.box(to.size()), to.size()), interpolation, framing.mirror, to);
 }
 
 ImageView Resizer::shrink(Decoder& image, int side, int channels, Buffer& buffer) {
@@ -97,17 +106,21 @@ void Resizer::resize_part(const ImagePart& part, Interpolation interpolation, bo
     copy_unscaled(part.pixels, mirror, to);
     return;
   }
-  compute_taps({.inputs = part.pixels.height,
-                .outputs = to.height,
-                .scale = box.height / to.height,
-                .origin = box.top},
-               interpolation, fast_down_);
-  compute_taps({.inputs = part.pixels.width,
-                .outputs = to.width,
-                .scale = box.width / to.width,
-                .origin = box.left,
-                .reversed = mirror},
-               interpolation, fast_across_);
+  const Axis down{.inputs = part.pixels.height,
+                  .outputs = to.height,
+                  .scale = box.height / to.height,
+                  .origin = box.top};
+  const Axis across{.inputs = part.pixels.width,
+                    .outputs = to.width,
+                    .scale = box.width / to.width,
+                    .origin = box.left,
+                    .reversed = mirror};
+  if (std::max(down.scale, across.scale) > kMostQuickReduction) {
+    resample_exactly(part.pixels, down, across, interpolation, true, to);
+    return;
+  }
+  compute_taps(down, interpolation, fast_down_);
+  compute_taps(across, interpolation, fast_across_);
   in_fewest_channels(part.pixels, to, [&](const ImageView& in, const Canvas& out) {
     resample_quickly(in, fast_down_, fast_across_, out, between_);
   });

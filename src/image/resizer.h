@@ -12,14 +12,16 @@ class Resizer {
  public:
   // The bytes that Pillow's convert, crop and resize give.
   void exact(Decoder& image, const Framing& framing, Interpolation interpolation, const Canvas& to);
-  // Decodes only what is kept, at a reduced size where that is enough, and resizes bilinearly.
-  void fast(Decoder& image, const Framing& framing, const Canvas& to);
+  // Decodes only what is kept, at a reduced size where that is enough.
+  void fast(Decoder& image, const Framing& framing, Interpolation interpolation, const Canvas& to);
   // The whole image with its shorter side at most `side`, in at most `channels` channels.
   ImageView shrink(Decoder& image, int side, int channels, Buffer& buffer);
 
  private:
   void resize_part(const ImagePart& part, Interpolation interpolation, bool mirror,
                    const Canvas& to);
+  void resample_exactly(const ImageView& from, const Axis& down, const Axis& across,
+                        Interpolation interpolation, bool down_first, const Canvas& to);
   template <class Resample>
   void in_fewest_channels(ImageView from, const Canvas& to, const Resample& resample);
 

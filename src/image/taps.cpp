@@ -28,9 +28,8 @@ void fill_taps(const Axis& axis, Interpolation interpolation, Taps<Weight>& taps
     return axis.origin + (static_cast<double>(axis.skipped + output) + 0.5) * axis.scale;
   };
   const auto inputs_of = [&](double centre) {
-    const int begin = std::clamp(static_cast<int>(centre - reach + 0.5), 0, axis.inputs - 1);
-    return std::pair(begin,
-                     std::clamp(static_cast<int>(centre + reach + 0.5), begin + 1, axis.inputs));
+    const int begin = std::clamp(round_away(centre - reach), 0, axis.inputs - 1);
+    return std::pair(begin, std::clamp(round_away(centre + reach), begin + 1, axis.inputs));
   };
   taps.count = 0;
   for (int output = 0; output < axis.outputs; ++output) {

@@ -59,6 +59,9 @@ TEST_F(Folders, TrainMayBeAClassAndTestMayLackLabels) {
   EXPECT_EQ(ids_of(open("data/vehicles").classes), "car train ");
   EXPECT_EQ(ids_of(open("data/contest").classes), "a b ");
   EXPECT_TRUE(has(error_of([&] { open("data/contest/test"); }), "images but no class folders"));
+  write_images({"flat/train/1.png", "flat/test/2.png"});
+  folder.write("data/flat/labels.csv", "");
+  EXPECT_TRUE(has(error_of([&] { open("data/flat"); }), "labels.csv holds the labels"));
   EXPECT_TRUE(has(error_of([&] { open("absent"); }), "absent: No such file"));
 }
 
@@ -105,7 +108,7 @@ TEST_F(Folders, TheSplitIsPerClassDisjointAndFromTheSeed) {
   write_images({"lone/1.png"});
   const auto held_out = [&](std::uint64_t seed) {
     const TrainingData data = open_training_data({.data = path(), .seed = seed}, context);
-    const Labels validation = labels_of(data.validation, data.classes);
+    Labels validation = labels_of(data.validation, data.classes);
     Labels all = labels_of(data.train, data.classes);
     EXPECT_EQ(all.size(), 49);
     all.insert(validation.begin(), validation.end());

@@ -178,7 +178,7 @@ TEST(Jpeg, TheFastPathFramesEveryOrientationAsTheExactOneDoes) {
       EXPECT_EQ(decoder.size().height, orientation < 5 ? 403 : 611);
       resizer.exact(decoder, framing, Interpolation::bilinear, exact.canvas);
       decoder.open(as_bytes(file));
-      resizer.fast(decoder, framing, fast.canvas);
+      resizer.fast(decoder, framing, Interpolation::bilinear, fast.canvas);
       // The waves rise by up to 4 levels a pixel, so this allows an error of about one pixel in
       // the place of the crop's edge, which reduced decoding blurs.
       EXPECT_LE(largest_difference(fast.canvas, exact.canvas), 6) << +orientation << ' ' << side;

@@ -26,7 +26,7 @@ Values resized(const ImageView& from, ImageSize size, int channels, bool mirror,
   Decoder decoder;
   decoder.open(from);
   exact ? Resizer().exact(decoder, framing, Interpolation::bilinear, to)
-        : Resizer().fast(decoder, framing, to);
+        : Resizer().fast(decoder, framing, Interpolation::bilinear, to);
   Values result = bytes_of(to);
   const TestImage untouched(frame.canvas.size(), channels);
   copy_pixels(untouched.canvas.part({1, 1, size.height, size.width}), to);

@@ -121,6 +121,9 @@ def test_a_tar_of_class_folders_and_damaged_ones(flatout, tmp_path):
     names = ["set/train/a/1.png", "set/train/b/deep/2.png", "set/val/b/3.png"]
     write_tar(tmp_path / "set.tar", {name: png(1) for name in names}, tarfile.USTAR_FORMAT)
     assert counts(flatout("data", "check", "set.tar")) == {"a": (1, 0), "b": (2, 1)}
+    for number, name in enumerate(names):
+        write_tar(tmp_path / f"pieces/{number}.tar", {name: png(1)})
+    assert counts(flatout("data", "check", "pieces")) == {"a": (1, 0), "b": (2, 1)}
     (tmp_path / "cut.tar").write_bytes((tmp_path / "set.tar").read_bytes()[:2570])
     report = flatout("data", "check", "cut.tar")
     assert report["samples"] == 2

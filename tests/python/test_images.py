@@ -143,17 +143,18 @@ def test_evaluation_input_is_timms_bit_for_bit(tmp_path, recipe):
 
 
 @needs_real_images
-def test_photos_match_timm_exactly_and_the_fast_path_closely(tmp_path):
+@pytest.mark.parametrize("interpolation", ["bilinear", "bicubic"])
+def test_photos_match_timm_exactly_and_the_fast_path_closely(tmp_path, interpolation):
     (data := tmp_path / "data").mkdir()
     photos = sorted((SHARED / "imagenet-sample").glob("*/*"))[::10]
     for path in [*photos, *(SHARED / "formats/exif-orientation").glob("*.jpg")]:
         (data / path.name).symlink_to(path)
-    recipe = ((224, 224), "RGB", "bilinear", 0.95)
+    recipe = ((224, 224), "RGB", interpolation, 0.95)
     exact = dict(evaluate(data, tmp_path, *recipe))
     assert len(exact) == 58
     for name, fast in evaluate(data, tmp_path, *recipe, "fast"):
         assert distance(exact[name], timm_input(name, *recipe)) == 0, name
-        # Reduced decoding filters a little differently; a shift by one pixel gives 5 or more.
+        # Reduced decoding filters a little differently: up to 1% of the range on average.
         assert np.abs(fast.astype(int) - exact[name]).mean() < 2.5, name
 
 

@@ -76,13 +76,14 @@ std::string_view first_folder(std::string_view path) {
 }
 
 void label_by_folder(Shard& shard) {
-  // Folders that hold everything are wrappers, except the last before the images.
+  // Folders that hold everything are wrappers, except a part and the last before the images.
   std::string wrapper;
   while (!shard.images.empty()) {
     const std::string_view name = shard.images[0].member.name;
     const std::string_view next = first_folder(name.substr(wrapper.size()));
     const std::string longer = wrapper + std::string(next);
-    if (next.empty() || !std::ranges::all_of(shard.images, [&](const LabelledMember& image) {
+    if (next.empty() || part_named(next.substr(0, next.size() - 1)) != Part::none ||
+        !std::ranges::all_of(shard.images, [&](const LabelledMember& image) {
           const std::string& path = image.member.name;
           return path.starts_with(longer) && path.find('/', longer.size()) != std::string::npos;
         })) {
