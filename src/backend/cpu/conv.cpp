@@ -6,6 +6,12 @@
 namespace flatout::cpu {
 namespace {
 
+std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction direction,
+                                              ScratchLayout& scratch, Workers workers) {
+  return suits_winograd(shape) ? make_winograd_convolution(shape, direction, scratch, workers)
+                               : make_direct_convolution(shape, direction, scratch, workers);
+}
+
 Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) {
   return {weight, convolution->packed_floats() * std::int64_t{sizeof(float)},
           [=](const KernelArgs& args) {
@@ -16,7 +22,7 @@ Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) 
 Kernel conv(const Conv& op, const Signature& node, Workers workers) {
   const ConvShape shape(op.window, node.inputs[Conv::kX].shape, node.outputs[Conv::kY].shape);
   ScratchLayout scratch;
-  const auto convolution = make_direct_convolution(shape, Direction::forward, scratch, workers);
+  const auto convolution = make_convolution(shape, Direction::forward, scratch, workers);
   const auto enqueue = [=](const KernelArgs& args) {
     const std::int64_t chunks =
         convolution->run(args, args.in(Conv::kX),
@@ -39,8 +45,7 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers)
   const ConvShape shape(op.window, op.x_shape, node.inputs[Grad::kDy].shape);
   const bool with_norm = node.inputs.has(Grad::kNormX);
   ScratchLayout scratch;
-  const auto convolution =
-      make_direct_convolution(shape, Direction::data_gradient, scratch, workers);
+  const auto convolution = make_convolution(shape, Direction::data_gradient, scratch, workers);
   const auto enqueue = [=, epsilon = op.epsilon](const KernelArgs& args) {
     const std::int64_t chunks =
         convolution->run(args, args.in(Grad::kDy),
@@ -63,7 +68,8 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers)
 Kernel weight_grad(const ConvWeightGrad& op, const Signature& node, Workers workers) {
   const ConvShape shape(op.window, node.inputs[ConvWeightGrad::kX].shape,
                         node.inputs[ConvWeightGrad::kDy].shape);
-  return make_direct_weight_grad(shape, workers);
+  return suits_winograd(shape) ? make_winograd_weight_grad(shape, workers)
+                               : make_direct_weight_grad(shape, workers);
 }
 
 }  // namespace

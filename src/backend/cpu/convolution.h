@@ -15,6 +15,8 @@ struct ConvShape {
 
   ConvShape(const Window& window, const Shape& x, const Shape& y)
       : sliding(window, x, y), batch(x[0]), filters(y[3]) {}
+  Image x() const { return {sliding.height, sliding.width, sliding.channels}; }
+  Image y() const { return {sliding.output_height, sliding.output_width, filters}; }
 };
 
 enum class Direction { forward, data_gradient };
@@ -35,8 +37,19 @@ class Convolution {
 
 std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Direction direction,
                                                      ScratchLayout& scratch, Workers workers);
+std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,
+                                                       ScratchLayout& scratch, Workers workers);
 
-// Takes ConvWeightGrad's inputs.
+// These take ConvWeightGrad's inputs.
 Kernel make_direct_weight_grad(const ConvShape& shape, Workers workers);
+Kernel make_winograd_weight_grad(const ConvShape& shape, Workers workers);
+
+// Whether Winograd's method applies and is the faster. It depends on the shape alone.
+bool suits_winograd(const ConvShape& shape);
+
+// Packs one tap of the window as one panel: `columns` of the destination's channels, with the
+// source's channels as the depth.
+void pack_tap(const ConvShape& shape, Direction direction, const float* weight, int tap,
+              Range columns, float* panel);
 
 }  // namespace flatout::cpu

@@ -16,12 +16,6 @@ constexpr std::int64_t kBlockFloats = 48 * 1024;
 // With fewer channels, a tap is too short to be worth a pointer, and whole patches are copied.
 constexpr std::int64_t kFewestIndirectChannels = 8;
 
-struct Image {
-  std::int64_t height;
-  std::int64_t width;
-  std::int64_t channels;
-};
-
 // The destination pixels along one axis that use the same taps: first, first + step, and so on.
 struct Axis {
   struct Tap {
@@ -68,16 +62,16 @@ class DirectConvolution final : public Convolution {
  public:
   DirectConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
                     Workers workers)
-      : sliding_(shape.sliding),
-        forward_(direction == Direction::forward),
+      : shape_(shape),
+        direction_(direction),
         workers_(workers),
-        source_{sliding_.height, sliding_.width, sliding_.channels},
-        destination_{sliding_.output_height, sliding_.output_width, shape.filters},
-        copies_patches_(forward_ && sliding_.channels < kFewestIndirectChannels) {
-    if (!forward_) std::swap(source_, destination_);
+        source_(direction == Direction::forward ? shape.x() : shape.y()),
+        destination_(direction == Direction::forward ? shape.y() : shape.x()),
+        copies_patches_(direction == Direction::forward &&
+                        source_.channels < kFewestIndirectChannels) {
     int most_taps = 1;
-    for (const Axis& down : axes_of(sliding_.window, direction, destination_.height)) {
-      for (const Axis& across : axes_of(sliding_.window, direction, destination_.width)) {
+    for (const Axis& down : axes_of(shape_.sliding.window, direction, destination_.height)) {
+      for (const Axis& across : axes_of(shape_.sliding.window, direction, destination_.width)) {
         const Lattice& lattice = lattices_.emplace_back(Lattice{down, across, packed_floats_});
         packed_floats_ += depth_of(lattice) * round_up(destination_.channels, panel_.lanes);
         most_taps = std::max(most_taps, lattice.taps());
@@ -138,7 +132,7 @@ class DirectConvolution final : public Convolution {
 
  private:
   std::int64_t depth_of(const Lattice& lattice) const { return lattice.taps() * source_.channels; }
-  std::int64_t patch_stride() const { return sliding_.patch_length() + kPatchSlack; }
+  std::int64_t patch_stride() const { return shape_.sliding.patch_length() + kPatchSlack; }
 
   void choose_tasks(std::int64_t batch, std::int64_t depth) {
     const std::int64_t panels = divide_up(destination_.channels, panel_.width);
@@ -149,24 +143,15 @@ class DirectConvolution final : public Convolution {
     chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
   }
 
-  void pack_panel(const Lattice& lattice, std::int64_t first_channel, const float* weight,
+  void pack_panel(const Lattice& lattice, std::int64_t first, const float* weight,
                   float* packed) const {
-    const std::int64_t columns =
-        std::min<std::int64_t>(panel_.width, destination_.channels - first_channel);
-    const std::int64_t width = round_up(columns, panel_.lanes);
-    const std::int64_t filter_length = sliding_.patch_length();
-    float* to = packed + lattice.packed_offset + first_channel * depth_of(lattice);
+    const Range columns{first, std::min(destination_.channels, first + panel_.width)};
+    float* to = packed + lattice.packed_offset + first * depth_of(lattice);
     for (const Axis::Tap& down : lattice.down.taps) {
       for (const Axis::Tap& across : lattice.across.taps) {
-        const float* from = weight + first_channel * (forward_ ? filter_length : 1) +
-                            (down.index * sliding_.window.size + across.index) * sliding_.channels;
-        if (forward_) {
-          std::fill_n(to, columns < width ? source_.channels * width : 0, 0.0F);
-          transpose(from, filter_length, columns, source_.channels, to, width);
-        } else {
-          pack_rows(from, filter_length, source_.channels, columns, to);
-        }
-        to += source_.channels * width;
+        pack_tap(shape_, direction_, weight, down.index * shape_.sliding.window.size + across.index,
+                 columns, to);
+        to += source_.channels * round_up(columns.size(), panel_.lanes);
       }
     }
   }
@@ -181,8 +166,8 @@ class DirectConvolution final : public Convolution {
     float* patches = patches_.in(args, worker);
     const std::int64_t image_floats = source_.height * source_.width * source_.channels;
     if (copies_patches_) {
-      gather_patches(sliding_, source, source + args.step->samples * image_floats, pixels,
-                     {0, sliding_.patch_length()}, patches, patch_stride());
+      gather_patches(shape_.sliding, source, source + args.step->samples * image_floats, pixels,
+                     {0, shape_.sliding.patch_length()}, patches, patch_stride());
     }
 
     const Axis& down = lattice.down;
@@ -207,7 +192,7 @@ class DirectConvolution final : public Convolution {
       y = 0;
       ++sample;
     }
-    return {sources, segments, copies_patches_ ? sliding_.patch_length() : source_.channels,
+    return {sources, segments, copies_patches_ ? shape_.sliding.patch_length() : source_.channels,
             offsets, rows};
   }
 
@@ -226,8 +211,8 @@ class DirectConvolution final : public Convolution {
     }
   }
 
-  Sliding sliding_;
-  bool forward_;
+  ConvShape shape_;
+  Direction direction_;
   Workers workers_;
   Image source_;
   Image destination_;
@@ -245,6 +230,21 @@ class DirectConvolution final : public Convolution {
 };
 
 }  // namespace
+
+void pack_tap(const ConvShape& shape, Direction direction, const float* weight, int tap,
+              Range columns, float* panel) {
+  const std::int64_t channels = shape.sliding.channels;
+  const std::int64_t filter_length = shape.sliding.patch_length();
+  const float* first = weight + tap * channels;
+  if (direction == Direction::data_gradient) {
+    pack_rows(first + columns.begin, filter_length, shape.filters, columns.size(), panel);
+    return;
+  }
+  const std::int64_t width = round_up(columns.size(), panel_shape().lanes);
+  if (columns.size() < width) std::fill_n(panel, channels * width, 0.0F);
+  transpose(first + columns.begin * filter_length, filter_length, columns.size(), channels, panel,
+            width);
+}
 
 std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Direction direction,
                                                      ScratchLayout& scratch, Workers workers) {

@@ -16,6 +16,13 @@ struct Region {
   }
 };
 
+// A stride of at least `floats` that is an odd number of cache lines, so that rows this far apart
+// spread over the whole cache and do not evict each other.
+constexpr std::int64_t apart(std::int64_t floats) {
+  constexpr std::int64_t kLineFloats = 16;
+  return (divide_up(floats, kLineFloats) | 1) * kLineFloats;
+}
+
 class ScratchLayout {
  public:
   template <class T = float>

@@ -9,6 +9,12 @@
 
 namespace flatout::cpu {
 
+struct Image {
+  std::int64_t height;
+  std::int64_t width;
+  std::int64_t channels;
+};
+
 struct Sliding {
   Window window;
   std::int64_t height;

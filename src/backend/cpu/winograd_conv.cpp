@@ -1,0 +1,149 @@
+// 3x3 convolutions of stride 1 by Winograd's method. A task transforms some patches, multiplies
+// plane by plane and transforms back, so that the planes never travel to main memory. The data
+// gradient is the same convolution with the window turned round.
+
+#include <optional>
+
+#include "backend/cpu/convolution.h"
+#include "backend/cpu/simd/tiles.h"
+#include "backend/cpu/simd/winograd.h"
+
+namespace flatout::cpu {
+namespace {
+
+// While the weights stay in the second-level cache, few patches keep the planes there too. Beyond
+// that, each task streams them in, and many patches share the cost.
+constexpr std::int64_t kCachedWeightFloats = 64 * 1024;
+constexpr std::int64_t kFewPatches = 4 * kTileRows;
+constexpr std::int64_t kManyPatches = 16 * kTileRows;
+
+Patches patches_of(const ConvShape& shape, Direction direction) {
+  const int padding = shape.sliding.window.padding;
+  if (direction == Direction::forward) return {shape.x(), shape.y(), padding};
+  return {shape.y(), shape.x(), 2 - padding};
+}
+
+class WinogradConvolution final : public Convolution {
+ public:
+  WinogradConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
+                      Workers workers)
+      : shape_(shape),
+        direction_(direction),
+        grid_(patches_of(shape, direction)),
+        workers_(workers),
+        depth_(grid_.input.channels),
+        channels_(grid_.output.channels),
+        input_row_(round_up(depth_, panel_.lanes)),
+        weight_plane_(apart(depth_ * round_up(channels_, panel_.lanes))),
+        zeros_(depth_) {
+    const std::int64_t patches = shape.batch * grid_.per_sample();
+    const std::int64_t most =
+        kPlanes * depth_ * channels_ <= kCachedWeightFloats ? kFewPatches : kManyPatches;
+    chunk_patches_ = round_up(divide_up(patches, divide_up(patches, most)), kTileRows);
+    const std::int64_t chunks = divide_up(patches, chunk_patches_);
+    blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks),
+                       divide_up(channels_, kMostOutputChannels));
+    sums_.emplace(scratch, workers, channels_, chunks);
+    inputs_ = scratch.add(kPlanes * apart(chunk_patches_ * input_row_), workers.count());
+    products_ = scratch.add(kPlanes * apart(chunk_patches_ * kMostOutputChannels), workers.count());
+  }
+
+  std::int64_t packed_floats() const override { return kPlanes * weight_plane_; }
+  const ChannelSums& sums() const override { return *sums_; }
+
+  void pack(const float* weight, float* packed) const override {
+    workers_.run_ranges(
+        divide_up(channels_, panel_.width), kPlanes * depth_ * panel_.width, [&](Range panels) {
+          for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
+            const Range columns{panel * panel_.width,
+                                std::min(channels_, (panel + 1) * panel_.width)};
+            float* first = packed + columns.begin * depth_;
+            for (int tap = 0; tap < 9; ++tap) {
+              pack_tap(shape_, direction_, weight, direction_ == Direction::forward ? tap : 8 - tap,
+                       columns, first + tap * weight_plane_);
+            }
+            transform_weights(first, weight_plane_,
+                              depth_ * round_up(columns.size(), panel_.lanes));
+          }
+        });
+  }
+
+  std::int64_t run(const KernelArgs& args, const float* source,
+                   const Epilogue& epilogue) const override {
+    const std::int64_t total = args.step->samples * grid_.per_sample();
+    const std::int64_t chunks = divide_up(total, chunk_patches_);
+    workers_.run(chunks * blocks_, [&](std::int64_t task, int worker) {
+      const std::int64_t chunk = task % chunks;
+      const Range patches{chunk * chunk_patches_, std::min(total, (chunk + 1) * chunk_patches_)};
+      const Range block = part_of(channels_, blocks_, task / chunks, kMostOutputChannels);
+      Epilogue own = epilogue;
+      own.sums = sums_->open(args, chunk);
+      if (block.begin == 0) {
+        sums_->set_rows(args, chunk, pixels_before(patches.end) - pixels_before(patches.begin));
+      }
+      const Planes inputs{inputs_.in(args, worker), apart(chunk_patches_ * input_row_), input_row_};
+      const Planes products{products_.in(args, worker), apart(chunk_patches_ * kMostOutputChannels),
+                            kMostOutputChannels};
+      transform_inputs(grid_, source, zeros_.data(), patches, {0, depth_}, inputs);
+      for (std::int64_t first = block.begin; first < block.end; first += kMostOutputChannels) {
+        const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
+        const float* weights = static_cast<const float*>(args.packed) + first * depth_;
+        for (int plane = 0; plane < kPlanes; ++plane) {
+          multiply({inputs.data + plane * inputs.plane_stride, input_row_, 1,
+                    weights + plane * weight_plane_, 0,
+                    products.data + plane * products.plane_stride, products.row_stride,
+                    patches.size(), round_up(columns.size(), panel_.lanes), depth_, false});
+        }
+        transform_outputs(grid_, products, patches, columns, own);
+      }
+    });
+    return chunks;
+  }
+
+ private:
+  // Patches on an odd edge hold fewer than four pixels.
+  std::int64_t pixels_before(std::int64_t patch) const {
+    const Image& image = grid_.output;
+    const std::int64_t top = patch / grid_.across() % grid_.down() * 2;
+    return (patch / grid_.per_sample() * image.height + top) * image.width +
+           patch % grid_.across() * 2 * std::min<std::int64_t>(2, image.height - top);
+  }
+
+  ConvShape shape_;
+  Direction direction_;
+  Patches grid_;
+  Workers workers_;
+  PanelShape panel_ = panel_shape();
+  std::int64_t depth_;
+  std::int64_t channels_;
+  std::int64_t input_row_;
+  std::int64_t weight_plane_;
+  std::vector<float> zeros_;
+  std::int64_t chunk_patches_ = kTileRows;
+  std::int64_t blocks_ = 1;  // of channels
+  std::optional<ChannelSums> sums_;
+  Region<float> inputs_;
+  Region<float> products_;
+};
+
+}  // namespace
+
+bool suits_winograd(const ConvShape& shape) {
+  // With fewer channels the transforms cost what the products save; with fewer patches, the larger
+  // weights do.
+  constexpr std::int64_t kFewestChannels = 16;
+  constexpr std::int64_t kFewestPatches = 48;
+  const Window& window = shape.sliding.window;
+  const std::int64_t patches = patches_of(shape, Direction::forward).per_sample();
+  return window.size == 3 && window.stride == 1 && window.padding <= 2 &&
+         std::min(shape.x().channels, shape.y().channels) >= kFewestChannels &&
+         shape.batch * patches >= kFewestPatches &&
+         shape.y().height * shape.y().width > 2 * patches;
+}
+
+std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,
+                                                       ScratchLayout& scratch, Workers workers) {
+  return std::make_shared<WinogradConvolution>(shape, direction, scratch, workers);
+}
+
+}  // namespace flatout::cpu

@@ -1,0 +1,117 @@
+// The weight gradient of a Winograd convolution: in each plane, the product inputs^T . gradients
+// over every patch of the batch, transformed back to 3x3 once at the end.
+
+#include "backend/cpu/convolution.h"
+#include "backend/cpu/simd/layout.h"
+#include "backend/cpu/simd/tiles.h"
+#include "backend/cpu/simd/winograd.h"
+#include "ops/conv.h"
+
+namespace flatout::cpu {
+namespace {
+
+constexpr std::int64_t kSlicePatches = 64;
+// Larger blocks transform each patch fewer times, but their planes leave the cache.
+constexpr std::int64_t kMostChannels = 128;
+constexpr std::int64_t kBand = 16;  // channels that are finished together: a cache line
+
+class WinogradWeightGrad {
+ public:
+  WinogradWeightGrad(const ConvShape& shape, ScratchLayout& scratch, Workers workers)
+      : grid_{shape.x(), shape.y(), shape.sliding.window.padding},
+        workers_(workers),
+        channels_(grid_.input.channels),
+        filters_(grid_.output.channels),
+        channel_blocks_(divide_up(channels_, kMostChannels)),
+        filter_blocks_(divide_up(filters_, kMostChannels)),
+        splits_(std::min(divide_up(workers.wanted_tasks(), channel_blocks_ * filter_blocks_),
+                         divide_up(shape.batch * grid_.per_sample(), 2 * kSlicePatches))),
+        sums_row_(round_up(filters_, panel_.lanes)),
+        sums_plane_(apart(channels_ * sums_row_)),
+        zeros_(std::max(channels_, filters_)),
+        sums_(scratch.add(kPlanes * sums_plane_, splits_)),
+        inputs_(
+            scratch.add(kPlanes * apart(kSlicePatches * apart(kMostChannels)), workers.count())),
+        gradients_(scratch.add(kPlanes * apart(kSlicePatches * kMostChannels), workers.count())) {}
+
+  void operator()(const KernelArgs& args) const {
+    const std::int64_t patches = args.step->samples * grid_.per_sample();
+    const std::int64_t splits = std::min(splits_, patches);
+    const std::int64_t blocks = channel_blocks_ * filter_blocks_;
+    workers_.run(splits * blocks, [&](std::int64_t task, int worker) {
+      accumulate(args, worker, part_of(patches, splits, task / blocks),
+                 part_of(channels_, channel_blocks_, task % channel_blocks_, kBand),
+                 part_of(filters_, filter_blocks_, task % blocks / channel_blocks_, panel_.width),
+                 sums_.in(args, task / blocks));
+    });
+    workers_.run(divide_up(channels_, kBand), [&](std::int64_t band, int /*worker*/) {
+      finish_band(args, splits, {band * kBand, std::min(channels_, (band + 1) * kBand)});
+    });
+  }
+
+ private:
+  void accumulate(const KernelArgs& args, int worker, Range patches, Range channels, Range filters,
+                  float* sums) const {
+    const std::int64_t input_row = apart(channels.size());
+    const std::int64_t columns = round_up(filters.size(), panel_.lanes);
+    const Planes inputs{inputs_.in(args, worker), apart(kSlicePatches * input_row), input_row};
+    const Planes gradients{gradients_.in(args, worker), apart(kSlicePatches * columns),
+                           panel_.width};
+    sums += channels.begin * sums_row_ + filters.begin;
+    const std::int64_t slices = divide_up(patches.size(), kSlicePatches);
+    for (std::int64_t index = 0; index < slices; ++index) {
+      const Range part = part_of(patches.size(), slices, index);
+      const Range slice{patches.begin + part.begin, patches.begin + part.end};
+      transform_inputs(grid_, args.in(ConvWeightGrad::kX), zeros_.data(), slice, channels, inputs);
+      transform_output_gradients(grid_, args.in(ConvWeightGrad::kDy), zeros_.data(), slice, filters,
+                                 gradients);
+      for (int plane = 0; plane < kPlanes; ++plane) {
+        multiply({inputs.data + plane * inputs.plane_stride, 1, input_row,
+                  gradients.data + plane * gradients.plane_stride, 0, sums + plane * sums_plane_,
+                  sums_row_, channels.size(), columns, slice.size(), index > 0});
+      }
+    }
+  }
+
+  void finish_band(const KernelArgs& args, std::int64_t splits, Range channels) const {
+    const std::int64_t start = channels.begin * sums_row_;
+    const std::int64_t count = channels.size() * sums_row_;
+    float* total = sums_.in(args) + start;
+    for (std::int64_t split = 1; split < splits; ++split) {
+      for (std::int64_t at = 0; at < kPlanes * sums_plane_; at += sums_plane_) {
+        add_to(sums_.in(args, split) + start + at, count, total + at);
+      }
+    }
+    transform_weight_gradients(total, sums_plane_, count);
+    for (int tap = 0; tap < 9; ++tap) {
+      transpose(total + tap * sums_plane_, sums_row_, channels.size(), filters_,
+                args.out(0) + tap * channels_ + channels.begin, 9 * channels_);
+    }
+  }
+
+  Patches grid_;
+  Workers workers_;
+  PanelShape panel_ = panel_shape();
+  std::int64_t channels_;
+  std::int64_t filters_;
+  // A task is one block of channels, block of filters and split of the patches.
+  std::int64_t channel_blocks_;
+  std::int64_t filter_blocks_;
+  std::int64_t splits_;
+  std::int64_t sums_row_;
+  std::int64_t sums_plane_;
+  std::vector<float> zeros_;
+  Region<float> sums_;
+  Region<float> inputs_;
+  Region<float> gradients_;
+};
+
+}  // namespace
+
+Kernel make_winograd_weight_grad(const ConvShape& shape, Workers workers) {
+  ScratchLayout scratch;
+  const WinogradWeightGrad gradient(shape, scratch, workers);
+  return {gradient, scratch.bytes()};
+}
+
+}  // namespace flatout::cpu

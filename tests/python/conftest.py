@@ -1,0 +1,54 @@
+"""What the tests of the built programs share."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = ROOT / os.environ.get("FLATOUT_BUILD", "build") / "bin"
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def shared_data(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"{path} is absent")
+    return path
+
+
+def run_flatout(*words, status=0, **options):
+    done = subprocess.run(
+        [BIN / "flatout", *map(str, words)], capture_output=True, text=True, timeout=900, **options
+    )
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def flatout_json(*words, **options):
+    return json.loads(run_flatout(*words, "--json", **options).stdout)
+
+
+def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12)):
+    """Class folders of noise, each brighter in one channel."""
+    random = np.random.default_rng(0)
+    for index, name in enumerate(names):
+        (folder / name).mkdir(parents=True)
+        for number in range(count):
+            pixels = random.integers(0, 128, (*size, 3), dtype=np.uint8)
+            pixels[..., 2 - index % 3] += 100
+            Image.fromarray(pixels).save(folder / name / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path, monkeypatch):
+    """Keeps runs and indexes out of the user's folders, but shares downloaded models."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.chdir(tmp_path)
