@@ -29,7 +29,7 @@ Network cnn(const Preprocessing& input, int classes) {
   Network network;
   int height = input.height;
   int width = input.width;
-  int filters = 32;
+  int filters = 16;
   for (int stage = 1; stage <= 2 || std::max(height, width) > 8; ++stage) {
     network.push_back({fmt::format("conv{}", stage), ConvLayer{filters, same_size(3)}});
     network.push_back({fmt::format("bn{}", stage), BatchNormLayer()});

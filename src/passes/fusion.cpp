@@ -6,6 +6,7 @@
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
+#include "ops/norm_pool.h"
 #include "ops/pool.h"
 
 namespace flatout {
@@ -92,13 +93,22 @@ Nodes absorb_parameter_grad(const Link& link) {
 
 }  // namespace
 
-void pool_before_relu(Graph& graph, const SupportQuery& supported) {
+void pool_early(Graph& graph, const SupportQuery& supported) {
   rewrite_links(graph, supported, [](const Link& link) -> Nodes {
     if (link.producer.as<Relu>() == nullptr || link.consumer.as<MaxPool>() == nullptr) return {};
     if (!link.exclusive) return {};
     Node node = with_changed_op<MaxPool>(link.consumer, [](MaxPool& op) { op.relu = true; });
     node.inputs = link.producer.inputs;
     return {node};
+  });
+  rewrite_links(graph, supported, [](const Link& link) -> Nodes {
+    const auto* norm = link.producer.as<BatchNorm>();
+    const auto* pool = link.consumer.as<MaxPool>();
+    if (norm == nullptr || pool == nullptr || !link.exclusive) return {};
+    if (!ends_before(link.producer, BatchNorm::kResidual)) return {};
+    auto op = std::make_shared<NormMaxPool>(pool->window, norm->epsilon);
+    op->relu = norm->relu || pool->relu;
+    return {{op, link.consumer.name, link.producer.inputs, link.consumer.outputs}};
   });
 }
 

@@ -5,9 +5,9 @@
 
 namespace flatout {
 
-// Pools before ReLU rather than after. The result is the same, but the backward pass then keeps
-// only the pooled tensor. Run it before autodiff.
-void pool_before_relu(Graph& graph, const SupportQuery& supported);
+// Merges batch norm and ReLU into a max pool that follows them. The result is the same, but they
+// then work on, and the backward pass keeps, only the pooled tensor. Run it before autodiff.
+void pool_early(Graph& graph, const SupportQuery& supported);
 
 // Folds each batch norm that uses running statistics into the convolution before it. The folding
 // becomes the prepare phase, so the weights in state stay as they are.

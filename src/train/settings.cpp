@@ -6,13 +6,13 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "data/presets.h"
 #include "image/image_size.h"
 #include "models/open_model.h"
 
 namespace flatout {
 namespace {
 
-constexpr int kLargestTinySide = 64;
 constexpr const char* kDefaultForPhotos = "resnet18";
 constexpr const char* kDefaultForTinyImages = "cnn";
 
@@ -21,8 +21,6 @@ void check_range(const char* flag, const std::optional<double>& value, double le
     reject("--{} is {}; give a number from {} to {}", flag, *value, least, most);
   }
 }
-
-bool is_tiny(int height, int width) { return std::max(height, width) <= kLargestTinySide; }
 
 // Leaves options.model a built-in name or empty, and options.pretrained a model or "no".
 // Returns whether fine-tuning was our idea.
@@ -118,9 +116,7 @@ void override_input(Preprocessing& preprocessing, const std::string& img_size,
     preprocessing.height = size.height;
     preprocessing.width = size.width;
   }
-  if (fit.empty()) return;
-  if (fit != "crop" && fit != "squash") reject("--fit is \"{}\"; use crop or squash", fit);
-  preprocessing.fit = fit == "crop" ? Fit::center_crop : Fit::squash;
+  if (!fit.empty()) preprocessing.fit = parse_fit(fit);
 }
 
 Preprocessing preprocessing_from_data(const BuiltIn& network, const ImageSurvey& survey) {
@@ -130,7 +126,7 @@ Preprocessing preprocessing_from_data(const BuiltIn& network, const ImageSurvey&
   input.deviation = survey.deviation;
   input.mean.resize(input.channels, survey.mean[0]);
   input.deviation.resize(input.channels, survey.deviation[0]);
-  const bool tiny = is_tiny(survey.median_height, survey.median_width);
+  const bool tiny = is_tiny(survey);
   input.height = tiny ? survey.median_height : network.photo_size;
   input.width = tiny ? survey.median_width : network.photo_size;
   if (tiny) input.fit = Fit::squash;
@@ -149,7 +145,7 @@ bool adopt_classes(Model& model, const std::vector<ClassLabel>& classes) {
 
 Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
                      const ImageSurvey& survey, Observer& observer) {
-  const bool tiny = is_tiny(survey.median_height, survey.median_width);
+  const bool tiny = is_tiny(survey);
   const bool unasked = resolve_weights(options, tiny);
   const bool fine_tuning = options.pretrained != "no";
   Model model;
@@ -182,7 +178,7 @@ int preferred_batch_size(const Preprocessing& input, std::int64_t samples) {
   // A small set gets a smaller batch, to leave it enough steps.
   constexpr int kWantedSteps = 16;
   constexpr int kSmallest = 8;
-  int batch = is_tiny(input.height, input.width) ? 64 : 32;
+  int batch = is_tiny({input.height, input.width}) ? 64 : 32;
   while (batch > kSmallest && samples < batch * kWantedSteps) batch /= 2;
   return batch;
 }

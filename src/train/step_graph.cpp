@@ -55,7 +55,7 @@ StepGraph build_step_graph(const ModelSpec& spec, int batch_size, const StepReci
                            const Fusion& fusion) {
   StepGraph step{spec.forward(batch_size, Mode::training)};
   Graph& graph = step.forward.graph;
-  if (fusion.enabled) pool_before_relu(graph, fusion.supported);
+  if (fusion.enabled) pool_early(graph, fusion.supported);
 
   step.labels = graph.declare("labels", {DType::i32, {batch_size}}, Storage::input);
   step.other_labels = graph.declare("other_labels", {DType::i32, {batch_size}}, Storage::input);

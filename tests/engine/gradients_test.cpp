@@ -9,6 +9,7 @@
 #include "engine/op_cases.h"
 #include "ops/batch_norm.h"
 #include "ops/loss.h"
+#include "ops/norm_pool.h"
 #include "passes/autodiff.h"
 #include "runtime/program.h"
 
@@ -55,7 +56,7 @@ class Objective {
       inputs_.push_back(graph.declare("input", *input.type, Storage::input));
     }
     Node node{test_.op, "tested", inputs_};
-    if (node.as<BatchNorm>() != nullptr) {
+    if (node.as<BatchNorm>() != nullptr || node.as<NormMaxPool>() != nullptr) {
       const std::vector<ValueId> moments = graph.add(Moments(), "moments", {inputs_[0]});
       node.set_input(BatchNorm::kMean, moments[Moments::kMean]);
       node.set_input(BatchNorm::kVariance, moments[Moments::kVariance]);

@@ -11,6 +11,7 @@
 #include "ops/elementwise.h"
 #include "ops/linear.h"
 #include "ops/loss.h"
+#include "ops/norm_pool.h"
 #include "ops/pool.h"
 #include "ops/update.h"
 
@@ -137,6 +138,16 @@ void add_pools(Cases& cases) {
     cases.add(pool, name + ", fused", {batch_of(x, -1, 0.5)}, {0});
     cases.add(MaxPoolGrad(window, x), name,
               {batch_of(y), batch_of(y, 0, window.size * window.size, DType::u8)});
+    const CaseInput channel = fixed({x[3]});
+    NormMaxPool norm_pool(window, kEpsilon);
+    cases.add(norm_pool, name + ", scale 0",
+              {batch_of(x), channel, variances(x[3]), fixed({x[3]}, 0, 0), channel});
+    norm_pool.relu = true;
+    cases.add(norm_pool, name, {batch_of(x), channel, variances(x[3]), channel, channel},
+              x[1] > 1 ? std::vector{0, 3, 4} : std::vector<int>());
+    cases.add(NormMaxPoolGrad(window, kEpsilon), name,
+              {batch_of(x), channel, variances(x[3]), channel, batch_of(y), channel, channel,
+               batch_of(y, 0, window.size * window.size, DType::u8)});
     cases.add(GlobalAveragePool(), name, {batch_of(x)}, {0});
     cases.add(GlobalAveragePoolGrad(x), name, {batch_of({x[0], x[3]})});
   }

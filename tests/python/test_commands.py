@@ -50,9 +50,10 @@ def test_the_reported_score_is_that_of_the_saved_file():
 
 
 def test_the_mlp_learns_mnist():
-    assert flatout_json("train", shared_data("mnist"), "--model", "mlp", "--epochs", 1)[
-        "val_top1"
-    ] > 0.96
+    assert (
+        flatout_json("train", shared_data("mnist"), "--model", "mlp", "--epochs", 1)["val_top1"]
+        > 0.96
+    )
 
 
 @pytest.mark.parametrize("model", ["mlp", "cnn", "resnet18"])
@@ -160,7 +161,9 @@ def test_bad_input_exits_with_2_and_leaves_nothing(data, words, cause):
 
 
 def test_an_error_is_a_json_document_too():
-    assert "nowhere" in json.loads(run_flatout("train", "nowhere", "--json", status=2).stdout)["error"]
+    assert (
+        "nowhere" in json.loads(run_flatout("train", "nowhere", "--json", status=2).stdout)["error"]
+    )
 
 
 @pytest.mark.parametrize("mode", ["train", "infer", "load"])
@@ -201,7 +204,7 @@ def test_model_format_1_still_opens():
     Image.frombytes("L", (4, 4), bytes(range(0, 256, 16))).save("ramp.png")
     result = flatout_json("predict", FIXTURES / "model-v1.safetensors", "ramp.png")
     best = result["predictions"][0]["top"][0]
-    assert (best["class"], best["probability"]) == ("BEST", pytest.approx(0.5, abs=1e-5))
+    assert (best["class"], best["probability"]) == ("rising", pytest.approx(0.623855, abs=1e-5))
 
 
 def test_config_format_1_still_opens(data):

@@ -4,6 +4,8 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/row_pass.h"
+#include "backend/cpu/simd/windows.h"
+#include "ops/norm_pool.h"
 
 namespace flatout::cpu {
 namespace {
@@ -27,27 +29,53 @@ Kernel moments(const Moments& /*op*/, const Signature& node, Workers workers) {
       });
 }
 
+// The per-channel terms of the forward pass. `factor` receives one of them.
+Affine forward_terms(const KernelArgs& args, std::int64_t channels, float epsilon, float* factor) {
+  for (std::int64_t c = 0; c < channels; ++c) {
+    factor[c] = static_cast<float>(args.in(BatchNorm::kScale)[c] *
+                                   inverse_deviation(args.in(BatchNorm::kVariance)[c], epsilon));
+  }
+  return {.x = args.in(BatchNorm::kX),
+          .centre = args.in(BatchNorm::kMean),
+          .factor = factor,
+          .offset = args.in(BatchNorm::kShift),
+          .other = args.in(BatchNorm::kResidual),
+          .y = args.out(0)};
+}
+
 Kernel batch_norm(const BatchNorm& op, const Signature& node, Workers workers) {
   const TensorType type = node.outputs[0];
   ScratchLayout scratch;
   const Region<float> factors = scratch.add(type.channels());
   const auto enqueue = [=](const KernelArgs& args) {
-    float* factor = factors.in(args);
-    for (std::int64_t c = 0; c < type.channels(); ++c) {
-      factor[c] =
-          static_cast<float>(args.in(BatchNorm::kScale)[c] *
-                             inverse_deviation(args.in(BatchNorm::kVariance)[c], op.epsilon));
-    }
-    run_affine(workers, type, args,
-               {.x = args.in(BatchNorm::kX),
-                .centre = args.in(BatchNorm::kMean),
-                .factor = factor,
-                .offset = args.in(BatchNorm::kShift),
-                .other = args.in(BatchNorm::kResidual),
-                .relu = op.relu,
-                .y = args.out(0)});
+    Affine affine = forward_terms(args, type.channels(), op.epsilon, factors.in(args));
+    affine.relu = op.relu;
+    run_affine(workers, type, args, affine);
   };
   return {enqueue, scratch.bytes(), {{BatchNorm::kX, 0}, {BatchNorm::kResidual, 0}}};
+}
+
+Kernel norm_max_pool(const NormMaxPool& op, const Signature& node, Workers workers) {
+  const Sliding sliding(op.window, node.inputs[NormMaxPool::kX].shape, node.outputs[0].shape);
+  ScratchLayout scratch;
+  const Region<float> factors = scratch.add(sliding.channels);
+  const auto enqueue = [=](const KernelArgs& args) {
+    float* picked = args.out(NormMaxPool::kPicked);
+    Affine affine = forward_terms(args, sliding.channels, op.epsilon, factors.in(args));
+    affine.x = picked;
+    affine.relu = op.relu;
+    const std::int64_t width = sliding.output_width;
+    workers.run_ranges(
+        args.step->samples * sliding.output_height, width * sliding.patch_length(),
+        [&](Range lines) {
+          for (std::int64_t line = lines.begin; line < lines.end; ++line) {
+            max_pool_line(sliding, false, args.in(NormMaxPool::kX), affine.factor, line, picked,
+                          args.out<std::uint8_t>(NormMaxPool::kWinners));
+            affine_rows(affine, sliding.channels, {line * width, (line + 1) * width});
+          }
+        });
+  };
+  return {enqueue, scratch.bytes()};
 }
 
 Kernel parameter_grad(const BatchNormParameterGrad& op, const Signature& node, Workers workers) {
@@ -65,34 +93,61 @@ Kernel parameter_grad(const BatchNormParameterGrad& op, const Signature& node, W
   return row_pass_kernel(workers, node.inputs[Grad::kX], {{Grad::kDy, Grad::kGatedDy}}, body);
 }
 
-// With the sums known, dx is an affine function of x and dy in each channel.
-Kernel data_grad(const BatchNormDataGrad& op, const Signature& node, Workers workers) {
+// With the sums known, dx is an affine function of x and dy in each channel. `terms` has room for
+// three per-channel vectors.
+Affine backward_terms(const KernelArgs& args, const TensorType& x, float epsilon,
+                      const Region<float>& terms) {
   using Grad = BatchNormDataGrad;
+  const auto count = static_cast<double>(args.step->samples * x.sample_pixels());
+  float* of_x = terms.in(args, 0);
+  float* of_dy = terms.in(args, 1);
+  float* offset = terms.in(args, 2);
+  for (std::int64_t c = 0; c < x.channels(); ++c) {
+    const double inverse = inverse_deviation(args.in(Grad::kVariance)[c], epsilon);
+    const double gain = args.in(Grad::kScale)[c] * inverse;
+    of_dy[c] = static_cast<float>(gain);
+    of_x[c] = static_cast<float>(-gain * inverse * args.in(Grad::kDScale)[c] / count);
+    offset[c] = static_cast<float>(-gain * args.in(Grad::kDShift)[c] / count);
+  }
+  return {.x = args.in(Grad::kX),
+          .centre = args.in(Grad::kMean),
+          .factor = of_x,
+          .offset = offset,
+          .other = args.in(Grad::kDy),
+          .other_factor = of_dy,
+          .y = args.out(0)};
+}
+
+Kernel data_grad(const BatchNormDataGrad& op, const Signature& node, Workers workers) {
   const TensorType type = node.outputs[0];
   ScratchLayout scratch;
   const Region<float> terms = scratch.add(type.channels(), 3);
   const auto enqueue = [=](const KernelArgs& args) {
-    const auto count = static_cast<double>(args.step->samples * type.sample_pixels());
-    float* of_x = terms.in(args, 0);
-    float* of_dy = terms.in(args, 1);
-    float* offset = terms.in(args, 2);
-    for (std::int64_t c = 0; c < type.channels(); ++c) {
-      const double inverse = inverse_deviation(args.in(Grad::kVariance)[c], op.epsilon);
-      const double gain = args.in(Grad::kScale)[c] * inverse;
-      of_dy[c] = static_cast<float>(gain);
-      of_x[c] = static_cast<float>(-gain * inverse * args.in(Grad::kDScale)[c] / count);
-      offset[c] = static_cast<float>(-gain * args.in(Grad::kDShift)[c] / count);
-    }
-    run_affine(workers, type, args,
-               {.x = args.in(Grad::kX),
-                .centre = args.in(Grad::kMean),
-                .factor = of_x,
-                .offset = offset,
-                .other = args.in(Grad::kDy),
-                .other_factor = of_dy,
-                .y = args.out(0)});
+    run_affine(workers, type, args, backward_terms(args, type, op.epsilon, terms));
   };
-  return {enqueue, scratch.bytes(), {{Grad::kDy, 0}, {Grad::kX, 0}}};
+  return {enqueue, scratch.bytes(), {{BatchNormDataGrad::kDy, 0}, {BatchNormDataGrad::kX, 0}}};
+}
+
+Kernel norm_max_pool_grad(const NormMaxPoolGrad& op, const Signature& node, Workers workers) {
+  using Grad = NormMaxPoolGrad;
+  const TensorType type = node.outputs[0];
+  const Sliding sliding(op.window, type.shape, node.inputs[Grad::kDy].shape);
+  ScratchLayout scratch;
+  const Region<float> terms = scratch.add(type.channels(), 3);
+  const auto enqueue = [=](const KernelArgs& args) {
+    Affine affine = backward_terms(args, type, op.epsilon, terms);
+    affine.other = nullptr;
+    const std::int64_t width = sliding.width;
+    workers.run_ranges(
+        args.step->samples * sliding.height, width * sliding.channels, [&](Range lines) {
+          for (std::int64_t line = lines.begin; line < lines.end; ++line) {
+            affine_rows(affine, sliding.channels, {line * width, (line + 1) * width});
+            add_won_gradients(sliding, args.in(Grad::kDy), affine.other_factor,
+                              args.in<std::uint8_t>(Grad::kWinners), line, affine.y);
+          }
+        });
+  };
+  return {enqueue, scratch.bytes(), {{Grad::kX, 0}}};
 }
 
 }  // namespace
@@ -102,6 +157,8 @@ void add_batch_norm_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, batch_norm);
   add_kernel(table, workers, parameter_grad);
   add_kernel(table, workers, data_grad);
+  add_kernel(table, workers, norm_max_pool);
+  add_kernel(table, workers, norm_max_pool_grad);
 }
 
 }  // namespace flatout::cpu

@@ -14,7 +14,8 @@ Kernel max_pool(const MaxPool& op, const Signature& node, Workers workers) {
     workers.run_ranges(args.step->samples * sliding.output_height,
                        sliding.output_width * sliding.patch_length(), [&](Range lines) {
                          for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-                           max_pool_line(sliding, relu, args.in(0), line, args.out(MaxPool::kY),
+                           max_pool_line(sliding, relu, args.in(0), nullptr, line,
+                                         args.out(MaxPool::kY),
                                          args.out<std::uint8_t>(MaxPool::kWinners));
                          }
                        });
@@ -27,8 +28,10 @@ Kernel max_pool_grad(const MaxPoolGrad& op, const Signature& node, Workers worke
     workers.run_ranges(
         args.step->samples * sliding.height, sliding.width * sliding.channels, [&](Range lines) {
           for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-            max_pool_grad_line(sliding, args.in(MaxPoolGrad::kDy),
-                               args.in<std::uint8_t>(MaxPoolGrad::kWinners), line, args.out(0));
+            const std::int64_t length = sliding.width * sliding.channels;
+            std::fill_n(args.out(0) + line * length, length, 0.0F);
+            add_won_gradients(sliding, args.in(MaxPoolGrad::kDy), nullptr,
+                              args.in<std::uint8_t>(MaxPoolGrad::kWinners), line, args.out(0));
           }
         });
   }};

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backend/reference/kernels.h"
+#include "ops/norm_pool.h"
 
 namespace flatout::reference {
 namespace {
@@ -26,15 +27,28 @@ void moments(const Moments& /*op*/, const Call& call) {
                   call.args.out(Moments::kVariance));
 }
 
-void batch_norm(const BatchNorm& op, const Call& call) {
+void normalise(const Call& call, float epsilon, bool relu, float* y) {
   const KernelArgs& args = call.args;
-  const Rows rows(call.outputs[0], call);
-  const NormInputs norm = norm_inputs(call, op.epsilon);
+  const Rows rows(call.inputs[BatchNorm::kX], call);
+  const NormInputs norm = norm_inputs(call, epsilon);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
     const std::int64_t c = i % rows.channels;
-    const double y =
+    const double value =
         standardised(norm, i, c) * args.in(BatchNorm::kScale)[c] + args.in(BatchNorm::kShift)[c];
-    args.out(0)[i] = rectified(y + value_or_zero(args.in(BatchNorm::kResidual), i), op.relu);
+    y[i] = rectified(value + value_or_zero(args.in(BatchNorm::kResidual), i), relu);
+  }
+}
+
+void batch_norm(const BatchNorm& op, const Call& call) {
+  normalise(call, op.epsilon, op.relu, call.args.out(0));
+}
+
+void norm_max_pool(const NormMaxPool& op, const Call& call) {
+  std::vector<float> normalised(call.inputs[NormMaxPool::kX].elements());
+  normalise(call, op.epsilon, false, normalised.data());
+  float* picked = call.args.out(NormMaxPool::kPicked);
+  for (const std::int64_t source : pool(op.window, op.relu, call, normalised.data())) {
+    *picked++ = call.args.in(NormMaxPool::kX)[source];
   }
 }
 
@@ -52,19 +66,30 @@ void parameter_grad(const BatchNormParameterGrad& op, const Call& call) {
                          call.args.out(Grad::kDShift));
 }
 
-void data_grad(const BatchNormDataGrad& op, const Call& call) {
+template <class Number>
+void compute_data_grad(const Call& call, float epsilon, const Number* dy) {
   using Grad = BatchNormDataGrad;
   const KernelArgs& args = call.args;
   const Rows rows(call.outputs[0], call);
-  const NormInputs norm = norm_inputs(call, op.epsilon);
+  const NormInputs norm = norm_inputs(call, epsilon);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
     const std::int64_t c = i % rows.channels;
     const double through_moments =
         (args.in(Grad::kDShift)[c] + standardised(norm, i, c) * args.in(Grad::kDScale)[c]) /
         static_cast<double>(rows.count);
-    args.out(0)[i] = static_cast<float>((args.in(Grad::kDy)[i] - through_moments) *
-                                        args.in(Grad::kScale)[c] / deviation(norm, c));
+    args.out(0)[i] = static_cast<float>((dy[i] - through_moments) * args.in(Grad::kScale)[c] /
+                                        deviation(norm, c));
   }
+}
+
+void data_grad(const BatchNormDataGrad& op, const Call& call) {
+  compute_data_grad(call, op.epsilon, call.args.in(BatchNormDataGrad::kDy));
+}
+
+void norm_max_pool_grad(const NormMaxPoolGrad& op, const Call& call) {
+  compute_data_grad(
+      call, op.epsilon,
+      unpool(op.window, call, NormMaxPoolGrad::kDy, NormMaxPoolGrad::kWinners).data());
 }
 
 }  // namespace
@@ -102,6 +127,8 @@ void add_batch_norm_kernels(KernelTable& table) {
   add_plain_kernel(table, batch_norm);
   add_plain_kernel(table, parameter_grad);
   add_plain_kernel(table, data_grad);
+  add_plain_kernel(table, norm_max_pool);
+  add_plain_kernel(table, norm_max_pool_grad);
 }
 
 }  // namespace flatout::reference

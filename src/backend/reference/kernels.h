@@ -51,6 +51,11 @@ void for_each_tap(const Window& window, const Shape& input, const Shape& output,
   }
 }
 
+// Writes a max pool's two outputs, given its input. Returns where in that each winner lies.
+std::vector<std::int64_t> pool(const Window& window, bool relu, const Call& call, const float* x);
+// The gradient for a max pool's input, which is the call's output.
+std::vector<double> unpool(const Window& window, const Call& call, int dy, int winners);
+
 void compute_moments(Rows rows, const float* x, float* mean, float* variance);
 
 struct NormInputs {

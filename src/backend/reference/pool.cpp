@@ -9,34 +9,12 @@ namespace flatout::reference {
 namespace {
 
 void max_pool(const MaxPool& op, const Call& call) {
-  const Rows rows(call.outputs[0], call);
-  for (std::int64_t i = 0; i < rows.elements(); ++i) {
-    float best = 0;
-    int winner = -1;
-    for_each_tap(op.window, call.inputs[0].shape, call.outputs[0].shape, i / rows.channels,
-                 [&](std::int64_t source, int tap) {
-                   const float value = call.args.in(0)[source * rows.channels + i % rows.channels];
-                   if (winner >= 0 && !(value > best) && !std::isnan(value)) return;
-                   best = value;
-                   winner = tap;
-                 });
-    call.args.out(MaxPool::kY)[i] = rectified(best, op.relu);
-    call.args.out<std::uint8_t>(MaxPool::kWinners)[i] = static_cast<std::uint8_t>(winner);
-  }
+  pool(op.window, op.relu, call, call.args.in(0));
 }
 
 void max_pool_grad(const MaxPoolGrad& op, const Call& call) {
-  const TensorType& pooled = call.inputs[MaxPoolGrad::kDy];
-  const Rows rows(pooled, call);
-  std::vector<double> sums(Rows(call.outputs[0], call).elements());
-  for (std::int64_t i = 0; i < rows.elements(); ++i) {
-    for_each_tap(
-        op.window, op.x_shape, pooled.shape, i / rows.channels, [&](std::int64_t source, int tap) {
-          if (tap != call.args.in<std::uint8_t>(MaxPoolGrad::kWinners)[i]) return;
-          sums[source * rows.channels + i % rows.channels] += call.args.in(MaxPoolGrad::kDy)[i];
-        });
-  }
-  std::copy(sums.begin(), sums.end(), call.args.out(0));
+  const std::vector<double> dx = unpool(op.window, call, MaxPoolGrad::kDy, MaxPoolGrad::kWinners);
+  std::copy(dx.begin(), dx.end(), call.args.out(0));
 }
 
 // Where element `index` of a feature map lands when it is pooled.
@@ -62,6 +40,37 @@ void global_average_pool_grad(const GlobalAveragePoolGrad& /*op*/, const Call& c
 }
 
 }  // namespace
+
+std::vector<std::int64_t> pool(const Window& window, bool relu, const Call& call, const float* x) {
+  const Rows rows(call.outputs[0], call);
+  std::vector<std::int64_t> sources(rows.elements(), -1);
+  for (std::int64_t i = 0; i < rows.elements(); ++i) {
+    std::int64_t& best = sources[i];
+    for_each_tap(window, call.inputs[0].shape, call.outputs[0].shape, i / rows.channels,
+                 [&](std::int64_t pixel, int tap) {
+                   const std::int64_t source = pixel * rows.channels + i % rows.channels;
+                   if (best >= 0 && !(x[source] > x[best]) && !std::isnan(x[source])) return;
+                   best = source;
+                   call.args.out<std::uint8_t>(MaxPool::kWinners)[i] =
+                       static_cast<std::uint8_t>(tap);
+                 });
+    call.args.out(MaxPool::kY)[i] = rectified(x[best], relu);
+  }
+  return sources;
+}
+
+std::vector<double> unpool(const Window& window, const Call& call, int dy, int winners) {
+  const Rows rows(call.inputs[dy], call);
+  std::vector<double> sums(Rows(call.outputs[0], call).elements());
+  for (std::int64_t i = 0; i < rows.elements(); ++i) {
+    for_each_tap(window, call.outputs[0].shape, call.inputs[dy].shape, i / rows.channels,
+                 [&](std::int64_t pixel, int tap) {
+                   if (tap != call.args.in<std::uint8_t>(winners)[i]) return;
+                   sums[pixel * rows.channels + i % rows.channels] += call.args.in(dy)[i];
+                 });
+  }
+  return sums;
+}
 
 void add_pool_kernels(KernelTable& table) {
   add_plain_kernel(table, max_pool);

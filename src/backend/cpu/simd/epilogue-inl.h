@@ -23,10 +23,12 @@ struct Results {
   bool starts_sums;  // these are the first rows of their chunk
 };
 
-template <Summing kSumming>
+// kBare promises a plain store, as most layers of a forward pass in training have.
+template <Summing kSumming, bool kBare = false>
 HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
   // Copies, because vector stores may alias anything and would force reloads.
-  const Epilogue e = epilogue;
+  const Epilogue e =
+      kBare ? Epilogue{.destination = epilogue.destination, .sums = epilogue.sums} : epilogue;
   const Results results = given;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
@@ -50,7 +52,7 @@ HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
       if (e.gate != nullptr) {
         value = hn::IfThenElseZero(hn::Gt(lanes.load(e.gate + at), zero()), value);
       }
-      if (e.destination != nullptr) lanes.store(value, e.destination + at);
+      if (kBare || e.destination != nullptr) lanes.store(value, e.destination + at);
       if (kSumming == Summing::moments) {
         value = hn::Sub(value, centre);
         second = hn::MulAdd(value, value, second);
@@ -76,6 +78,10 @@ HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
     case Summing::plain:
       return finish_with<Summing::plain>(epilogue, results);
     case Summing::moments:
+      if (epilogue.destination != nullptr && epilogue.bias == nullptr &&
+          epilogue.residual == nullptr && !epilogue.relu && epilogue.gate == nullptr) {
+        return finish_with<Summing::moments, true>(epilogue, results);
+      }
       return finish_with<Summing::moments>(epilogue, results);
     case Summing::with_norm:
       return finish_with<Summing::with_norm>(epilogue, results);

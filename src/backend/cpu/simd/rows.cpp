@@ -27,16 +27,22 @@ void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t cha
 
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   const Affine a = affine;
-  for (std::int64_t start = rows.begin * channels; start < rows.end * channels; start += channels) {
+  // Short rows go several at a time, so that the per-channel terms are loaded once for them all.
+  constexpr std::int64_t kGroupFloats = 512;
+  const std::int64_t group = divide_up(kGroupFloats, channels) * channels;
+  for (std::int64_t start = rows.begin * channels; start < rows.end * channels; start += group) {
+    const std::int64_t end = std::min(start + group, rows.end * channels);
     for_each_vector(channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-      const Vector centred = hn::Sub(lanes.load(a.x + start + c), lanes.load(a.centre + c));
-      Vector y = hn::MulAdd(centred, lanes.load(a.factor + c), lanes.load(a.offset + c));
-      if (a.other_factor != nullptr) {
-        y = hn::MulAdd(lanes.load(a.other + start + c), lanes.load(a.other_factor + c), y);
-      } else if (a.other != nullptr) {
-        y = hn::Add(lanes.load(a.other + start + c), y);
+      const Vector centre = lanes.load(a.centre + c);
+      const Vector factor = lanes.load(a.factor + c);
+      const Vector offset = lanes.load(a.offset + c);
+      const Vector other_factor =
+          a.other_factor != nullptr ? lanes.load(a.other_factor + c) : splat(1);
+      for (std::int64_t at = start + c; at < end; at += channels) {
+        Vector y = hn::MulAdd(hn::Sub(lanes.load(a.x + at), centre), factor, offset);
+        if (a.other != nullptr) y = hn::MulAdd(lanes.load(a.other + at), other_factor, y);
+        lanes.store(a.relu ? rectify(y) : y, a.y + at);
       }
-      lanes.store(a.relu ? rectify(y) : y, a.y + start + c);
     });
   }
 }

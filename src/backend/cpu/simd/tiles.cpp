@@ -229,14 +229,17 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
 }
 
 void multiply(const Product& product) {
-  // Even tiles: 5 + 5 rows keep the FMA units busier than 6 + 4, and far busier than 6 + 1 would.
-  const std::int64_t tiles = divide_up(product.rows, kTileRows);
-  for (std::int64_t tile = 0; tile < tiles; ++tile) {
-    const Range rows = part_of(product.rows, tiles, tile);
-    with_constant<kTileRows>(rows.size(), [&](auto count) HWY_ATTR {
-      multiply_rows<count>(product, product.left + rows.begin * product.left_row_stride,
-                           product.result + rows.begin * product.result_stride);
+  // The last two tiles share their rows evenly: a tile of one or two cannot keep the FMAs busy.
+  for (std::int64_t row = 0; row < product.rows;) {
+    const std::int64_t left = product.rows - row;
+    const std::int64_t rows = left > kTileRows && left < 2 * kTileRows
+                                  ? left / 2
+                                  : std::min<std::int64_t>(left, kTileRows);
+    with_constant<kTileRows>(rows, [&](auto count) HWY_ATTR {
+      multiply_rows<count>(product, product.left + row * product.left_row_stride,
+                           product.result + row * product.result_stride);
     });
+    row += rows;
   }
 }
 

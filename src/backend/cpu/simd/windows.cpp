@@ -1,6 +1,7 @@
 #include "backend/cpu/simd/windows.h"
 
 #include <algorithm>
+#include <type_traits>
 
 #include "backend/cpu/simd/targets.h"
 
@@ -47,6 +48,33 @@ HWY_INLINE Range windows_over(const Window& window, int coordinate, std::int64_t
           std::min<std::int64_t>(positions, padded / window.stride + 1)};
 }
 
+// The largest of `down` x `across` pixels. With constant counts the loops unroll.
+template <class Lanes, class Count>
+HWY_INLINE Vector largest(const Sliding& s, const float* corner, Count down, Count across,
+                          Vector factor, Lanes lanes, Vector& winner) {
+  const int rows = static_cast<int>(down);
+  const int columns = static_cast<int>(across);
+  Vector best = lanes.load(corner);
+  Vector best_key = hn::Mul(best, factor);
+  Vector row_tap = winner;
+#pragma GCC unroll 2
+  for (int row = 0; row < rows; ++row) {
+    Vector tap = row_tap;
+#pragma GCC unroll 2
+    for (int column = 0; column < columns; ++column, tap = hn::Add(tap, splat(1))) {
+      if (row == 0 && column == 0) continue;
+      const Vector value = lanes.load(corner + (row * s.width + column) * s.channels);
+      const Vector key = hn::Mul(value, factor);
+      const auto better = hn::Or(hn::Gt(key, best_key), hn::IsNaN(key));
+      best = hn::IfThenElse(better, value, best);
+      best_key = hn::IfThenElse(better, key, best_key);
+      winner = hn::IfThenElse(better, tap, winner);
+    }
+    row_tap = hn::Add(row_tap, splat(static_cast<float>(s.window.size)));
+  }
+  return best;
+}
+
 }  // namespace
 
 // Works through one row of the window at a time, for a line of pixels: that row is one run in x.
@@ -68,8 +96,15 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
       const float* source = inside ? x + (sample * s.height + top + row) * line_length : nullptr;
       float* to = patches + (pixel - pixels.begin) * stride + row * run + skipped - columns.begin;
       std::int64_t start = (first * s.window.stride - s.window.padding) * s.channels + skipped;
-      for (std::int64_t i = 0; i < count;
-           ++i, to += stride, start += s.window.stride * s.channels) {
+      const std::int64_t step = s.window.stride * s.channels;
+      // Up to here, a run that starts in the line also ends in it, and one vector holds it.
+      const std::int64_t last_short =
+          inside && length <= kLanes ? std::min(line_length - length, x_end - source - kLanes) : -1;
+      for (std::int64_t i = 0; i < count; ++i, to += stride, start += step) {
+        if (start >= 0 && start <= last_short) {
+          Whole().store(Whole().load(source + start), to);
+          continue;
+        }
         if (HWY_LIKELY(inside && start >= 0 && start + length <= line_length)) {
           spill_copy(source + start, x_end, to, length);
           continue;
@@ -85,62 +120,55 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
   }
 }
 
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, std::int64_t line, float* y,
-                   std::uint8_t* winners) {
+void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
+                   std::int64_t line, float* y, std::uint8_t* winners) {
   const Sliding s = sliding;
   const Range down = taps_inside(s.window, line % s.output_height, s.height);
   const std::int64_t top = line / s.output_height * s.height +
-                           line % s.output_height * s.window.stride - s.window.padding;
-  for (std::int64_t column = 0; column < s.output_width; ++column) {
-    const Range across = taps_inside(s.window, column, s.width);
-    const std::int64_t corner = top * s.width + column * s.window.stride - s.window.padding;
-    const std::int64_t at = (line * s.output_width + column) * s.channels;
-    for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-      Vector best = splat(-__builtin_inff());
-      Vector tap = splat(static_cast<float>(down.begin * s.window.size + across.begin));
-      Vector winner = tap;
-      for (std::int64_t row = down.begin; row < down.end; ++row) {
-        const float* source = x + (corner + row * s.width + across.begin) * s.channels + c;
-        for (std::int64_t left = across.size(); left > 0; --left, source += s.channels) {
-          const Vector value = lanes.load(source);
-          const auto better = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
-          best = hn::IfThenElse(better, value, best);
-          winner = hn::IfThenElse(better, tap, winner);
-          tap = hn::Add(tap, splat(1));
-        }
-        tap = hn::Add(tap, splat(static_cast<float>(s.window.size - across.size())));
-      }
-      lanes.store(relu ? rectify(best) : best, y + at + c);
-      lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), winner)), winners + at + c);
-    });
-  }
+                           line % s.output_height * s.window.stride - s.window.padding + down.begin;
+  for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
+    const Vector by = factor != nullptr ? lanes.load(factor + c) : splat(1);
+    for (std::int64_t column = 0; column < s.output_width; ++column) {
+      const Range across = taps_inside(s.window, column, s.width);
+      const std::int64_t left = column * s.window.stride - s.window.padding + across.begin;
+      const float* corner = x + (top * s.width + left) * s.channels + c;
+      Vector winner = splat(static_cast<float>(down.begin * s.window.size + across.begin));
+      constexpr std::integral_constant<int, 2> kTwo;
+      const Vector best = down.size() == kTwo && across.size() == kTwo
+                              ? largest(s, corner, kTwo, kTwo, by, lanes, winner)
+                              : largest(s, corner, down.size(), across.size(), by, lanes, winner);
+      const std::int64_t at = (line * s.output_width + column) * s.channels + c;
+      lanes.store(relu ? rectify(best) : best, y + at);
+      lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), winner)), winners + at);
+    }
+  });
 }
 
-// Each input pixel collects from the windows over it, so nothing is written twice.
-void max_pool_grad_line(const Sliding& sliding, const float* dy, const std::uint8_t* winners,
-                        std::int64_t line, float* dx) {
+void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
+                       const std::uint8_t* winners, std::int64_t line, float* dx) {
   const Sliding s = sliding;
   const int y = static_cast<int>(line % s.height);
   const Range down = windows_over(s.window, y, s.output_height);
   const std::int64_t first_line = line / s.height * s.output_height;
-  for (int x = 0; x < s.width; ++x) {
-    const Range across = windows_over(s.window, x, s.output_width);
-    for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-      Vector sum = zero();
-      for (std::int64_t row = down.begin; row < down.end; ++row) {
-        for (std::int64_t column = across.begin; column < across.end; ++column) {
-          const std::int64_t tap = (y + s.window.padding - row * s.window.stride) * s.window.size +
-                                   x + s.window.padding - column * s.window.stride;
-          const std::int64_t at = ((first_line + row) * s.output_width + column) * s.channels + c;
-          const auto won = hn::Eq(hn::PromoteTo(Integers(), lanes.load(winners + at)),
-                                  hn::Set(Integers(), static_cast<std::int32_t>(tap)));
-          sum =
-              hn::Add(sum, hn::IfThenElseZero(hn::RebindMask(Floats(), won), lanes.load(dy + at)));
+  for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
+    const Vector by = factor != nullptr ? lanes.load(factor + c) : splat(1);
+    for (std::int64_t row = down.begin; row < down.end; ++row) {
+      const std::int64_t first_tap = (y + s.window.padding - row * s.window.stride) * s.window.size;
+      for (std::int64_t column = 0; column < s.output_width; ++column) {
+        const Range across = taps_inside(s.window, column, s.width);
+        const std::int64_t at = ((first_line + row) * s.output_width + column) * s.channels + c;
+        const Vector gradient = hn::Mul(lanes.load(dy + at), by);
+        const auto winner = hn::PromoteTo(Integers(), lanes.load(winners + at));
+        const std::int64_t left = line * s.width + column * s.window.stride - s.window.padding;
+        float* to = dx + (left + across.begin) * s.channels + c;
+        for (std::int64_t tap = across.begin; tap < across.end; ++tap, to += s.channels) {
+          const auto won = hn::Eq(winner, hn::Set(Integers(), static_cast<int>(first_tap + tap)));
+          const Vector share = hn::IfThenElseZero(hn::RebindMask(Floats(), won), gradient);
+          lanes.store(hn::Add(lanes.load(to), share), to);
         }
       }
-      lanes.store(sum, dx + (line * s.width + x) * s.channels + c);
-    });
-  }
+    }
+  });
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE
@@ -151,21 +179,21 @@ namespace flatout::cpu {
 
 HWY_EXPORT(gather_patches);
 HWY_EXPORT(max_pool_line);
-HWY_EXPORT(max_pool_grad_line);
+HWY_EXPORT(add_won_gradients);
 
 void gather_patches(const Sliding& sliding, const float* x, const float* x_end, Range pixels,
                     Range columns, float* patches, std::int64_t stride) {
   HWY_DYNAMIC_DISPATCH(gather_patches)(sliding, x, x_end, pixels, columns, patches, stride);
 }
 
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, std::int64_t line, float* y,
-                   std::uint8_t* winners) {
-  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, relu, x, line, y, winners);
+void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
+                   std::int64_t line, float* y, std::uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, relu, x, factor, line, y, winners);
 }
 
-void max_pool_grad_line(const Sliding& sliding, const float* dy, const std::uint8_t* winners,
-                        std::int64_t line, float* dx) {
-  HWY_DYNAMIC_DISPATCH(max_pool_grad_line)(sliding, dy, winners, line, dx);
+void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
+                       const std::uint8_t* winners, std::int64_t line, float* dx) {
+  HWY_DYNAMIC_DISPATCH(add_won_gradients)(sliding, dy, factor, winners, line, dx);
 }
 
 }  // namespace flatout::cpu

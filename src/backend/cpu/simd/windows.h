@@ -41,12 +41,12 @@ constexpr int kPatchSlack = 16;
 void gather_patches(const Sliding& sliding, const float* x, const float* x_end, Range pixels,
                     Range columns, float* patches, std::int64_t stride);
 
-// One line of the output.
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, std::int64_t line, float* y,
-                   std::uint8_t* winners);
+// One line of the output. Given a per-channel `factor`, the winner is the largest x * factor.
+void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
+                   std::int64_t line, float* y, std::uint8_t* winners);
 
-// One line of the input.
-void max_pool_grad_line(const Sliding& sliding, const float* dy, const std::uint8_t* winners,
-                        std::int64_t line, float* dx);
+// Adds to one line of dx the gradients that it won, times any per-channel `factor`.
+void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
+                       const std::uint8_t* winners, std::int64_t line, float* dx);
 
 }  // namespace flatout::cpu
