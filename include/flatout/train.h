@@ -28,6 +28,7 @@ struct TrainOptions {
   std::optional<int> batch_size;
   std::string optimizer = "adamw";  // or "sgd"
   std::optional<double> lr;
+  std::optional<double> head_lr_factor;
   double momentum = 0.9;
   std::optional<double> weight_decay;
   std::optional<double> warmup_epochs;

@@ -61,6 +61,7 @@ struct Optimize final : Op {
   double squares_momentum = 0.999;
   double epsilon = 1e-8;
   std::vector<float> weight_decay;  // of each tensor
+  std::vector<float> rate_factor;   // likewise
 
   std::string_view name() const override { return "optimize"; }
   std::string attributes() const override { return method == Method::sgd ? "sgd" : "adamw"; }

@@ -32,6 +32,9 @@ void for_each_field(TrainOptions& options, Visit&& visit) {
   visit("batch-size", options.batch_size, "Images in a step, or auto");
   visit("optimizer", options.optimizer, "adamw or sgd");
   visit("lr", options.lr, "Peak learning rate (default: to suit optimizer, batch and weights)");
+  visit("head-lr-factor", options.head_lr_factor,
+        "The last layer's rate as a multiple of that (default: 10 when fine-tuning without --lr, "
+        "else 1)");
   visit("momentum", options.momentum, "SGD's momentum, or Adam's first beta");
   visit("weight-decay", options.weight_decay, "Default: 0.05 for adamw, 0.0005 for sgd");
   visit("warmup-epochs", options.warmup_epochs,

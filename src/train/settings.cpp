@@ -79,7 +79,7 @@ Model open_pretrained(const TrainOptions& options, bool unasked, Observer& obser
 double default_rate(const TrainOptions& options) {
   const bool fine_tuning = options.pretrained != "no";
   const double batch = *options.batch_size;
-  if (options.optimizer == "sgd") return 0.05 * std::min(batch / 64, 16.0);
+  if (options.optimizer == "sgd") return (fine_tuning ? 0.01 : 0.05) * std::min(batch / 64, 16.0);
   return (fine_tuning ? 1e-3 : 3e-3) * std::sqrt(std::min(batch / 64, 4.0));
 }
 
@@ -91,6 +91,7 @@ void check_options(const TrainOptions& options) {
   optimizer_named(options.optimizer);
   check_range("epochs", options.epochs, 1, 1e6);
   check_range("lr", options.lr, 0, 1e30);
+  check_range("head-lr-factor", options.head_lr_factor, 0, 1e6);
   check_range("momentum", options.momentum, 0, 0.9999);
   check_range("weight-decay", options.weight_decay, 0, 100);
   check_range("warmup-epochs", options.warmup_epochs, 0, 1e6);
@@ -198,7 +199,12 @@ void resolve_schedule(TrainOptions& options, std::int64_t samples) {
 StepRecipe resolve_recipe(TrainOptions& options) {
   const Optimize::Method method = optimizer_named(options.optimizer);
   if (!options.weight_decay) options.weight_decay = method == Optimize::Method::sgd ? 5e-4 : 0.05;
-  return {method, options.momentum, *options.weight_decay, options.label_smoothing};
+  // A new head has far to go, at a rate that would wreck the pretrained layers.
+  if (!options.head_lr_factor) {
+    options.head_lr_factor = options.pretrained != "no" && !options.lr ? 10 : 1;
+  }
+  return {method, options.momentum, *options.weight_decay, options.label_smoothing,
+          *options.head_lr_factor};
 }
 
 }  // namespace flatout

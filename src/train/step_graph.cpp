@@ -23,6 +23,8 @@ void add_optimizer(StepGraph& step, const StepRecipe& recipe, ValueId finite, Va
                    recipe.method == Optimize::Method::adamw ? memory(":squares") : kNoValue});
     const bool decays = parameter.role == Parameter::Role::weight;
     optimize.weight_decay.push_back(decays ? static_cast<float>(recipe.weight_decay) : 0);
+    const bool in_head = parameter.layer == step.trained.back().layer;
+    optimize.rate_factor.push_back(in_head ? static_cast<float>(recipe.head_rate_factor) : 1);
   }
   graph.add(optimize, "optimizer", inputs, Phase::update);
 }

@@ -14,6 +14,7 @@ struct StepRecipe {
   double momentum = 0.9;
   double weight_decay = 0;
   double label_smoothing = 0;
+  double head_rate_factor = 1;
 };
 
 struct Fusion {

@@ -177,6 +177,7 @@ void add_updates(Cases& cases) {
     cases.add(track, name, {flag, fixed({5}), variances(5), fixed({5}), variances(5)});
     Optimize optimize;
     optimize.weight_decay = {0.1F, 0};
+    optimize.rate_factor = {1, 3};
     std::vector inputs{flag,        totals,       fixed({3}),   fixed({3}),   fixed({3}),
                        CaseInput(), fixed(large), fixed(large), fixed(large), CaseInput()};
     cases.add(optimize, "sgd " + name, inputs);

@@ -128,6 +128,16 @@ TEST_F(Training, RepeatsBitForBit) {
   for (int again = 0; again < 5; ++again) expect_near(trained({.threads = 4}), first, 0);
 }
 
+TEST_F(Training, GivesOnlyTheHeadItsRateFactor) {
+  Device device({}, silent);
+  Learner learner(build_step_graph(model.spec, kBatch, {.head_rate_factor = 0}, device.fusion()),
+                  device.backend());
+  learner.start(model.weights, device.backend().allocate(learner.program().arena_bytes()));
+  learner.step(batch, 0.05);
+  EXPECT_EQ(learner.weights().at("fc.weight").values, model.weights.at("fc.weight").values);
+  EXPECT_NE(learner.weights().at("hidden.bias").values, model.weights.at("hidden.bias").values);
+}
+
 TEST_F(Training, SkipsANonFiniteStepWhole) {
   Device device({}, silent);
   const auto learner = start(device);

@@ -63,7 +63,7 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
                     .gradient = start(Optimize::kGradient),
                     .velocity = start(Optimize::kVelocity),
                     .count = piece.elements.size(),
-                    .rate = args.step->learning_rate,
+                    .rate = args.step->learning_rate * op.rate_factor[piece.tensor],
                     .weight_decay = op.weight_decay[piece.tensor]};
       if (op.method == Optimize::Method::sgd) {
         sgd_update(run, static_cast<float>(op.momentum));

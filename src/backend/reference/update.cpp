@@ -21,13 +21,13 @@ void all_finite(const AllFinite& /*op*/, const Call& call) {
 void optimize(const Optimize& op, const Call& call) {
   const KernelArgs& args = call.args;
   if (*args.in<std::int32_t>(Optimize::kFinite) == 0) return;
-  const double rate = args.step->learning_rate;
   const double step = args.in<Totals>(Optimize::kTotals)->applied_steps;
   for (int tensor = 0; tensor < op.tensors(); ++tensor) {
     float* weight = args.state(Optimize::position(tensor, Optimize::kWeight));
     const float* gradient = args.in(Optimize::position(tensor, Optimize::kGradient));
     float* velocity = args.state(Optimize::position(tensor, Optimize::kVelocity));
     float* squares = args.state(Optimize::position(tensor, Optimize::kSquares));
+    const double rate = double{args.step->learning_rate} * op.rate_factor[tensor];
     const double decay = op.weight_decay[tensor];
     const std::int64_t count =
         call.inputs[Optimize::position(tensor, Optimize::kWeight)].elements();
