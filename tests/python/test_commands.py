@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import contextlib
 import csv
 import json
 import os
@@ -190,12 +191,16 @@ def test_devices_and_help():
 
 
 def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines():
-    words = ["train", shared_data("mnist"), "--model", "mlp", "--epochs", "1", "-b", "256"]
+    words = ["train", shared_data("mnist"), "--model", "mlp", "--epochs", "1", "--threads", "1"]
     assert not set("\r\x1b") & set(run_flatout(*words).stderr)
     reader, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    subprocess.run([BIN / "flatout", *words], stderr=terminal, env=environment, check=True)
-    screen = os.read(reader, 1 << 16).decode()
+    screen = ""
+    with subprocess.Popen([BIN / "flatout", *words], stderr=terminal, env=environment):
+        os.close(terminal)
+        with contextlib.suppress(OSError):  # how a terminal reports its end
+            while text := os.read(reader, 4096):
+                screen += text.decode()
     for part in ("[#", "loss", "img/s", "left", "data wait", "\x1b[K"):
         assert part in screen
 

@@ -42,7 +42,7 @@ def test_photos_are_fine_tuned_by_default():
     done = run_flatout("train", shared_data("photos"), "--epochs", 1, "--img-size", 128)
     assert "pretrained resnet18" in done.stderr
     assert "new head" in done.stderr
-    # From random weights, one epoch reaches about 40%.
+    # Chance is 20%.
     assert float(done.stdout.split("top-1: ")[1].split("%")[0]) > 55
 
 
