@@ -19,6 +19,12 @@ namespace flatout {
 struct StepValues {
   std::int32_t samples = 0;  // how many rows of the batch are filled; at least 1
   float learning_rate = 0;
+  std::uint64_t random_key = 0;  // differs in every pass of a run
+
+  // A batch may go through in parts, whose results are accumulated.
+  std::int32_t part = 0;
+  std::int32_t parts = 1;
+  float share = 1;  // this part's share of the batch
 };
 
 struct KernelArgs {

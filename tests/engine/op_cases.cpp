@@ -2,45 +2,21 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
 #include <cstring>
 
 #include "base/random.h"
+#include "engine/case_list.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 #include "ops/linear.h"
-#include "ops/loss.h"
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
-#include "ops/update.h"
 
 namespace flatout::testing {
 namespace {
 
 constexpr float kEpsilon = 1e-5F;
-
-CaseInput batch_of(const Shape& shape, double low = -1, double high = 1, DType dtype = DType::f32) {
-  return {TensorType{dtype, shape}, low, high, true};
-}
-CaseInput fixed(const Shape& shape, double low = -1, double high = 1, DType dtype = DType::f32) {
-  return {TensorType{dtype, shape}, low, high};
-}
-CaseInput variances(std::int64_t channels) { return fixed({channels}, 0.5, 2); }
-
-class Cases {
- public:
-  template <class OpType>
-  void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
-           std::vector<int> differentiable = {}) {
-    list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
-                     std::move(inputs), std::move(differentiable)});
-  }
-  const std::vector<OpCase>& list() const { return list_; }
-
- private:
-  std::vector<OpCase> list_;
-};
 
 // Every direction of one layer, plain and fused.
 void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window) {
@@ -153,41 +129,6 @@ void add_pools(Cases& cases) {
   }
 }
 
-void add_losses(Cases& cases) {
-  const CaseInput labels = batch_of({5}, 0, 7, DType::i32);
-  const std::vector inputs{batch_of({5, 7}, -4, 4), labels, labels, batch_of({5}, 0, 1)};
-  cases.add(CrossEntropy(0.1F), "smoothed and mixed", inputs, {0});
-  cases.add(CrossEntropy(0), "huge logits",
-            {batch_of({5, 7}, -900, 900), labels, labels, batch_of({5}, 0, 0)});
-  cases.add(CrossEntropyGrad(0.1F), "smoothed and mixed", inputs);
-}
-
-void add_updates(Cases& cases) {
-  const Shape large{3, 7001};
-  cases.add(AllFinite(), "finite", {fixed({3}), fixed(large, -3e38, 3e38)});
-  cases.add(AllFinite(), "infinite", {fixed(large), fixed({1}, HUGE_VAL, HUGE_VAL)});
-  cases.add(AllFinite(), "NaN", {fixed({40}, NAN, NAN), fixed(large)});
-  for (const int finite : {0, 1}) {
-    const std::string name = finite == 1 ? "applied" : "skipped";
-    const CaseInput flag = fixed({1}, finite, finite, DType::i32);
-    const CaseInput totals = fixed(Totals::type().shape, 3, 3, DType::f64);
-    cases.add(Tally(), name, {flag, totals, fixed({1}), fixed({1}, 1, 1, DType::i32)});
-    TrackMoments track;
-    track.sample_pixels = {6};
-    cases.add(track, name, {flag, fixed({5}), variances(5), fixed({5}), variances(5)});
-    Optimize optimize;
-    optimize.weight_decay = {0.1F, 0};
-    optimize.rate_factor = {1, 3};
-    std::vector inputs{flag,        totals,       fixed({3}),   fixed({3}),   fixed({3}),
-                       CaseInput(), fixed(large), fixed(large), fixed(large), CaseInput()};
-    cases.add(optimize, "sgd " + name, inputs);
-    optimize.method = Optimize::Method::adamw;
-    inputs[Optimize::position(0, Optimize::kSquares)] = fixed({3}, 0.1, 1);
-    inputs[Optimize::position(1, Optimize::kSquares)] = fixed(large, 0.1, 1);
-    cases.add(optimize, "adamw " + name, inputs);
-  }
-}
-
 template <class T>
 void put(Bytes& bytes, double value) {
   const auto typed = static_cast<T>(value);
@@ -206,8 +147,7 @@ const std::vector<OpCase>& op_cases() {
       add_rowwise(cases, x);
     }
     add_pools(cases);
-    add_losses(cases);
-    add_updates(cases);
+    add_loss_and_update_cases(cases);
     cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "rgb",
               {batch_of({3, 50, 41, 3}, 0, 256, DType::u8)});
     cases.add(FoldBatchNorm(kEpsilon), "with a bias",

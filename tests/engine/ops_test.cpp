@@ -75,7 +75,7 @@ std::vector<Result> run(Backend& backend, const OpCase& test, int samples,
     outputs.push_back(shared ? inputs[in_place->input] : place(Bytes(type.bytes(), kUnwritten)));
     args.outputs.push_back(outputs.back()->data());
   }
-  const StepValues values{samples, 0.1F};
+  const StepValues values{samples, 0.1F, 77, samples % 2, 2, 0.4F};
   const auto step = place(Bytes(sizeof values));
   backend.upload(step->data(), &values, sizeof values);
   const auto scratch = place(Bytes(kernel.scratch_bytes, kNan));

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+#include "report/history.h"
+
+namespace flatout {
+
+// A run's curves for TensorBoard.
+class EventFile {
+ public:
+  // Starts a file in `folder`, and removes the event files that flatout left there earlier: a
+  // resumed run writes its whole history again, without the steps that were lost.
+  explicit EventFile(const std::filesystem::path& folder);
+
+  // Appends the points that it has not written yet. Throws if it cannot write.
+  void update(const History& history);
+
+ private:
+  std::filesystem::path path_;
+  std::size_t training_written_ = 0;
+  std::size_t validation_written_ = 0;
+};
+
+}  // namespace flatout

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/history.h"
+
+namespace flatout {
+
+// How many validation samples of one class were taken for another, or for their own.
+struct ConfusionCell {
+  int actual = 0;
+  int predicted = 0;  // -1: the model's output was not finite
+  std::int64_t count = 0;
+};
+
+struct MistakePicture {
+  std::string path;
+  int actual = 0;
+  int predicted = 0;
+  double probability = 0;  // that the model gave its wrong answer
+  int height = 0;
+  int width = 0;
+  std::vector<std::uint8_t> rgb;  // empty if the image can no longer be read
+};
+
+// Names, paths and values are arbitrary bytes.
+struct RunReport {
+  struct Fact {
+    std::string name;
+    std::string value;
+  };
+
+  std::string title;
+  std::string status;    // such as "Training, epoch 2 of 5" or "Finished"
+  bool running = false;  // the page then reloads itself
+  std::vector<Fact> facts;
+  std::int64_t planned_steps = 0;
+  std::int64_t epoch_steps = 1;
+  History history;
+
+  // The rest describes the best model, and is empty until there has been a validation.
+  std::vector<std::string> classes;
+  std::optional<std::int64_t> best_step;
+  std::vector<ConfusionCell> confusion;  // the cells that are not 0
+  std::vector<MistakePicture> mistakes;  // the worst first
+};
+
+// A whole page, which needs no other file and no network.
+std::string html_report(const RunReport& report);
+
+}  // namespace flatout

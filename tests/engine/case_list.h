@@ -1,0 +1,37 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "engine/op_cases.h"
+
+// What the files that list op cases share.
+
+namespace flatout::testing {
+
+inline CaseInput batch_of(const Shape& shape, double low = -1, double high = 1,
+                          DType dtype = DType::f32) {
+  return {TensorType{dtype, shape}, low, high, true};
+}
+inline CaseInput fixed(const Shape& shape, double low = -1, double high = 1,
+                       DType dtype = DType::f32) {
+  return {TensorType{dtype, shape}, low, high};
+}
+inline CaseInput variances(std::int64_t channels) { return fixed({channels}, 0.5, 2); }
+
+class Cases {
+ public:
+  template <class OpType>
+  void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
+           std::vector<int> differentiable = {}) {
+    list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
+                     std::move(inputs), std::move(differentiable)});
+  }
+  const std::vector<OpCase>& list() const { return list_; }
+
+ private:
+  std::vector<OpCase> list_;
+};
+
+void add_loss_and_update_cases(Cases& cases);
+
+}  // namespace flatout::testing
