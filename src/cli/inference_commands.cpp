@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "flatout/inference.h"
+#include "report/predictions_csv.h"
 #include "train/option_fields.h"
 
 namespace flatout::cli {
@@ -17,6 +19,7 @@ struct Request {
   std::string data;
   std::vector<std::string> paths;
   int top = 5;
+  std::optional<std::string> csv;
 };
 
 std::string class_table(std::vector<ClassScore> scores) {
@@ -79,6 +82,17 @@ Report report(const Predictions& result) {
           text + skipped_text(result.skipped)};
 }
 
+Report run_predict(const Request& request, Observer& observer) {
+  if (request.csv) {
+    std::vector<std::string> inputs = request.paths;
+    if (!request.options.classes.empty()) inputs.push_back(request.options.classes);
+    check_csv_destination(*request.csv, request.options.model, inputs);
+  }
+  const Predictions result = predict(request.options, request.paths, request.top, observer);
+  if (request.csv) write_predictions_csv(*request.csv, result.predictions);
+  return report(result);
+}
+
 std::shared_ptr<Request> add_model_flags(Command command) {
   auto request = std::make_shared<Request>();
   InferenceOptions& options = request->options;
@@ -111,9 +125,10 @@ void add_inference_commands(const Command& root) {
   const auto request = add_model_flags(classify);
   classify.arguments("PATH", request->paths, "Image files, or folders of them");
   classify("top", request->top, "How many classes to show for each image");
-  classify.on_run([request](Observer& observer) {
-    return report(predict(request->options, request->paths, request->top, observer));
-  });
+  classify.flag("csv", "FILE", Command::Value::required,
+                "Also write the predictions to FILE, a row for each image",
+                [request](const std::string& file) { request->csv = file; });
+  classify.on_run([request](Observer& observer) { return run_predict(*request, observer); });
 }
 
 }  // namespace flatout::cli

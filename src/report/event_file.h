@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 
 #include "report/history.h"
 
@@ -18,7 +19,12 @@ class EventFile {
   void update(const History& history);
 
  private:
+  void flush();
+
   std::filesystem::path path_;
+  // What a failed append left over. The next goes on from the same byte, so the file is always
+  // the start of a valid one, also for a reader that has seen half a record.
+  std::string unwritten_;
   std::size_t training_written_ = 0;
   std::size_t validation_written_ = 0;
 };

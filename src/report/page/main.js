@@ -1,0 +1,47 @@
+// Lays out the page from the data that html_report.cpp wrote into it.
+
+function curvesPart(report, charts) {
+  if (charts.length === 0) {
+    const text = report.running ? "The curves start with the first steps." : "No step was taken.";
+    return html("p", { class: "card empty" }, text);
+  }
+  return html("div", { id: "curves" }, charts.map(({ element }) => element));
+}
+
+function bestModelPart(report, scores, view) {
+  if (scores.images === 0) {
+    return html("p", { class: "card empty" }, report.running ?
+      "The confusion matrix and the scores by class appear after a validation." :
+      "This run has no validation, and so no confusion matrix or scores by class.");
+  }
+  const { element: matrix, focusOn } = matrixCard(report, scores, view);
+  const classes = classesCard(report, scores, view, focusOn);
+  if (focusOn === null) classes.classList.add("wide");
+  const when = report.bestStep === null ? "" : `At ${formatStep(report, report.bestStep)}, `;
+  return [
+    html("div", { class: "part" }, html("h2", {}, "The best model"),
+      note(`${when}on ${counted(scores.images, "validation image", "validation images")}`)),
+    html("div", { id: "best" },
+      matrix, pairsCard(report, scores, focusOn), classes, mistakesCard(report)),
+  ];
+}
+
+function main() {
+  const report = JSON.parse(document.getElementById("report").textContent);
+  const view = savedView();
+  const scores = scoreClasses(report);
+  const charts = makeCharts(report, view);
+  document.title = `${report.title} · ${report.status}`;
+  document.body.append(html("main", {},
+    pageHeader(report),
+    mainFigures(report, scores),
+    factList(report),
+    curvesPart(report, charts),
+    bestModelPart(report, scores, view)));
+  // The page must have its full height before it is scrolled back.
+  charts.forEach((chart) => chart.draw());
+  keepPlace(view);
+  if (report.running) reloadWhenQuiet(view);
+}
+
+main();

@@ -1,0 +1,23 @@
+// The gallery of the worst mistakes.
+
+function mistakeFigure(report, { path, actual, predicted, probability, image }) {
+  const line = (label, ...value) => [html("dt", {}, label), html("dd", {}, ...value)];
+  return html("figure", {},
+    image === "" ? html("div", { class: "picture note" }, "Cannot be read") :
+      html("img", { class: "picture", src: image, alt: path }),
+    html("figcaption", {},
+      html("dl", {},
+        line("True", nameElement(className(report, actual))),
+        line("Predicted", nameElement(className(report, predicted))),
+        line("Probability", formatShare(Number(probability)))),
+      html("div", { class: "path", title: path }, html("bdi", { dir: "ltr" }, path))));
+}
+
+function mistakesCard(report) {
+  if (report.mistakes.length === 0) return null;
+  const element = card("mistakes", "Worst mistakes",
+    note("The worst first. A confident mistake is often a wrong label."),
+    html("div", { class: "gallery" }, report.mistakes.map((one) => mistakeFigure(report, one))));
+  element.classList.add("wide");
+  return element;
+}

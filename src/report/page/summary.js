@@ -1,0 +1,46 @@
+// The top of the page: status, main figures and facts.
+
+function pageHeader(report) {
+  const done = report.training.at(-1)?.step ?? 0;
+  // A killed run leaves a page that says "running"; the file's time gives that away.
+  const written = new Date(document.lastModified).toLocaleString();
+  const steps = report.plannedSteps > 0 ?
+    `Step ${formatCount(done)} of ${formatCount(report.plannedSteps)} · ` : "";
+  return html("header", {},
+    html("h1", {}, nameElement(report.title)),
+    html("p", { id: "status", class: report.running && "running" }, report.status),
+    note(`${steps}Written ${written}`),
+    report.running && report.plannedSteps > 0 && shareBar(done / report.plannedSteps));
+}
+
+function median(values) {
+  const sorted = values.filter(Number.isFinite).sort((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+function mainFigures(report, scores) {
+  const tiles = [];
+  const add = (label, value, detail) => tiles.push(html("div", { class: "card" },
+    html("span", {}, label), html("strong", {}, value), html("small", {}, detail)));
+  const best = report.validation.find(({ step }) => step === report.bestStep);
+  if (best) {
+    add("Best validation top-1", formatAccuracy(Number(best.top1)), formatStep(report, best.step));
+  }
+  if (scores.images > 0) {
+    add("Macro F1", formatShare(scores.macro.f1.value), counted(scores.images, "image", "images"));
+  }
+  const last = report.training.at(-1);
+  if (last) {
+    add("Training loss", formatNumber(Number(last.loss)), formatStep(report, last.step));
+    const speed = median(report.training.map((point) => Number(point.speed)));
+    add("Images a second", formatNumber(speed), "median");
+  }
+  return tiles.length > 0 && html("div", { id: "figures" }, tiles);
+}
+
+function factList({ facts }) {
+  return facts.length > 0 && html("dl", { id: "facts", class: "card" },
+    facts.map(({ name, value }) => {
+      return html("div", {}, html("dt", {}, name), html("dd", {}, html("bdi", {}, value)));
+    }));
+}
