@@ -3,7 +3,8 @@ flatout_layer(base fmt::fmt Threads::Threads)
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
               PkgConfig::webp)
 flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash)
-flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl)
+flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl PkgConfig::zip
+              PkgConfig::nettle)
 flatout_layer(graph flatout_base)
 flatout_layer(ops flatout_graph)
 flatout_layer(passes flatout_ops)

@@ -38,8 +38,7 @@ bool is_transient(CURLcode code) {
 // One request and its response. With a null `receive`, it is a HEAD request.
 class Exchange {
  public:
-  Exchange(const HttpRequest& request, std::int64_t offset,
-           const std::function<void(std::string_view)>* receive)
+  Exchange(const HttpRequest& request, std::int64_t offset, const BodyReceiver* receive)
       : request_(request), offset_(offset), receive_(receive) {
     static const CURLcode kStarted = curl_global_init(CURL_GLOBAL_DEFAULT);
     if (kStarted == CURLE_OK) curl_.reset(curl_easy_init());
@@ -142,7 +141,8 @@ class Exchange {
     } else if (!response_.header("content-range").starts_with(fmt::format("bytes {}-", offset_))) {
       throw NetworkError("the server sent the wrong part of the file", false);
     }
-    (*receive_)(bytes);
+    response_.status = code;
+    (*receive_)(response_, bytes);
     return true;
   }
 
@@ -154,7 +154,7 @@ class Exchange {
 
   const HttpRequest& request_;
   std::int64_t offset_;
-  const std::function<void(std::string_view)>* receive_;
+  const BodyReceiver* receive_;
   HttpResponse response_;
   bool body_declined_ = false;
   std::exception_ptr thrown_;
@@ -163,8 +163,7 @@ class Exchange {
 };
 
 // Redirects are followed here, as libcurl's rule for where a token may go varies with its version.
-HttpResponse follow(const HttpRequest& request, std::int64_t offset,
-                    const std::function<void(std::string_view)>* receive) {
+HttpResponse follow(const HttpRequest& request, std::int64_t offset, const BodyReceiver* receive) {
   const std::string home = origin_of(request.url);
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
@@ -189,7 +188,7 @@ std::string HttpResponse::header(const std::string& name) const {
 HttpResponse http_head(const HttpRequest& request) { return follow(request, 0, nullptr); }
 
 HttpResponse http_get(const HttpRequest& request, std::int64_t offset,
-                      const std::function<void(std::string_view)>& receive) {
+                      const BodyReceiver& receive) {
   return follow(request, offset, &receive);
 }
 

@@ -39,9 +39,11 @@ class NetworkError : public std::runtime_error {
 // Follows redirects within the server, and returns one that leads elsewhere.
 HttpResponse http_head(const HttpRequest& request);
 
+// Takes the next bytes of a body, with the status and headers that came before it. It may throw.
+using BodyReceiver = std::function<void(const HttpResponse&, std::string_view)>;
+
 // Follows redirects. If the status is 200 or 206, `receive` gets the body from byte `offset` on,
-// whether or not the server can skip ahead. It may throw.
-HttpResponse http_get(const HttpRequest& request, std::int64_t offset,
-                      const std::function<void(std::string_view)>& receive);
+// whether or not the server can skip ahead.
+HttpResponse http_get(const HttpRequest& request, std::int64_t offset, const BodyReceiver& receive);
 
 }  // namespace flatout

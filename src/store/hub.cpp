@@ -1,22 +1,17 @@
 #include "store/hub.h"
 
 #include <charconv>
-#include <thread>
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/stopwatch.h"
 #include "base/text.h"
-#include "store/http.h"
+#include "store/download.h"
 #include "store/hub_cache.h"
 
 namespace flatout {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int kAttempts = 4;
-constexpr double kSecondsBetweenReports = 0.1;
 
 struct Listing {
   std::string commit;
@@ -38,28 +33,33 @@ Listing parse_listing(const HttpResponse& response) {
   return listing;
 }
 
-class Download {
+class HubFetch {
  public:
-  Download(const HubFile& file, const HubSettings& settings, Observer& observer)
+  HubFetch(const HubFile& file, const HubSettings& settings, Observer& observer)
       : file_(file),
         settings_(settings),
-        observer_(observer),
         token_(hub_token(settings)),
-        progress_{.activity = "downloading " + file.name, .unit = "B"} {}
+        download_(file.name, observer, settings.first_retry_pause) {}
 
-  fs::path into(const HubCacheEntry& entry) {
+  fs::path into(const HubCacheEntry& entry) try {
     Listing listing;
-    with_retries([&] { listing = look_up(); });
+    download_.with_retries([&] { listing = look_up(); });
     const fs::path blob = entry.prepare_blob(listing.blob);
     std::error_code absent;
     if (fs::file_size(blob, absent) != static_cast<std::uintmax_t>(listing.bytes)) {
-      progress_.total = listing.bytes;
       AtomicFile output(blob);
-      with_retries([&] { receive_rest(listing, output); });
+      // Asks by commit, so that a push in the meantime cannot mix two versions.
+      download_.receive(
+          request(listing.commit, settings_.download_patience), listing.bytes,
+          [&](std::string_view bytes) { output.write(bytes.data(), bytes.size()); },
+          [&](const HttpResponse& response) { explain(response); });
       output.commit();
-      observer_.progress(progress_);
     }
     return entry.publish(listing.blob, listing.commit);
+  } catch (const NetworkError& error) {
+    give_up(printable(error.what()),
+            "check the network and any HF_ENDPOINT, HTTPS_PROXY or SSL_CERT_FILE setting, or "
+            "download the file elsewhere and give its path");
   }
 
  private:
@@ -74,25 +74,6 @@ class Download {
     return listing;
   }
 
-  // Asks by commit, so that a push in the meantime cannot mix two versions.
-  void receive_rest(const Listing& listing, AtomicFile& output) {
-    const auto receive = [&](std::string_view bytes) {
-      if (std::ssize(bytes) > listing.bytes - progress_.done) {
-        throw NetworkError(fmt::format("more than the {} bytes announced came", listing.bytes),
-                           false);
-      }
-      output.write(bytes.data(), bytes.size());
-      progress_.done += std::ssize(bytes);
-    };
-    const HttpResponse response =
-        http_get(request(listing.commit, settings_.download_patience), progress_.done, receive);
-    if (response.status != 200 && response.status != 206) explain(response);
-    if (progress_.done != listing.bytes) {
-      throw NetworkError(fmt::format("only {} of {} bytes came", progress_.done, listing.bytes),
-                         true);
-    }
-  }
-
   HttpRequest request(std::string_view revision, std::chrono::seconds patience) {
     std::string segment;
     for (const char letter : revision) segment += letter == '/' ? "%2F" : std::string(1, letter);
@@ -102,29 +83,7 @@ class Download {
             .ca_file = settings_.ca_file,
             .ca_folder = settings_.ca_folder,
             .patience = patience,
-            .heartbeat = [this] {
-              if (since_report_.every(kSecondsBetweenReports)) observer_.progress(progress_);
-            }};
-  }
-
-  void with_retries(const std::function<void()>& action) {
-    for (int failures = 0;;) {
-      const std::int64_t done_before = progress_.done;
-      try {
-        return action();
-      } catch (const NetworkError& error) {
-        // A link that keeps dropping still gets there, as long as each attempt gains ground.
-        failures = progress_.done - done_before > progress_.total / 100 ? 1 : failures + 1;
-        if (!error.transient || failures == kAttempts) {
-          give_up(printable(error.what()),
-                  "check the network and any HF_ENDPOINT, HTTPS_PROXY or SSL_CERT_FILE setting, or "
-                  "download the file elsewhere and give its path");
-        }
-        observer_.warning(
-            fmt::format("{}: {}; trying again", progress_.activity, printable(error.what())));
-        std::this_thread::sleep_for(settings_.first_retry_pause * (1 << (failures - 1)));
-      }
-    }
+            .heartbeat = download_.heartbeat()};
   }
 
   [[noreturn]] void explain(const HttpResponse& response) const {
@@ -147,8 +106,7 @@ class Download {
                              : "check the name, and that your token (HF_TOKEN) is valid for it");
     }
     if (response.status == 404) give_up("it was not found (" + status + ")", "check the name");
-    throw NetworkError("the server answered " + status,
-                       response.status >= 500 || response.status == 429 || response.status == 408);
+    throw status_error(response);
   }
 
   [[noreturn]] void give_up(const std::string& cause, std::string_view remedy) const {
@@ -158,10 +116,8 @@ class Download {
 
   const HubFile& file_;
   const HubSettings& settings_;
-  Observer& observer_;
   std::string token_;
-  Progress progress_;
-  Stopwatch since_report_;
+  Download download_;
 };
 
 }  // namespace
@@ -182,7 +138,7 @@ fs::path fetch_from_hub(const std::string& repository, const std::string& file, 
         "that, or give the path of a local copy",
         file, repository, settings.cache.string());
   }
-  return Download(wanted, settings, observer).into(entry);
+  return HubFetch(wanted, settings, observer).into(entry);
 }
 
 }  // namespace flatout

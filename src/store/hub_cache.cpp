@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "store/environment.h"
 
 namespace flatout {
 namespace {
@@ -27,14 +28,7 @@ bool is_plain_path(std::string_view text) {
          (slash == std::string_view::npos || is_plain_path(text.substr(slash + 1)));
 }
 
-void create_folder(const fs::path& folder) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) {
-    reject("cannot create {}: {}; set HF_HOME to a folder you can write to", folder.string(),
-           error.message());
-  }
-}
+void create_folder(const fs::path& folder) { create_cache_folder(folder, "HF_HOME"); }
 
 }  // namespace
 

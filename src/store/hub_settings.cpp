@@ -1,6 +1,5 @@
 #include "store/hub_settings.h"
 
-#include <pwd.h>
 #include <strings.h>
 #include <unistd.h>
 
@@ -9,31 +8,10 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "store/environment.h"
 
 namespace flatout {
 namespace {
-
-namespace fs = std::filesystem;
-
-// The first of the variables that is set and not empty.
-std::string variable(std::initializer_list<const char*> names, const std::string& otherwise = "") {
-  for (const char* name : names) {
-    const char* value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return otherwise;
-}
-
-fs::path expand_home(const std::string& path) {
-  if (path != "~" && !path.starts_with("~/")) return path;
-  std::string home = variable({"HOME"});
-  if (home.empty()) {
-    const passwd* user = getpwuid(getuid());
-    if (user == nullptr) reject("there is no home folder to keep downloads in; set HF_HOME");
-    home = user->pw_dir;
-  }
-  return home + path.substr(1);
-}
 
 bool is_true(const std::string& value) {
   return std::ranges::any_of(
@@ -68,8 +46,8 @@ HubSettings hub_settings_from_environment() {
     settings.token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});
     settings.token_file = expand_home(variable({"HF_TOKEN_PATH"}, home + "/token"));
   }
-  settings.ca_file = variable({"REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE"});
-  settings.ca_folder = variable({"SSL_CERT_DIR"});
+  settings.ca_file = trusted_certificates_file();
+  settings.ca_folder = trusted_certificates_folder();
   settings.lookup_patience = patience("HF_HUB_ETAG_TIMEOUT", settings.lookup_patience);
   settings.download_patience = patience("HF_HUB_DOWNLOAD_TIMEOUT", settings.download_patience);
   return settings;

@@ -5,6 +5,7 @@
 
 #include <map>
 
+#include "bare_environment.h"
 #include "base/files.h"
 #include "loopback_server.h"
 #include "support/errors.h"
@@ -18,16 +19,14 @@ using namespace std::chrono_literals;
 using ::testing::AllOf;
 using ::testing::Each;
 using ::testing::HasSubstr;
+using testing::in_turn;
 using ::testing::Not;
+using testing::reply;
 using ::testing::StartsWith;
 
 const std::string kCommit(40, 'c');
 const std::string kHash(64, 'b');
 const std::string kContent = "0123456789";
-
-std::string reply(int status, const std::string& headers = "", const std::string& body = "") {
-  return fmt::format("HTTP/1.1 {} X\r\n{}\r\n{}", status, headers, body);
-}
 
 std::string listing(const std::string& commit = kCommit, const std::string& hash = kHash) {
   return reply(200, fmt::format("X-Repo-Commit: {}\r\nETag: W/\"{}\"\r\nContent-Length: 10\r\n",
@@ -45,11 +44,8 @@ class Hub : public ::testing::Test, public Observer {
   void warning(const std::string& message) override { warnings.push_back(message); }
   void progress(const Progress& progress) override { last_progress = progress; }
 
-  // The server gives these replies in turn, and then the last one for ever.
   void script(const std::vector<std::string>& replies) {
-    server.emplace([replies, next = std::size_t{0}](const std::string&) mutable {
-      return replies[std::min(next++, replies.size() - 1)];
-    });
+    server.emplace(in_turn(replies));
     settings.endpoint = server->url();
   }
 
@@ -210,31 +206,15 @@ TEST_F(Hub, KeepsNamesFromBecomingStrayPaths) {
   EXPECT_EQ(stored_files(), 0);
 }
 
-// Clears the hub's variables for one test.
 class HubVariables : public ::testing::Test {
  protected:
-  HubVariables() {
-    for (char** entry = environ; *entry != nullptr; ++entry) saved_.emplace_back(*entry);
-    clearenv();
-    setenv("HOME", home.path().c_str(), 1);
-  }
-  ~HubVariables() override {
-    clearenv();
-    for (const std::string& entry : saved_) {
-      const std::size_t equals = entry.find('=');
-      setenv(entry.substr(0, equals).c_str(), entry.substr(equals + 1).c_str(), 1);
-    }
-  }
-
   static HubSettings with(const char* name, const char* value) {
     setenv(name, value, 1);
     return hub_settings_from_environment();
   }
 
   testing::TemporaryFolder home;
-
- private:
-  std::vector<std::string> saved_;
+  testing::BareEnvironment environment{home.path()};
 };
 
 TEST_F(HubVariables, TheMostSpecificOneChoosesTheCache) {

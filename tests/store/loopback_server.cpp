@@ -50,4 +50,14 @@ void LoopbackServer::serve() {
   }
 }
 
+std::string reply(int status, const std::string& headers, const std::string& body) {
+  return fmt::format("HTTP/1.1 {} X\r\n{}\r\n{}", status, headers, body);
+}
+
+std::function<std::string(const std::string&)> in_turn(const std::vector<std::string>& replies) {
+  return [replies, next = std::size_t{0}](const std::string&) mutable {
+    return replies[std::min(next++, replies.size() - 1)];
+  };
+}
+
 }  // namespace flatout::testing

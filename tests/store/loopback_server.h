@@ -29,4 +29,9 @@ class LoopbackServer {
   std::thread thread_;
 };
 
+std::string reply(int status, const std::string& headers = "", const std::string& body = "");
+
+// Gives these replies in turn, and then the last one for ever.
+std::function<std::string(const std::string&)> in_turn(const std::vector<std::string>& replies);
+
 }  // namespace flatout::testing

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "base/stopwatch.h"
+#include "flatout/observer.h"
+#include "store/http.h"
+
+namespace flatout {
+
+// The requests for one file: reports their progress, and repeats those that fail in passing.
+// A NetworkError that leaves a method is final.
+class Download {
+ public:
+  Download(const std::string& name, Observer& observer, std::chrono::milliseconds first_pause);
+
+  // For a request, to keep the progress line moving.
+  std::function<void()> heartbeat();
+
+  void with_retries(const std::function<void()>& action);
+
+  // Gives `store` each byte of the file once and in order, resuming after a break. Without `size`,
+  // the server's word is taken for it. `explain` gets a refusal, and throws.
+  void receive(const HttpRequest& request, std::optional<std::int64_t> size,
+               const std::function<void(std::string_view)>& store,
+               const std::function<void(const HttpResponse&)>& explain);
+
+ private:
+  Observer& observer_;
+  std::chrono::milliseconds first_pause_;
+  Progress progress_;
+  Stopwatch since_report_;
+};
+
+// For a status that has no explanation of its own.
+NetworkError status_error(const HttpResponse& response);
+
+}  // namespace flatout
