@@ -20,6 +20,8 @@ endfunction()
 
 flatout_tests(base)
 flatout_tests(store flatout_store)
+add_executable(weights_probe tools/weights_probe.cpp)
+target_link_libraries(weights_probe PRIVATE flatout_store)
 flatout_tests(engine flatout_runtime)
 flatout_tests(models flatout_api)
 

@@ -4,22 +4,34 @@
 
 namespace flatout {
 
+bool starts_as_safetensors(std::string_view content) {
+  return content.size() > 8 && content[7] == '\0' && content[8] == '{';
+}
+
+bool starts_as_zip(std::string_view content) { return content.starts_with("PK\x03\x04"); }
+
+bool starts_as_pickle(std::string_view content) {
+  return content.size() > 2 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5;
+}
+
 std::optional<std::string_view> explain_other_format(std::string_view content) {
   const std::string_view start = content.substr(0, 512);
   const std::string_view text =
       start.substr(std::min(start.find_first_not_of(" \t\r\n\xef\xbb\xbf"), start.size()));
-  const bool zip = start.starts_with("PK\x03\x04");
-  const bool pickle = start.size() > 2 && start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  if (pickle || (zip && start.find(".pkl") != std::string_view::npos)) {
-    return "it is a PyTorch checkpoint (.pth); convert it in Python with "
-           "safetensors.torch.save_file(torch.load(FILE), \"model.safetensors\")";
+  if (starts_as_pickle(start) || (starts_as_zip(start) && start.find(".pkl") != start.npos)) {
+    return "it is a PyTorch checkpoint; give a .safetensors file here";
   }
-  if (zip) return "it is a zip archive; unpack it and give the .safetensors file";
+  if (starts_as_zip(start)) return "it is a zip archive; unpack it and give the weight file in it";
+  if (start.starts_with("\x1f\x8b")) return "it is compressed with gzip; unpack it first";
+  if (start.size() > 262 && start.substr(257, 5) == "ustar") {
+    return "it is a tar archive; unpack it, or if it is a checkpoint in PyTorch's earliest "
+           "format, load it in PyTorch and save it again";
+  }
   // ONNX has no signature, but opens with its version field and then one of a few text fields.
   constexpr std::string_view kOnnxSecondFields = "\x12\x1a\x22\x32\x3a";
   if (start.size() > 2 && start[0] == '\x08' &&
       kOnnxSecondFields.find(start[2]) != std::string_view::npos) {
-    return "it is an ONNX model; give the weights as a .safetensors file";
+    return "it is an ONNX model; give the weights as a .safetensors or .pth file";
   }
   if (text.starts_with("version https://git-lfs")) {
     return "it is a Git LFS pointer; run `git lfs pull` to get the file it stands for";

@@ -10,9 +10,10 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
+#include "store/damage.h"
 #include "store/element_types.h"
 #include "store/other_formats.h"
+#include "store/stored_shape.h"
 
 namespace flatout {
 namespace {
@@ -23,9 +24,6 @@ constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
 constexpr std::size_t kMaxHeaderBytes = 16'000'000;
 // The header, a tensor in it, and that tensor's shape.
 constexpr int kMaxNesting = 3;
-constexpr std::size_t kMaxRank = 16;
-// Far beyond any file, and small enough that sizes in bytes cannot overflow.
-constexpr std::uint64_t kMaxElements = std::uint64_t{1} << 48U;
 constexpr const char* kMetadataKey = "__metadata__";
 
 struct Entry {
@@ -36,18 +34,6 @@ struct Entry {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
 };
-
-// The name of the file and the remedy are added by read_safetensors.
-struct Damage : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-template <class... Args>
-[[noreturn]] void damaged(fmt::format_string<Args...> cause, Args&&... args) {
-  throw Damage(fmt::format(cause, std::forward<Args>(args)...));
-}
-
-std::string quote(std::string_view text) { return '"' + printable(text.substr(0, 120)) + '"'; }
 
 std::string_view header_text(std::string_view content) {
   if (content.size() <= kLengthBytes) damaged("it has only {} bytes", content.size());
@@ -118,18 +104,8 @@ Entry parse_entry(const std::string& name, const json& description) {
   }
 
   const auto shape = parse_sizes(name, description, "shape");
-  if (shape.size() > kMaxRank) {
-    damaged("tensor {} has {} dimensions, and the limit is {}", quote(name), shape.size(),
-            kMaxRank);
-  }
-  // Zeros are left out, so that callers can multiply any of the extents safely.
-  std::uint64_t product = 1;
-  for (const std::uint64_t extent : shape) {
-    if (extent > kMaxElements / product) damaged("tensor {} is impossibly large", quote(name));
-    product *= std::max<std::uint64_t>(extent, 1);
-  }
+  entry.elements = count_elements(name, shape);
   entry.shape.assign(shape.begin(), shape.end());
-  entry.elements = std::count(shape.begin(), shape.end(), 0) > 0 ? 0 : product;
 
   const auto offsets = parse_sizes(name, description, "data_offsets");
   if (offsets.size() != 2 || offsets[0] > offsets[1]) {
@@ -224,17 +200,12 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
                                  file.bytes().size());
   try {
     return parse_file(content);
-  } catch (const Damage& damage) {
-    // A header's length can spell another format's signature, so a header's presence decides.
-    const bool has_header = content.size() > kLengthBytes && content[kLengthBytes - 1] == '\0' &&
-                            content[kLengthBytes] == '{';
-    if (const auto explanation = explain_other_format(content); explanation && !has_header) {
+  } catch (const Unusable& reason) {
+    const auto explanation = explain_other_format(content);
+    if (explanation && !starts_as_safetensors(content)) {
       reject("{} is not a safetensors file: {}", path.string(), *explanation);
     }
-    reject(
-        "{} is not a usable safetensors file: {}; check that it is the right file, or get a "
-        "fresh copy",
-        path.string(), damage.what());
+    reject("{} is not a usable safetensors file: {}", path.string(), reason.what());
   }
 }
 

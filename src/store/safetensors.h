@@ -1,25 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
-#include <map>
-#include <string>
-#include <vector>
+
+#include "store/tensor_file.h"
 
 namespace flatout {
-
-struct HostTensor {
-  std::vector<std::int64_t> shape;
-  std::vector<float> values;
-};
-
-struct TensorFile {
-  // Every element type is converted to float on reading; these are written as F32.
-  std::map<std::string, HostTensor> tensors;
-  // Scalar I64 tensors, such as batch norm's num_batches_tracked.
-  std::map<std::string, std::int64_t> counters;
-  std::map<std::string, std::string> metadata;
-};
 
 // Throws InputError for anything but a whole, consistent file.
 TensorFile read_safetensors(const std::filesystem::path& path);

@@ -6,8 +6,10 @@ import json
 import struct
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
+import torch
 from PIL import Image
 
 PICTURE = Image.effect_mandelbrot((37, 21), (-2, -1, 1, 1), 30).convert("RGB")
@@ -70,6 +72,32 @@ def pack():
     yield from (path.read_bytes() for path in Path(__file__).parents[1].glob("fixtures/pack*"))
 
 
+def pth():
+    block = torch.arange(12.0).reshape(2, 3, 2)
+    weights = torch.nn.BatchNorm1d(1).state_dict()
+    views = {"a": block.mT[1:], "b": torch.nn.Parameter(block.half()), "c": block.to(torch.uint16)}
+    nested = {"model": views, "optimizer": {"param_groups": [0.1, {2}]}, "loss": torch.nn.ReLU()}
+    # Without CRCs, a mutated member is still read.
+    torch.serialization.set_crc32_options(False)
+    for thing, protocol in ((weights, 2), (nested, 2), (nested, 5)):
+        for zipped in (False, True):
+            content = io.BytesIO()
+            torch.save(
+                thing, content, pickle_protocol=protocol, _use_new_zipfile_serialization=zipped
+            )
+            yield content.getvalue()
+    torch.serialization.set_crc32_options(True)
+    stored, deflated = io.BytesIO(), io.BytesIO()
+    torch.save(views, stored)
+    with (
+        zipfile.ZipFile(stored) as old,
+        zipfile.ZipFile(deflated, "w", zipfile.ZIP_DEFLATED) as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name))
+    yield deflated.getvalue()
+
+
 def tar():
     for layout in (tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
         for names in (["a.b.png", "a.cls"], ["s/train/a/1.png", "s/" + "long" * 24 + "/b/2"]):
@@ -86,7 +114,7 @@ def tar():
             yield content.getvalue()[:end]
 
 
-for target in (bmp, exif, idx, jpeg, manifest, model_file, pack, tar):
+for target in (bmp, exif, idx, jpeg, manifest, model_file, pack, pth, tar):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target()):

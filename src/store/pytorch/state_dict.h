@@ -1,0 +1,14 @@
+#pragma once
+
+#include <vector>
+
+#include "store/pytorch/pickle.h"
+#include "store/pytorch/tensor_view.h"
+
+namespace flatout {
+
+// The model's tensors among whatever was saved; docs/hub.md gives the rules. Throws Unusable if
+// there are none, or if the choice is ambiguous.
+std::vector<TensorView> find_state_dict(const PickleValue& root);
+
+}  // namespace flatout

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace flatout {
+
+struct HostTensor {
+  std::vector<std::int64_t> shape;
+  std::vector<float> values;
+};
+
+struct TensorFile {
+  // Every element type is converted to float on reading; these are written as F32.
+  std::map<std::string, HostTensor> tensors;
+  // Scalar I64 tensors, such as batch norm's num_batches_tracked.
+  std::map<std::string, std::int64_t> counters;
+  std::map<std::string, std::string> metadata;
+};
+
+// Reads safetensors or a PyTorch checkpoint, as the leading bytes say. Nothing in the file is
+// executed. Throws InputError for anything else, and for a damaged file.
+TensorFile read_tensor_file(const std::filesystem::path& path);
+
+}  // namespace flatout

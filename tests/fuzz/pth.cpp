@@ -1,0 +1,7 @@
+#include "fuzz.h"
+#include "store/tensor_file.h"
+
+// Mutations reach the pickle through the legacy seeds, and the zipped ones that have no CRCs.
+void flatout::testing::fuzz_one(std::string input) {
+  read_tensor_file(fuzz_folder().write("model.pth", input));
+}
