@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "image/codecs/png_writer.h"
 #include "report/page_assets.h"
@@ -53,6 +54,10 @@ std::string json_number(double value) {
 std::string thumbnail_url(const MistakePicture& mistake) {
   if (mistake.rgb.empty()) return "";
   const ImageView image{mistake.rgb.data(), mistake.height, mistake.width, 3};
+  if (mistake.rgb.size() != image.byte_count()) {
+    fail("the thumbnail of {} has {} bytes, but {}x{} RGB takes {}", mistake.path,
+         mistake.rgb.size(), image.height, image.width, image.byte_count());
+  }
   return "data:image/png;base64," + base64(encode_png(image));
 }
 

@@ -21,7 +21,7 @@ function fromZeroAxis(values, leastTop = 0) {
   return linearAxis(Math.min(0, ...values), Math.max(leastTop, ...values) || 1);
 }
 
-// Follows the values, so that the gain from 97% to 98% can be seen.
+// Follows the values, since fine-tuning may stay above 90% throughout.
 function accuracyAxis(values) {
   if (values.length === 0) return linearAxis(0, 1);
   const margin = 0.005;
@@ -29,19 +29,18 @@ function accuracyAxis(values) {
   return linearAxis(low, Math.min(1, Math.max(...values) + margin));
 }
 
-// A value of 0 lies on the bottom edge.
+// A value of 0 gets a tick of its own, below the powers of ten.
 function logAxis(values) {
   const logs = values.filter((value) => value > 0).map(Math.log10);
   if (logs.length === 0) return fromZeroAxis(values);
   const least = Math.floor(Math.min(...logs));
-  const most = Math.max(Math.ceil(Math.max(...logs)), least + 1);
-  const step = Math.ceil((most - least) / 6);
-  const powers = multiples(0, Math.ceil((most - least) / step), step).map((rise) => least + rise);
-  const height = (value) => (value > 0 ? Math.log10(value) - least : 0);
-  return {
-    ticks: powers.map((power) => 10 ** power),
-    place: (value) => height(value) / (powers.at(-1) - least),
-  };
+  const decades = Math.max(Math.ceil(Math.max(...logs)) - least, 1);
+  const step = Math.ceil(decades / 6);
+  const ticks = multiples(0, Math.ceil(decades / step), step).map((rise) => 10 ** (least + rise));
+  const zeroTicks = logs.length < values.length ? 1 : 0;
+  const height = (value) => (value > 0 ? zeroTicks + (Math.log10(value) - least) / step : 0);
+  if (zeroTicks > 0) ticks.unshift(0);
+  return { ticks, place: (value) => height(value) / (ticks.length - 1) };
 }
 
 // Ends at `epochs` exactly.

@@ -53,7 +53,9 @@ function classesCard(report, scores, view, focusOn) {
   };
 
   const headings = Object.entries(COLUMNS).map(([column, label]) => {
-    const click = () => change({ column, descending: state.column === column && !state.descending });
+    const click = () => {
+      change({ column, descending: state.column === column && !state.descending });
+    };
     return html("th", {}, html("button", { id: `sort-${column}`, class: "link", click }, label));
   });
   const rows = html("tbody");
@@ -74,8 +76,8 @@ function classesCard(report, scores, view, focusOn) {
     const first = state.page * PAGE_ROWS;
     const page = sortedClasses(found, state).slice(first, first + PAGE_ROWS);
     rows.replaceChildren(...page.map((entry) => classRow(report, entry, focusOn)));
-    range.textContent = found.length === 0 ? "No class matches" :
-      `${formatCount(first + 1)}–${formatCount(first + page.length)} of ${formatCount(found.length)}`;
+    const [from, to, total] = [first + 1, first + page.length, found.length].map(formatCount);
+    range.textContent = found.length === 0 ? "No class matches" : `${from}–${to} of ${total}`;
     previous.disabled = first === 0;
     next.disabled = first + PAGE_ROWS >= found.length;
     Object.keys(COLUMNS).forEach((column, at) => {
@@ -86,7 +88,7 @@ function classesCard(report, scores, view, focusOn) {
   show();
 
   return card("classes", "Scores by class",
-    paged && html("div", { class: "tools" }, filter, range, previous, next),
+    paged && html("div", { class: "tools" }, filter, html("div", {}, range, previous, next)),
     html("table", { class: "list" },
       html("thead", {}, html("tr", {}, headings)), rows, html("tfoot", {}, macroRow(scores))),
     undefinedScoresNote(scores));

@@ -38,7 +38,7 @@ function formatNumber(value) {
 function formatTick(value) {
   const round = Number(value.toPrecision(10));
   const size = Math.abs(round);
-  if (size !== 0 && (size < 1e-3 || size >= 1e7)) return round.toExponential().replace("+", "");
+  if (size !== 0 && (size < 1e-3 || size >= 1e6)) return round.toExponential().replace("+", "");
   return size >= 1000 && Number.isInteger(round) ? formatCount(round) : String(round);
 }
 

@@ -12,7 +12,7 @@ function bestModelPart(report, scores, view) {
   if (scores.images === 0) {
     return html("p", { class: "card empty" }, report.running ?
       "The confusion matrix and the scores by class appear after a validation." :
-      "This run has no validation, and so no confusion matrix or scores by class.");
+      "Nothing was validated, so there is no confusion matrix and there are no scores by class.");
   }
   const { element: matrix, focusOn } = matrixCard(report, scores, view);
   const classes = classesCard(report, scores, view, focusOn);

@@ -1,7 +1,7 @@
 // The gallery of the worst mistakes.
 
 function mistakeFigure(report, { path, actual, predicted, probability, image }) {
-  const line = (label, ...value) => [html("dt", {}, label), html("dd", {}, ...value)];
+  const line = (label, value) => html("div", {}, html("dt", {}, label), html("dd", {}, value));
   return html("figure", {},
     image === "" ? html("div", { class: "picture note" }, "Cannot be read") :
       html("img", { class: "picture", src: image, alt: path }),

@@ -24,7 +24,8 @@ function mainFigures(report, scores) {
     html("span", {}, label), html("strong", {}, value), html("small", {}, detail)));
   const best = report.validation.find(({ step }) => step === report.bestStep);
   if (best) {
-    add("Best validation top-1", formatAccuracy(Number(best.top1)), formatStep(report, best.step));
+    const detail = `validation at ${formatStep(report, best.step)}`;
+    add("Best top-1", formatAccuracy(Number(best.top1)), detail);
   }
   if (scores.images > 0) {
     add("Macro F1", formatShare(scores.macro.f1.value), counted(scores.images, "image", "images"));
