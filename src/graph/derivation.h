@@ -14,6 +14,7 @@ class Derivation {
              const std::vector<ValueId>& gradients)
       : graph_(graph), node_(std::move(node)), wanted_(wanted), gradients_(gradients) {}
 
+  int input_count() const { return static_cast<int>(node_.inputs.size()); }
   ValueId input(int position) const { return node_.input(position); }
   ValueId output(int position) const { return node_.outputs[position]; }
   Shape input_shape(int position) const { return graph_.type(input(position)).shape; }

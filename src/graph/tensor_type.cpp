@@ -26,6 +26,12 @@ std::int64_t TensorType::elements() const {
 
 std::int64_t TensorType::bytes() const { return elements() * facts_of(dtype).bytes; }
 
+TensorType TensorType::with_channels(std::int64_t count) const {
+  TensorType changed = *this;
+  changed.shape.back() = count;
+  return changed;
+}
+
 std::string to_string(const Shape& shape) {
   std::string text;
   for (const std::int64_t extent : shape) {

@@ -21,6 +21,7 @@ struct TensorType {
   std::int64_t sample_elements() const { return elements() / shape.front(); }
   // How many runs of channels one sample has: H x W, or 1.
   std::int64_t sample_pixels() const { return sample_elements() / channels(); }
+  TensorType with_channels(std::int64_t count) const;
 
   bool operator==(const TensorType&) const = default;
 };

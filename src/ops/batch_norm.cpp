@@ -25,18 +25,27 @@ std::vector<TensorType> BatchNorm::infer(const Operands& inputs) const {
 }
 
 void BatchNorm::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before_relu(derivation, relu);
+  const ValueId dy = gradient_before(activation, derivation);
   const ValueId x = derivation.input(kX);
   const ValueId mean = derivation.input(kMean);
   const ValueId variance = derivation.input(kVariance);
-  const auto sums = derivation.add(BatchNormParameterGrad(epsilon), {x, mean, variance, dy});
-  const ValueId dscale = sums[BatchNormParameterGrad::kDScale];
-  const ValueId dshift = sums[BatchNormParameterGrad::kDShift];
+  const ValueId scale = derivation.input(kScale);
   derivation.give(kResidual, dy);
-  derivation.give(kScale, dscale);
-  derivation.give(kShift, dshift);
-  derivation.give(kX, BatchNormDataGrad(epsilon),
-                  {x, mean, variance, derivation.input(kScale), dy, dscale, dshift});
+  const bool through_moments = !fixed_moments && derivation.wants(kX);
+  if (through_moments || derivation.wants(kScale) || derivation.wants(kShift)) {
+    const auto sums = derivation.add(BatchNormParameterGrad(epsilon), {x, mean, variance, dy});
+    const ValueId dscale = sums[BatchNormParameterGrad::kDScale];
+    const ValueId dshift = sums[BatchNormParameterGrad::kDShift];
+    derivation.give(kScale, dscale);
+    derivation.give(kShift, dshift);
+    if (through_moments) {
+      derivation.give(kX, BatchNormDataGrad(epsilon),
+                      {x, mean, variance, scale, dy, dscale, dshift});
+    }
+  }
+  if (fixed_moments) {
+    derivation.give(kX, BatchNormDataGrad(epsilon), {kNoValue, kNoValue, variance, scale, dy});
+  }
 }
 
 std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) const {
@@ -49,9 +58,12 @@ std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) co
 }
 
 std::vector<TensorType> BatchNormDataGrad::infer(const Operands& inputs) const {
-  expect_each(inputs, {kMean, kVariance, kScale, kDScale, kDShift}, per_channel(inputs[kX]));
-  inputs.expect(kDy, inputs[kX], "gradient");
-  return {inputs[kX]};
+  const TensorType& dy = inputs[kDy];
+  expect_each(inputs, {kVariance, kScale}, per_channel(dy));
+  if (!inputs.has(kX)) return {dy};
+  inputs.expect(kX, dy, "input");
+  expect_each(inputs, {kMean, kDScale, kDShift}, per_channel(dy));
+  return {dy};
 }
 
 std::vector<TensorType> FoldBatchNorm::infer(const Operands& inputs) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/op.h"
+#include "ops/activation.h"
 
 namespace flatout {
 
@@ -15,17 +16,18 @@ struct Moments final : Op {
   void differentiate(Derivation& /*derivation*/) const override {}
 };
 
-// y = (x - mean) / sqrt(variance + epsilon) * scale + shift + residual, then ReLU.
-// The gradient rule holds when mean and variance are the Moments of x.
+// y = (x - mean) / sqrt(variance + epsilon) * scale + shift + residual, then the activation.
+// For the gradient rule, mean and variance are the Moments of x unless they are fixed.
 struct BatchNorm final : Op {
   enum Input { kX, kMean, kVariance, kScale, kShift, kResidual };  // the last is optional
 
   float epsilon;
-  bool relu = false;
+  Activation activation = Activation::none;
+  bool fixed_moments = false;  // they are constants, such as a frozen layer's running statistics
 
   explicit BatchNorm(float floor) : epsilon(floor) {}
   std::string_view name() const override { return "batch_norm"; }
-  std::string attributes() const override { return relu ? "relu" : ""; }
+  std::string attributes() const override { return with_activation("", activation); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -37,12 +39,14 @@ struct BatchNormParameterGrad final : Op {
   enum Output { kDScale, kDShift, kGatedDy };
 
   float epsilon;
+  Activation gated_by = Activation::relu;  // what made the gate
 
   explicit BatchNormParameterGrad(float floor) : epsilon(floor) {}
   std::string_view name() const override { return "batch_norm_parameter_grad"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
+// With fixed moments, only the variance, the scale and dy are given.
 struct BatchNormDataGrad final : Op {
   enum Input { kX, kMean, kVariance, kScale, kDy, kDScale, kDShift };
 

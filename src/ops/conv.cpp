@@ -8,19 +8,37 @@
 namespace flatout {
 namespace {
 
-TensorType weight_type(const Window& window, const TensorType& x, std::int64_t filters) {
-  return {x.dtype, {filters, window.size, window.size, x.channels()}};
+void check_groups(int groups, const TensorType& x, std::int64_t filters) {
+  if (groups < 1) reject("there are {} groups, but there must be at least 1", groups);
+  if (x.channels() % groups != 0 || filters % groups != 0) {
+    reject(
+        "input {} has {} channels and there are {} filters, but both must be multiples of the {} "
+        "groups",
+        to_string(x.shape), x.channels(), filters, groups);
+  }
 }
 
-TensorType result_type(const Window& window, const TensorType& x, const TensorType& weight) {
-  if (x.channels() != weight.channels()) {
+TensorType weight_type(const Window& window, int groups, const TensorType& x,
+                       std::int64_t filters) {
+  check_groups(groups, x, filters);
+  return {x.dtype, {filters, window.size, window.size, x.channels() / groups}};
+}
+
+TensorType result_type(const Window& window, int groups, const TensorType& x,
+                       const TensorType& weight) {
+  const TensorType wanted = weight_type(window, groups, x, weight.shape[0]);
+  if (weight.channels() != wanted.channels()) {
     reject("input {} has {} channels, but weight {} takes {}", to_string(x.shape), x.channels(),
-           to_string(weight.shape), weight.channels());
+           to_string(weight.shape), weight.channels() * groups);
   }
-  if (const TensorType wanted = weight_type(window, x, weight.shape[0]); weight != wanted) {
+  if (weight != wanted)
     reject("weight is {}, but must be {}", to_string(weight), to_string(wanted));
-  }
+  if (window.ceil) reject("the window is {}, but only pools may round up", window.describe());
   return {x.dtype, window.slide_over(x.shape, weight.shape[0])};
+}
+
+std::string describe(const Window& window, int groups) {
+  return window.describe() + (groups > 1 ? fmt::format(" groups {}", groups) : "");
 }
 
 double conv_flops(const TensorType& y, const TensorType& weight) {
@@ -29,11 +47,13 @@ double conv_flops(const TensorType& y, const TensorType& weight) {
 
 }  // namespace
 
-std::string Conv::attributes() const { return window.describe() + (relu ? " relu" : ""); }
+std::string Conv::attributes() const {
+  return with_activation(describe(window, groups), activation);
+}
 
 std::vector<TensorType> Conv::infer(const Operands& inputs) const {
-  const TensorType y =
-      result_type(window, inputs.of_rank(kX, 4, "input"), inputs.of_rank(kWeight, 4, "weight"));
+  const TensorType y = result_type(window, groups, inputs.of_rank(kX, 4, "input"),
+                                   inputs.of_rank(kWeight, 4, "weight"));
   inputs.expect_if_present(kBias, per_channel(y), "bias");
   inputs.expect_if_present(kResidual, y, "residual");
   if (moments) return {y, per_channel(y), per_channel(y)};
@@ -45,17 +65,20 @@ double Conv::flops(const Operands& inputs) const {
 }
 
 void Conv::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before_relu(derivation, relu);
+  const ValueId dy = gradient_before(activation, derivation);
   derivation.give(kResidual, dy);
   derivation.give(kBias, ChannelSum(), {dy});
-  derivation.give(kWeight, ConvWeightGrad(window), {derivation.input(kX), dy});
-  derivation.give(kX, ConvDataGrad(window, derivation.input_shape(kX)),
+  derivation.give(kWeight, ConvWeightGrad(window, groups), {derivation.input(kX), dy});
+  derivation.give(kX, ConvDataGrad(window, derivation.input_shape(kX), groups),
                   {dy, derivation.input(kWeight)});
 }
 
+std::string ConvDataGrad::attributes() const { return describe(window, groups); }
+
 std::vector<TensorType> ConvDataGrad::infer(const Operands& inputs) const {
   const TensorType dx{inputs[kDy].dtype, x_shape};
-  inputs.expect(kDy, result_type(window, dx, inputs.of_rank(kWeight, 4, "weight")), "gradient");
+  inputs.expect(kDy, result_type(window, groups, dx, inputs.of_rank(kWeight, 4, "weight")),
+                "gradient");
   inputs.expect_if_present(kResidual, dx, "residual");
   inputs.expect_if_present(kGate, dx, "gate");
   if (!inputs.has(kNormX)) return {dx};
@@ -69,10 +92,12 @@ double ConvDataGrad::flops(const Operands& inputs) const {
   return conv_flops(inputs[kDy], inputs[kWeight]);
 }
 
+std::string ConvWeightGrad::attributes() const { return describe(window, groups); }
+
 std::vector<TensorType> ConvWeightGrad::infer(const Operands& inputs) const {
   const TensorType& x = inputs.of_rank(kX, 4, "input");
-  const TensorType weight = weight_type(window, x, inputs[kDy].channels());
-  inputs.expect(kDy, result_type(window, x, weight), "gradient");
+  const TensorType weight = weight_type(window, groups, x, inputs[kDy].channels());
+  inputs.expect(kDy, result_type(window, groups, x, weight), "gradient");
   return {weight};
 }
 

@@ -1,20 +1,23 @@
 #pragma once
 
 #include "graph/op.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 namespace flatout {
 
-// y = conv(x, weight) + bias + residual, then ReLU. The weight is [K, size, size, C].
+// y = conv(x, weight) + bias + residual, then the activation. The weight is [K, size, size,
+// C / groups]: channels and filters are cut into groups, and a filter sees only its own.
 struct Conv final : Op {
   enum Input { kX, kWeight, kBias, kResidual };  // the last two are optional
   enum Output { kY, kMean, kVariance };          // the last two with `moments`
 
   Window window;
-  bool relu = false;
+  int groups;
+  Activation activation = Activation::none;
   bool moments = false;  // also does the work of Moments on y
 
-  explicit Conv(Window shape) : window(shape) {}
+  explicit Conv(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
   std::string_view name() const override { return "conv"; }
   std::string attributes() const override;
   std::vector<TensorType> infer(const Operands& inputs) const override;
@@ -22,7 +25,7 @@ struct Conv final : Op {
   void differentiate(Derivation& derivation) const override;
 };
 
-// dx = the gradient for Conv's x, plus residual, zeroed where the gate is not positive.
+// dx = the gradient for Conv's x, plus residual, zeroed where the gate was clipped.
 // Given the input and moments of the batch norm that made x, it also does the work of
 // BatchNormParameterGrad on dx.
 struct ConvDataGrad final : Op {
@@ -30,12 +33,15 @@ struct ConvDataGrad final : Op {
   enum Output { kDx, kDScale, kDShift };
 
   Window window;
+  int groups;
   Shape x_shape;
+  Activation gated_by = Activation::relu;  // what made the gate
   float epsilon = 0;
 
-  ConvDataGrad(Window shape, Shape x) : window(shape), x_shape(std::move(x)) {}
+  ConvDataGrad(Window shape, Shape x, int group_count = 1)
+      : window(shape), groups(group_count), x_shape(std::move(x)) {}
   std::string_view name() const override { return "conv_data_grad"; }
-  std::string attributes() const override { return window.describe(); }
+  std::string attributes() const override;
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
 };
@@ -44,10 +50,11 @@ struct ConvWeightGrad final : Op {
   enum Input { kX, kDy };
 
   Window window;
+  int groups;
 
-  explicit ConvWeightGrad(Window shape) : window(shape) {}
+  explicit ConvWeightGrad(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
   std::string_view name() const override { return "conv_weight_grad"; }
-  std::string attributes() const override { return window.describe(); }
+  std::string attributes() const override;
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
 };

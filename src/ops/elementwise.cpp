@@ -17,7 +17,7 @@ std::vector<TensorType> Normalize::infer(const Operands& inputs) const {
 }
 
 void Relu::differentiate(Derivation& derivation) const {
-  derivation.give(0, gradient_before_relu(derivation, true));
+  derivation.give(0, gradient_before(activation, derivation));
 }
 
 std::vector<TensorType> ReluGrad::infer(const Operands& inputs) const {
@@ -39,9 +39,10 @@ std::vector<TensorType> ChannelSum::infer(const Operands& inputs) const {
   return {per_channel(inputs[0])};
 }
 
-ValueId gradient_before_relu(Derivation& derivation, bool relu) {
-  if (!relu) return derivation.output_gradient();
-  return derivation.add(ReluGrad(), {derivation.output_gradient(), derivation.output(0)})[0];
+ValueId gradient_before(Activation activation, Derivation& derivation) {
+  if (activation == Activation::none) return derivation.output_gradient();
+  return derivation.add(ReluGrad(activation),
+                        {derivation.output_gradient(), derivation.output(0)})[0];
 }
 
 }  // namespace flatout

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
+#include "ops/activation.h"
 
 namespace flatout {
 
@@ -15,18 +16,27 @@ struct Normalize final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// NaN passes through, so that the finite check sees it.
 struct Relu final : Op {
-  std::string_view name() const override { return "relu"; }
+  Activation activation;
+
+  explicit Relu(Activation kind = Activation::relu) : activation(kind) {}
+  std::string_view name() const override {
+    return activation == Activation::relu6 ? "relu6" : "relu";
+  }
   std::vector<TensorType> infer(const Operands& inputs) const override { return {inputs[0]}; }
   void differentiate(Derivation& derivation) const override;
 };
 
-// dy where the gate, which is ReLU's output, is positive; 0 elsewhere.
+// dy where the gate, which is the activation's output, was not clipped; 0 elsewhere.
 struct ReluGrad final : Op {
   enum Input { kDy, kGate };
 
-  std::string_view name() const override { return "relu_grad"; }
+  Activation gated_by;
+
+  explicit ReluGrad(Activation kind = Activation::relu) : gated_by(kind) {}
+  std::string_view name() const override {
+    return gated_by == Activation::relu6 ? "relu6_grad" : "relu_grad";
+  }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
@@ -42,7 +52,7 @@ struct ChannelSum final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// For the gradient rule of an op that may end in a ReLU.
-ValueId gradient_before_relu(Derivation& derivation, bool relu);
+// For the gradient rule of an op that may end in an activation.
+ValueId gradient_before(Activation activation, Derivation& derivation);
 
 }  // namespace flatout

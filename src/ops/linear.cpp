@@ -31,7 +31,7 @@ double Linear::flops(const Operands& inputs) const {
 }
 
 void Linear::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before_relu(derivation, relu);
+  const ValueId dy = gradient_before(activation, derivation);
   derivation.give(kBias, ChannelSum(), {dy});
   derivation.give(kWeight, LinearWeightGrad(), {derivation.input(kX), dy});
   derivation.give(kX, LinearDataGrad(), {dy, derivation.input(kWeight)});

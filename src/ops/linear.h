@@ -1,18 +1,19 @@
 #pragma once
 
 #include "graph/op.h"
+#include "ops/activation.h"
 
 namespace flatout {
 
-// y[N, O] = x . weight + bias, then ReLU. Each of the weight's O rows has the shape of one sample
-// of x, so a feature map needs no flattening.
+// y[N, O] = x . weight + bias, then the activation. Each of the weight's O rows has the shape of
+// one sample of x, so a feature map needs no flattening.
 struct Linear final : Op {
   enum Input { kX, kWeight, kBias };  // the bias is optional
 
-  bool relu = false;
+  Activation activation = Activation::none;
 
   std::string_view name() const override { return "linear"; }
-  std::string attributes() const override { return relu ? "relu" : ""; }
+  std::string attributes() const override { return with_activation("", activation); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;

@@ -15,7 +15,7 @@ std::vector<TensorType> NormMaxPool::infer(const Operands& inputs) const {
 }
 
 void NormMaxPool::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before_relu(derivation, relu);
+  const ValueId dy = gradient_before(activation, derivation);
   const ValueId mean = derivation.input(kMean);
   const ValueId variance = derivation.input(kVariance);
   const auto sums = derivation.add(BatchNormParameterGrad(epsilon),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "graph/op.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 namespace flatout {
@@ -14,11 +15,11 @@ struct NormMaxPool final : Op {
 
   Window window;
   float epsilon;
-  bool relu = false;
+  Activation activation = Activation::none;
 
   NormMaxPool(Window shape, float floor) : window(shape), epsilon(floor) {}
   std::string_view name() const override { return "norm_max_pool"; }
-  std::string attributes() const override { return window.describe() + (relu ? " relu" : ""); }
+  std::string attributes() const override { return with_activation(window.describe(), activation); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };

@@ -1,21 +1,22 @@
 #pragma once
 
 #include "graph/op.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 namespace flatout {
 
-// The largest value in each window (NaN counts as largest), then ReLU. The second output holds,
-// in a byte, where in the window the first such value lay, so the gradient need not keep x.
+// The largest value in each window (NaN counts as largest), then the activation. The second output
+// holds, in a byte, where in the window the first such value lay, so the gradient need not keep x.
 struct MaxPool final : Op {
   enum Output { kY, kWinners };
 
   Window window;
-  bool relu = false;
+  Activation activation = Activation::none;
 
   explicit MaxPool(Window shape) : window(shape) {}
   std::string_view name() const override { return "max_pool"; }
-  std::string attributes() const override { return window.describe() + (relu ? " relu" : ""); }
+  std::string attributes() const override { return with_activation(window.describe(), activation); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -29,6 +30,39 @@ struct MaxPoolGrad final : Op {
   MaxPoolGrad(Window shape, Shape x) : window(shape), x_shape(std::move(x)) {}
   std::string_view name() const override { return "max_pool_grad"; }
   std::string attributes() const override { return window.describe(); }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
+// The mean of each window, as torch.nn.AvgPool2d with its defaults: padding counts as zeros.
+struct AveragePool final : Op {
+  Window window;
+
+  explicit AveragePool(Window shape) : window(shape) {}
+  std::string_view name() const override { return "average_pool"; }
+  std::string attributes() const override { return window.describe(); }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
+};
+
+// To a given size, whatever that of the input, as torch.nn.AdaptiveAvgPool2d.
+struct AdaptiveAveragePool final : Op {
+  std::int64_t height;
+  std::int64_t width;
+
+  AdaptiveAveragePool(std::int64_t rows, std::int64_t columns) : height(rows), width(columns) {}
+  std::string_view name() const override { return "adaptive_average_pool"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
+};
+
+// For both of them.
+struct AveragePoolGrad final : Op {
+  std::optional<Window> window;  // unset if the pool is adaptive
+  Shape x_shape;
+
+  AveragePoolGrad(std::optional<Window> shape, Shape x) : window(shape), x_shape(std::move(x)) {}
+  std::string_view name() const override { return "average_pool_grad"; }
+  std::string attributes() const override { return window ? window->describe() : "adaptive"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 

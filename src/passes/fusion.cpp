@@ -18,8 +18,10 @@ using Nodes = std::vector<Node>;
 // in that order too.
 bool ends_before(const Node& node, std::size_t input) { return node.inputs.size() <= input; }
 
-bool has_no_ending(const Conv& conv) { return !conv.relu && !conv.moments; }
-bool has_no_ending(const BatchNorm& norm) { return !norm.relu; }
+bool has_no_ending(const Conv& conv) {
+  return conv.activation == Activation::none && !conv.moments;
+}
+bool has_no_ending(const BatchNorm& norm) { return norm.activation == Activation::none; }
 bool has_no_ending(const ConvDataGrad& /*gradient*/) { return true; }
 
 // The producer, now writing what the consumer wrote.
@@ -39,11 +41,17 @@ Nodes absorb_add(const Link& link) {
   return {node};
 }
 
+template <class OpType>
+Node also_ending_in(Activation activation, const Node& node) {
+  return with_changed_op<OpType>(
+      node, [&](OpType& op) { op.activation = combined(op.activation, activation); });
+}
+
 template <class Producer>
 Nodes absorb_relu(const Link& link) {
-  if (link.producer.as<Producer>() == nullptr || link.consumer.as<Relu>() == nullptr) return {};
-  if (!link.exclusive) return {};
-  return {with_changed_op<Producer>(absorbing(link), [](Producer& op) { op.relu = true; })};
+  const auto* relu = link.consumer.as<Relu>();
+  if (link.producer.as<Producer>() == nullptr || relu == nullptr || !link.exclusive) return {};
+  return {also_ending_in<Producer>(relu->activation, absorbing(link))};
 }
 
 Nodes absorb_moments(const Link& link) {
@@ -56,12 +64,12 @@ Nodes absorb_moments(const Link& link) {
 }
 
 Nodes absorb_relu_grad(const Link& link) {
-  if (link.producer.as<ConvDataGrad>() == nullptr || link.consumer.as<ReluGrad>() == nullptr) {
-    return {};
-  }
+  const auto* gate = link.consumer.as<ReluGrad>();
+  if (link.producer.as<ConvDataGrad>() == nullptr || gate == nullptr) return {};
   if (!link.exclusive || link.position != ReluGrad::kDy) return {};
   if (!ends_before(link.producer, ConvDataGrad::kGate)) return {};
-  Node node = absorbing(link);
+  Node node = with_changed_op<ConvDataGrad>(
+      absorbing(link), [&](ConvDataGrad& op) { op.gated_by = gate->gated_by; });
   node.set_input(ConvDataGrad::kGate, link.consumer.inputs[ReluGrad::kGate]);
   return {node};
 }
@@ -72,8 +80,9 @@ Nodes absorb_parameter_grad(const Link& link) {
   if (sums == nullptr || link.position != Sums::kDy || !ends_before(link.consumer, Sums::kGate)) {
     return {};
   }
-  if (link.producer.as<ReluGrad>() != nullptr) {
-    Node node = link.consumer;
+  if (const auto* gate = link.producer.as<ReluGrad>()) {
+    Node node =
+        with_changed_op<Sums>(link.consumer, [&](Sums& op) { op.gated_by = gate->gated_by; });
     node.set_input(Sums::kDy, link.producer.inputs[ReluGrad::kDy]);
     node.set_input(Sums::kGate, link.producer.inputs[ReluGrad::kGate]);
     node.outputs.push_back(link.value());
@@ -95,9 +104,9 @@ Nodes absorb_parameter_grad(const Link& link) {
 
 void pool_early(Graph& graph, const SupportQuery& supported) {
   rewrite_links(graph, supported, [](const Link& link) -> Nodes {
-    if (link.producer.as<Relu>() == nullptr || link.consumer.as<MaxPool>() == nullptr) return {};
-    if (!link.exclusive) return {};
-    Node node = with_changed_op<MaxPool>(link.consumer, [](MaxPool& op) { op.relu = true; });
+    const auto* relu = link.producer.as<Relu>();
+    if (relu == nullptr || link.consumer.as<MaxPool>() == nullptr || !link.exclusive) return {};
+    Node node = also_ending_in<MaxPool>(relu->activation, link.consumer);
     node.inputs = link.producer.inputs;
     return {node};
   });
@@ -105,14 +114,19 @@ void pool_early(Graph& graph, const SupportQuery& supported) {
     const auto* norm = link.producer.as<BatchNorm>();
     const auto* pool = link.consumer.as<MaxPool>();
     if (norm == nullptr || pool == nullptr || !link.exclusive) return {};
-    if (!ends_before(link.producer, BatchNorm::kResidual)) return {};
+    if (norm->fixed_moments || !ends_before(link.producer, BatchNorm::kResidual)) return {};
     auto op = std::make_shared<NormMaxPool>(pool->window, norm->epsilon);
-    op->relu = norm->relu || pool->relu;
+    op->activation = combined(norm->activation, pool->activation);
     return {{op, link.consumer.name, link.producer.inputs, link.consumer.outputs}};
   });
 }
 
-void fold_batch_norms(Graph& graph, const SupportQuery& supported) {
+void fold_batch_norms(Graph& graph, const SupportQuery& supported,
+                      const std::vector<ValueId>& trained) {
+  const auto is_constant = [&](ValueId input) {
+    return input == kNoValue || (graph.values[input].storage == Storage::state &&
+                                 std::find(trained.begin(), trained.end(), input) == trained.end());
+  };
   rewrite_links(graph, supported, [&](const Link& link) -> Nodes {
     const auto* conv = link.producer.as<Conv>();
     const auto* norm = link.consumer.as<BatchNorm>();
@@ -128,10 +142,7 @@ void fold_batch_norms(Graph& graph, const SupportQuery& supported) {
               Phase::prepare};
     fold.set_input(FoldBatchNorm::kWeight, link.producer.inputs[Conv::kWeight]);
     fold.set_input(FoldBatchNorm::kBias, link.producer.input(Conv::kBias));
-    const bool from_state = std::all_of(fold.inputs.begin(), fold.inputs.end(), [&](ValueId input) {
-      return input == kNoValue || graph.values[input].storage == Storage::state;
-    });
-    if (!from_state) return {};
+    if (!std::all_of(fold.inputs.begin(), fold.inputs.end(), is_constant)) return {};
 
     graph.complete_outputs(fold);
     Node folded = absorbing(link);

@@ -56,7 +56,8 @@ class Objective {
       inputs_.push_back(graph.declare("input", *input.type, Storage::input));
     }
     Node node{test_.op, "tested", inputs_};
-    if (node.as<BatchNorm>() != nullptr || node.as<NormMaxPool>() != nullptr) {
+    const auto* norm = node.as<BatchNorm>();
+    if ((norm != nullptr && !norm->fixed_moments) || node.as<NormMaxPool>() != nullptr) {
       const std::vector<ValueId> moments = graph.add(Moments(), "moments", {inputs_[0]});
       node.set_input(BatchNorm::kMean, moments[Moments::kMean]);
       node.set_input(BatchNorm::kVariance, moments[Moments::kVariance]);

@@ -8,8 +8,12 @@
 #include "engine/case_list.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
+#include "ops/dropout.h"
 #include "ops/elementwise.h"
+#include "ops/layout.h"
 #include "ops/linear.h"
+#include "ops/local_response_norm.h"
+#include "ops/lstm.h"
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
 
@@ -19,25 +23,33 @@ namespace {
 constexpr float kEpsilon = 1e-5F;
 
 // Every direction of one layer, plain and fused.
-void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window) {
-  const std::string name = fmt::format("{} to {}, {}", to_string(x), filters, window.describe());
+void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window, int groups = 1) {
+  const std::string name =
+      fmt::format("{} to {}, {}, {} groups", to_string(x), filters, window.describe(), groups);
   const Shape y = window.slide_over(x, filters);
-  const CaseInput weight = fixed({filters, window.size, window.size, x[3]});
-  Conv conv(window);
+  const CaseInput weight = fixed({filters, window.size, window.size, x[3] / groups});
+  Conv conv(window, groups);
   conv.moments = true;
   cases.add(conv, name + ", moments", {batch_of(x), weight});
   conv.moments = false;
-  conv.relu = true;
+  conv.activation = Activation::relu;
   const bool small = TensorType{DType::f32, y}.elements() * x[3] < 30000;
   cases.add(conv, name + ", fused", {batch_of(x), weight, fixed({filters}), batch_of(y)},
             small ? std::vector{0, 1, 2, 3} : std::vector<int>());
-  ConvDataGrad data_grad(window, x);
+  ConvDataGrad data_grad(window, x, groups);
   cases.add(data_grad, name, {batch_of(y), weight});
   data_grad.epsilon = kEpsilon;
   cases.add(
       data_grad, name + ", fused",
       {batch_of(y), weight, batch_of(x), batch_of(x), batch_of(x), fixed({x[3]}), variances(x[3])});
-  cases.add(ConvWeightGrad(window), name, {batch_of(x), batch_of(y)});
+  cases.add(ConvWeightGrad(window, groups), name, {batch_of(x), batch_of(y)});
+  if (!small) return;
+  conv.activation = Activation::relu6;
+  conv.moments = true;
+  cases.add(conv, name + ", relu6",
+            {batch_of(x), weight, fixed({filters}, 2, 4), batch_of(y, -8, 8)});
+  data_grad.gated_by = Activation::relu6;
+  cases.add(data_grad, name + ", relu6", {batch_of(y), weight, {}, batch_of(x, -3, 9)});
 }
 
 void add_convs(Cases& cases) {
@@ -55,7 +67,21 @@ void add_convs(Cases& cases) {
   add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});   // these three go by Winograd on the CPU
   add_conv(cases, {3, 17, 14, 16}, 17, {3, 1, 0});
   add_conv(cases, {12, 4, 3, 131}, 130, {3, 1, 1});
-  add_conv(cases, {2, 3, 2, 100}, 277, {3, 1, 1});  // several blocks and groups
+  add_conv(cases, {2, 3, 2, 100}, 277, {3, 1, 1});  // several blocks and parts
+}
+
+void add_grouped_convs(Cases& cases) {
+  add_conv(cases, {2, 5, 6, 6}, 9, {3, 1, 1}, 3);
+  add_conv(cases, {2, 7, 5, 38}, 70, {3, 2, 1}, 2);
+  add_conv(cases, {3, 13, 9, 8}, 12, {1, 1, 0}, 4);
+  add_conv(cases, {2, 5, 4, 5}, 15, {3, 2, 1}, 5);     // three filters for each channel
+  add_conv(cases, {1, 2, 2, 260}, 140, {5, 1, 2}, 2);  // several blocks and sets of groups
+  const std::vector<std::pair<Shape, Window>> depthwise{
+      {{2, 5, 11, 19}, {3, 1, 1}}, {{2, 6, 19, 5}, {3, 2, 1}},  {{3, 7, 8, 83}, {3, 2, 0}},
+      {{2, 6, 9, 3}, {5, 1, 2}},   {{2, 9, 20, 17}, {5, 2, 2}}, {{2, 8, 9, 2}, {7, 1, 3}},
+      {{2, 7, 8, 4}, {2, 3, 2}},   {{3, 1, 1, 16}, {3, 2, 1}},  {{2, 3, 4, 6}, {1, 2, 0}}};
+  for (const auto& [x, window] : depthwise)
+    add_conv(cases, x, x[3], window, static_cast<int>(x[3]));
 }
 
 void add_linears(Cases& cases) {
@@ -67,7 +93,7 @@ void add_linears(Cases& cases) {
     weight[0] = outputs;
     Linear linear;
     cases.add(linear, name, {batch_of(x), fixed(weight)});
-    linear.relu = true;
+    linear.activation = Activation::relu;
     cases.add(linear, name + ", fused", {batch_of(x), fixed(weight), fixed({outputs})},
               outputs < 20 ? std::vector{0, 1, 2} : std::vector<int>());
     cases.add(LinearDataGrad(), name, {batch_of({x[0], outputs}), fixed(weight)});
@@ -84,15 +110,34 @@ void add_rowwise(Cases& cases, const Shape& x) {
   const auto checked = [&](std::vector<int> inputs) { return small ? inputs : std::vector<int>(); };
   cases.add(Relu(), name, {any}, checked({0}));
   cases.add(ReluGrad(), name, {any, any});
+  const CaseInput wide = batch_of(x, -3, 9);
+  cases.add(Relu(Activation::relu6), name, {wide}, checked({0}));
+  cases.add(ReluGrad(Activation::relu6), name, {any, wide});
+  cases.add(Dropout(0.3F, 5), name, {any}, checked({0}));
+  for (const int size : {1, 4, 5, 99}) {
+    const LocalResponseNorm response(size, 0.9F, 0.75F, 1.5F);
+    const std::string sized = fmt::format("{}, size {}", name, size);
+    if (!small && size != 5) continue;
+    cases.add(response, sized, {batch_of(x, -2, 2)}, checked({0}));
+    cases.add(LocalResponseNormGrad(response.response), sized, {batch_of(x, -2, 2), any});
+  }
   cases.add(Add(), name, {any, any}, checked({0, 1}));
   cases.add(ChannelSum(), name, {any});
   cases.add(Moments(), name, {any});
   cases.add(Moments(), name + ", far from 0", {batch_of(x, 999, 1001)});
   BatchNorm norm(kEpsilon);
   cases.add(norm, name, {any, channel, variance, channel, channel}, checked({0, 3, 4}));
-  norm.relu = true;
+  norm.activation = Activation::relu;
   cases.add(norm, name + ", fused", {any, channel, variance, channel, channel, any},
             checked({0, 3, 4, 5}));
+  norm.activation = Activation::relu6;
+  norm.fixed_moments = true;
+  cases.add(norm, name + ", fixed", {any, channel, variance, channel, channel, wide},
+            checked({0, 3, 4, 5}));
+  cases.add(BatchNormDataGrad(kEpsilon), name + ", fixed", {{}, {}, variance, channel, any});
+  BatchNormParameterGrad sums(kEpsilon);
+  sums.gated_by = Activation::relu6;
+  cases.add(sums, name + ", relu6", {any, channel, variance, any, wide});
   cases.add(BatchNormParameterGrad(kEpsilon), name, {any, channel, variance, any});
   cases.add(BatchNormParameterGrad(kEpsilon), name + ", gated", {any, channel, variance, any, any});
   cases.add(BatchNormDataGrad(kEpsilon), name,
@@ -100,25 +145,31 @@ void add_rowwise(Cases& cases, const Shape& x) {
 }
 
 void add_pools(Cases& cases) {
-  const std::vector<std::pair<Shape, Window>> pools{{{2, 7, 8, 19}, {3, 2, 1}},
-                                                    {{3, 5, 7, 32}, {2, 2, 0}},
-                                                    {{2, 4, 3, 3}, {3, 1, 1}},
-                                                    {{2, 1, 1, 1}, {3, 2, 1}}};
+  const std::vector<std::pair<Shape, Window>> pools{
+      {{2, 7, 8, 19}, {3, 2, 1}}, {{3, 5, 7, 32}, {2, 2, 0}},      {{2, 4, 3, 3}, {3, 1, 1}},
+      {{2, 1, 1, 1}, {3, 2, 1}},  {{2, 6, 2, 9}, {3, 2, 0, true}}, {{2, 5, 6, 4}, {3, 3, 1, true}}};
   for (const auto& [x, window] : pools) {
     const std::string name = fmt::format("{}, {}", to_string(x), window.describe());
     const Shape y = window.slide_over(x, x[3]);
     MaxPool pool(window);
     cases.add(pool, name, {batch_of(x)}, {0});
     cases.add(pool, name + ", ties", {batch_of(x, -1, -1)});
-    pool.relu = true;
+    pool.activation = Activation::relu;
     cases.add(pool, name + ", fused", {batch_of(x, -1, 0.5)}, {0});
+    pool.activation = Activation::relu6;
+    cases.add(pool, name + ", relu6", {batch_of(x, -9, 8)});
+    cases.add(AveragePool(window), name, {batch_of(x)}, {0});
+    cases.add(AveragePoolGrad(window, x), name, {batch_of(y)});
+    cases.add(AdaptiveAveragePool(3, 5), name, {batch_of(x)}, {0});
+    cases.add(AveragePoolGrad(std::nullopt, x), name + ", adaptive",
+              {batch_of({x[0], 3, 5, x[3]})});
     cases.add(MaxPoolGrad(window, x), name,
               {batch_of(y), batch_of(y, 0, window.size * window.size, DType::u8)});
     const CaseInput channel = fixed({x[3]});
     NormMaxPool norm_pool(window, kEpsilon);
     cases.add(norm_pool, name + ", scale 0",
               {batch_of(x), channel, variances(x[3]), fixed({x[3]}, 0, 0), channel});
-    norm_pool.relu = true;
+    norm_pool.activation = Activation::relu;
     cases.add(norm_pool, name, {batch_of(x), channel, variances(x[3]), channel, channel},
               x[1] > 1 ? std::vector{0, 3, 4} : std::vector<int>());
     cases.add(NormMaxPoolGrad(window, kEpsilon), name,
@@ -127,6 +178,43 @@ void add_pools(Cases& cases) {
     cases.add(GlobalAveragePool(), name, {batch_of(x)}, {0});
     cases.add(GlobalAveragePoolGrad(x), name, {batch_of({x[0], x[3]})});
   }
+}
+
+void add_layouts(Cases& cases) {
+  for (const Shape& x : {Shape{3, 5, 7, 9}, Shape{4, 21}}) {
+    const std::string name = to_string(x);
+    const TensorType type{DType::f32, x};
+    const auto part = [&](std::int64_t channels) {
+      return batch_of(type.with_channels(channels).shape);
+    };
+    cases.add(Concat(), name, {batch_of(x), part(1), part(35)}, {0, 1, 2});
+    cases.add(Concat(), name + ", alone", {batch_of(x)}, {0});
+    cases.add(ChannelSlice({2, x.back() - 1}), name, {batch_of(x)});
+    cases.add(Flatten(), name, {batch_of(x)}, {0});
+    cases.add(FlattenGrad(x), name, {batch_of({x[0], type.sample_elements()})});
+    cases.add(Reshape({x[0], 1, 1, type.sample_elements()}), name, {fixed(x)});
+  }
+}
+
+void add_lstms(Cases& cases) {
+  for (const Shape& cells :
+       {Shape{3, 2, 3, 5}, Shape{2, 1, 1, 16}, Shape{2, 4, 1, 70}, Shape{51, 2, 1, 3}}) {
+    const std::int64_t units = cells[3];
+    const Shape gates{cells[0], cells[1], cells[2], kLstmGates * units};
+    const CaseInput weight = fixed({gates[3], units}, -0.4, 0.4);
+    const CaseInput bias = fixed({gates[3]});
+    for (const bool whole : {false, true}) {
+      const std::string name = to_string(cells) + (whole ? ", every step" : "");
+      const Shape y =
+          whole ? Shape{cells[0], cells[1] * cells[2], 1, units} : Shape{cells[0], units};
+      cases.add(Lstm(whole), name, {batch_of(gates, -2, 2), weight, bias},
+                units < 20 ? std::vector{0, 1, 2} : std::vector<int>());
+      cases.add(LstmGrad(whole), name,
+                {batch_of(y), weight, batch_of(gates, 0, 1), batch_of(cells)});
+    }
+  }
+  cases.add(Lstm(false), "saturated",
+            {batch_of({2, 3, 1, 36}, -1e4, 1e4), fixed({36, 9}), fixed({36})});
 }
 
 template <class T>
@@ -142,11 +230,14 @@ const std::vector<OpCase>& op_cases() {
   static const Cases kCases = [] {
     Cases cases;
     add_convs(cases);
+    add_grouped_convs(cases);
     add_linears(cases);
     for (const Shape& x : {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}}) {
       add_rowwise(cases, x);
     }
     add_pools(cases);
+    add_layouts(cases);
+    add_lstms(cases);
     add_loss_and_update_cases(cases);
     cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "rgb",
               {batch_of({3, 50, 41, 3}, 0, 256, DType::u8)});
@@ -166,7 +257,10 @@ Signature OpCase::signature() const {
 }
 
 int OpCase::batch() const {
-  return inputs[0].batched ? static_cast<int>(inputs[0].type->shape[0]) : 1;
+  for (const CaseInput& input : inputs) {
+    if (input.batched) return static_cast<int>(input.type->shape[0]);
+  }
+  return 1;
 }
 
 Bytes OpCase::values(int position, int samples) const {

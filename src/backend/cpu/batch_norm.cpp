@@ -29,12 +29,17 @@ Kernel moments(const Moments& /*op*/, const Signature& node, Workers workers) {
       });
 }
 
-// The per-channel terms of the forward pass. `factor` receives one of them.
-Affine forward_terms(const KernelArgs& args, std::int64_t channels, float epsilon, float* factor) {
+// The batch-norm ops that have a scale all take it, and the variance, in the same positions.
+void compute_factors(const KernelArgs& args, std::int64_t channels, float epsilon, float* factor) {
   for (std::int64_t c = 0; c < channels; ++c) {
     factor[c] = static_cast<float>(args.in(BatchNorm::kScale)[c] *
                                    inverse_deviation(args.in(BatchNorm::kVariance)[c], epsilon));
   }
+}
+
+// The per-channel terms of the forward pass. `factor` receives one of them.
+Affine forward_terms(const KernelArgs& args, std::int64_t channels, float epsilon, float* factor) {
+  compute_factors(args, channels, epsilon, factor);
   return {.x = args.in(BatchNorm::kX),
           .centre = args.in(BatchNorm::kMean),
           .factor = factor,
@@ -49,7 +54,7 @@ Kernel batch_norm(const BatchNorm& op, const Signature& node, Workers workers) {
   const Region<float> factors = scratch.add(type.channels());
   const auto enqueue = [=](const KernelArgs& args) {
     Affine affine = forward_terms(args, type.channels(), op.epsilon, factors.in(args));
-    affine.relu = op.relu;
+    affine.activation = op.activation;
     run_affine(workers, type, args, affine);
   };
   return {enqueue, scratch.bytes(), {{BatchNorm::kX, 0}, {BatchNorm::kResidual, 0}}};
@@ -63,14 +68,14 @@ Kernel norm_max_pool(const NormMaxPool& op, const Signature& node, Workers worke
     float* picked = args.out(NormMaxPool::kPicked);
     Affine affine = forward_terms(args, sliding.channels, op.epsilon, factors.in(args));
     affine.x = picked;
-    affine.relu = op.relu;
+    affine.activation = op.activation;
     const std::int64_t width = sliding.output_width;
     workers.run_ranges(
         args.step->samples * sliding.output_height, width * sliding.patch_length(),
         [&](Range lines) {
           for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-            max_pool_line(sliding, false, args.in(NormMaxPool::kX), affine.factor, line, picked,
-                          args.out<std::uint8_t>(NormMaxPool::kWinners));
+            max_pool_line(sliding, Activation::none, args.in(NormMaxPool::kX), affine.factor, line,
+                          picked, args.out<std::uint8_t>(NormMaxPool::kWinners));
             affine_rows(affine, sliding.channels, {line * width, (line + 1) * width});
           }
         });
@@ -80,14 +85,15 @@ Kernel norm_max_pool(const NormMaxPool& op, const Signature& node, Workers worke
 
 Kernel parameter_grad(const BatchNormParameterGrad& op, const Signature& node, Workers workers) {
   using Grad = BatchNormParameterGrad;
-  const auto body = [epsilon = op.epsilon](const RowPass& pass, const KernelArgs& args) {
+  const auto body = [op](const RowPass& pass, const KernelArgs& args) {
     const std::int64_t chunks = pass.run(args, args.in(Grad::kDy),
                                          {.destination = args.out(Grad::kGatedDy),
                                           .gate = args.in(Grad::kGate),
+                                          .gated_by = op.gated_by,
                                           .summing = Summing::with_norm,
                                           .norm_x = args.in(Grad::kX),
                                           .mean = args.in(Grad::kMean)});
-    pass.sums().norm_gradients(args, chunks, args.in(Grad::kVariance), epsilon,
+    pass.sums().norm_gradients(args, chunks, args.in(Grad::kVariance), op.epsilon,
                                args.out(Grad::kDScale), args.out(Grad::kDShift));
   };
   return row_pass_kernel(workers, node.inputs[Grad::kX], {{Grad::kDy, Grad::kGatedDy}}, body);
@@ -118,7 +124,25 @@ Affine backward_terms(const KernelArgs& args, const TensorType& x, float epsilon
           .y = args.out(0)};
 }
 
+// With fixed moments, dx is dy times the forward pass's factor.
+Kernel fixed_data_grad(const BatchNormDataGrad& op, const TensorType& type, Workers workers) {
+  using Grad = BatchNormDataGrad;
+  ScratchLayout scratch;
+  const Region<float> factors = scratch.add(type.channels());
+  const auto enqueue = [=, zeros = std::vector<float>(type.channels())](const KernelArgs& args) {
+    compute_factors(args, type.channels(), op.epsilon, factors.in(args));
+    run_affine(workers, type, args,
+               {.x = args.in(Grad::kDy),
+                .centre = zeros.data(),
+                .factor = factors.in(args),
+                .offset = zeros.data(),
+                .y = args.out(0)});
+  };
+  return {enqueue, scratch.bytes(), {{Grad::kDy, 0}}};
+}
+
 Kernel data_grad(const BatchNormDataGrad& op, const Signature& node, Workers workers) {
+  if (!node.inputs.has(BatchNormDataGrad::kX)) return fixed_data_grad(op, node.outputs[0], workers);
   const TensorType type = node.outputs[0];
   ScratchLayout scratch;
   const Region<float> terms = scratch.add(type.channels(), 3);

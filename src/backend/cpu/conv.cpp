@@ -8,6 +8,7 @@ namespace {
 
 std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction direction,
                                               ScratchLayout& scratch, Workers workers) {
+  if (shape.is_depthwise()) return make_depthwise_convolution(shape, direction, scratch, workers);
   return suits_winograd(shape) ? make_winograd_convolution(shape, direction, scratch, workers)
                                : make_direct_convolution(shape, direction, scratch, workers);
 }
@@ -20,7 +21,8 @@ Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) 
 }
 
 Kernel conv(const Conv& op, const Signature& node, Workers workers) {
-  const ConvShape shape(op.window, node.inputs[Conv::kX].shape, node.outputs[Conv::kY].shape);
+  const ConvShape shape(op.window, op.groups, node.inputs[Conv::kX].shape,
+                        node.outputs[Conv::kY].shape);
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::forward, scratch, workers);
   const auto enqueue = [=](const KernelArgs& args) {
@@ -29,7 +31,7 @@ Kernel conv(const Conv& op, const Signature& node, Workers workers) {
                          {.destination = args.out(Conv::kY),
                           .bias = args.in(Conv::kBias),
                           .residual = args.in(Conv::kResidual),
-                          .relu = op.relu,
+                          .activation = op.activation,
                           .summing = op.moments ? Summing::moments : Summing::none});
     if (!op.moments) return;
     convolution->sums().moments(args, chunks, args.out(Conv::kMean), args.out(Conv::kVariance));
@@ -42,16 +44,17 @@ Kernel conv(const Conv& op, const Signature& node, Workers workers) {
 
 Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers) {
   using Grad = ConvDataGrad;
-  const ConvShape shape(op.window, op.x_shape, node.inputs[Grad::kDy].shape);
+  const ConvShape shape(op.window, op.groups, op.x_shape, node.inputs[Grad::kDy].shape);
   const bool with_norm = node.inputs.has(Grad::kNormX);
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::data_gradient, scratch, workers);
-  const auto enqueue = [=, epsilon = op.epsilon](const KernelArgs& args) {
+  const auto enqueue = [=, epsilon = op.epsilon, gated_by = op.gated_by](const KernelArgs& args) {
     const std::int64_t chunks =
         convolution->run(args, args.in(Grad::kDy),
                          {.destination = args.out(Grad::kDx),
                           .residual = args.in(Grad::kResidual),
                           .gate = args.in(Grad::kGate),
+                          .gated_by = gated_by,
                           .summing = with_norm ? Summing::with_norm : Summing::none,
                           .norm_x = args.in(Grad::kNormX),
                           .mean = args.in(Grad::kMean)});
@@ -66,8 +69,9 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers)
 }
 
 Kernel weight_grad(const ConvWeightGrad& op, const Signature& node, Workers workers) {
-  const ConvShape shape(op.window, node.inputs[ConvWeightGrad::kX].shape,
+  const ConvShape shape(op.window, op.groups, node.inputs[ConvWeightGrad::kX].shape,
                         node.inputs[ConvWeightGrad::kDy].shape);
+  if (shape.is_depthwise()) return make_depthwise_weight_grad(shape, workers);
   return suits_winograd(shape) ? make_winograd_weight_grad(shape, workers)
                                : make_direct_weight_grad(shape, workers);
 }

@@ -12,11 +12,19 @@ struct ConvShape {
   Sliding sliding;
   std::int64_t batch;
   std::int64_t filters;
+  std::int64_t groups;
 
-  ConvShape(const Window& window, const Shape& x, const Shape& y)
-      : sliding(window, x, y), batch(x[0]), filters(y[3]) {}
+  ConvShape(const Window& window, int group_count, const Shape& x, const Shape& y)
+      : sliding(window, x, y), batch(x[0]), filters(y[3]), groups(group_count) {}
   Image x() const { return {sliding.height, sliding.width, sliding.channels}; }
   Image y() const { return {sliding.output_height, sliding.output_width, filters}; }
+  std::int64_t group_channels() const { return sliding.channels / groups; }
+  std::int64_t group_filters() const { return filters / groups; }
+  std::int64_t filter_length() const { return sliding.patch_length() / groups; }
+  // One filter for each channel. With more, the groups go through the direct method.
+  bool is_depthwise() const {
+    return groups > 1 && groups == sliding.channels && groups == filters;
+  }
 };
 
 enum class Direction { forward, data_gradient };
@@ -39,16 +47,19 @@ std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Dir
                                                      ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,
                                                        ScratchLayout& scratch, Workers workers);
+std::shared_ptr<Convolution> make_depthwise_convolution(const ConvShape& shape, Direction direction,
+                                                        ScratchLayout& scratch, Workers workers);
 
 // These take ConvWeightGrad's inputs.
 Kernel make_direct_weight_grad(const ConvShape& shape, Workers workers);
 Kernel make_winograd_weight_grad(const ConvShape& shape, Workers workers);
+Kernel make_depthwise_weight_grad(const ConvShape& shape, Workers workers);
 
 // Whether Winograd's method applies and is the faster. It depends on the shape alone.
 bool suits_winograd(const ConvShape& shape);
 
 // Packs one tap of the window as one panel: `columns` of the destination's channels, with the
-// source's channels as the depth.
+// source's channels as the depth. All of these are of one group, whose filters start at `weight`.
 void pack_tap(const ConvShape& shape, Direction direction, const float* weight, int tap,
               Range columns, float* panel);
 

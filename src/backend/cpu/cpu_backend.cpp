@@ -18,6 +18,9 @@ class CpuBackend final : public HostBackend {
     cpu::add_batch_norm_kernels(kernels(), workers_);
     cpu::add_elementwise_kernels(kernels(), workers_);
     cpu::add_pool_kernels(kernels(), workers_);
+    cpu::add_layout_kernels(kernels(), workers_);
+    cpu::add_local_response_norm_kernels(kernels(), workers_);
+    cpu::add_lstm_kernels(kernels(), workers_);
     cpu::add_update_kernels(kernels(), workers_);
   }
 

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "backend/cpu/axis.h"
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/layout.h"
 #include "backend/cpu/simd/tiles.h"
@@ -16,19 +17,6 @@ constexpr std::int64_t kBlockFloats = 48 * 1024;
 // With fewer channels, a tap is too short to be worth a pointer, and whole patches are copied.
 constexpr std::int64_t kFewestIndirectChannels = 8;
 
-// The destination pixels along one axis that use the same taps: first, first + step, and so on.
-struct Axis {
-  struct Tap {
-    int offset;  // in the source, from position x source_step
-    int index;   // in the window
-  };
-  int first = 0;
-  int step = 1;
-  int source_step = 1;
-  std::int64_t count = 0;
-  std::vector<Tap> taps;
-};
-
 // Forward, one lattice covers the destination. A data gradient with stride s has s x s of them,
 // each with only the taps that reach it, so that no zeros are multiplied.
 struct Lattice {
@@ -40,24 +28,6 @@ struct Lattice {
   std::int64_t pixels() const { return down.count * across.count; }
 };
 
-std::vector<Axis> axes_of(const Window& window, Direction direction, std::int64_t extent) {
-  if (direction == Direction::forward) {
-    Axis axis{.source_step = window.stride, .count = extent};
-    for (int tap = 0; tap < window.size; ++tap) axis.taps.push_back({tap - window.padding, tap});
-    return {axis};
-  }
-  std::vector<Axis> axes;
-  for (int first = 0; first < window.stride && first < extent; ++first) {
-    Axis axis{first, window.stride, 1, divide_up(extent - first, window.stride)};
-    for (int tap = window.size - 1; tap >= 0; --tap) {
-      const int reach = first + window.padding - tap;
-      if (reach % window.stride == 0) axis.taps.push_back({reach / window.stride, tap});
-    }
-    axes.push_back(axis);
-  }
-  return axes;
-}
-
 class DirectConvolution final : public Convolution {
  public:
   DirectConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
@@ -67,17 +37,19 @@ class DirectConvolution final : public Convolution {
         workers_(workers),
         source_(direction == Direction::forward ? shape.x() : shape.y()),
         destination_(direction == Direction::forward ? shape.y() : shape.x()),
-        copies_patches_(direction == Direction::forward &&
+        group_sources_(source_.channels / shape.groups),
+        group_destinations_(destination_.channels / shape.groups),
+        copies_patches_(direction == Direction::forward && shape.groups == 1 &&
                         source_.channels < kFewestIndirectChannels) {
     int most_taps = 1;
     for (const Axis& down : axes_of(shape_.sliding.window, direction, destination_.height)) {
       for (const Axis& across : axes_of(shape_.sliding.window, direction, destination_.width)) {
         const Lattice& lattice = lattices_.emplace_back(Lattice{down, across, packed_floats_});
-        packed_floats_ += depth_of(lattice) * round_up(destination_.channels, panel_.lanes);
+        packed_floats_ += shape.groups * group_floats(lattice);
         most_taps = std::max(most_taps, lattice.taps());
       }
     }
-    choose_tasks(shape.batch, most_taps * source_.channels);
+    choose_tasks(shape.batch, most_taps * group_sources_);
 
     std::int64_t most_chunks = 0;
     for (const Lattice& lattice : lattices_) {
@@ -96,10 +68,11 @@ class DirectConvolution final : public Convolution {
   void pack(const float* weight, float* packed) const override {
     for (const Lattice& lattice : lattices_) {
       if (lattice.taps() == 0) continue;
-      workers_.run_ranges(divide_up(destination_.channels, panel_.width),
-                          depth_of(lattice) * panel_.width, [&](Range panels) {
+      workers_.run_ranges(shape_.groups * group_panels(), depth_of(lattice) * panel_.width,
+                          [&](Range panels) {
                             for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
-                              pack_panel(lattice, panel * panel_.width, weight, packed);
+                              pack_panel(lattice, panel / group_panels(),
+                                         panel % group_panels() * panel_.width, weight, packed);
                             }
                           });
     }
@@ -112,18 +85,24 @@ class DirectConvolution final : public Convolution {
       const std::int64_t pixels = args.step->samples * lattice.pixels();
       const std::int64_t chunks = divide_up(pixels, chunk_rows_);
       // Neighbouring tasks share their weights.
-      workers_.run(chunks * blocks_, [&](std::int64_t task, int worker) {
+      workers_.run(chunks * blocks_ * group_sets_, [&](std::int64_t task, int worker) {
         const std::int64_t chunk = task % chunks;
         const Range rows{chunk * chunk_rows_, std::min(pixels, (chunk + 1) * chunk_rows_)};
-        const Range channels = part_of(destination_.channels, blocks_, task / chunks, panel_.width);
+        const Range channels =
+            part_of(group_destinations_, blocks_, task / chunks % blocks_, panel_.width);
+        const Range groups = part_of(shape_.groups, group_sets_, task / chunks / blocks_);
         ConvBlock block = locate(lattice, rows, source, args, worker);
-        block.panels = static_cast<const float*>(args.packed) + lattice.packed_offset;
-        block.first_channel = channels.begin;
         block.channels = channels.size();
         Epilogue own = epilogue;
         own.sums = sums_->open(args, first_chunk + chunk);
-        if (channels.begin == 0) sums_->set_rows(args, first_chunk + chunk, rows.size());
-        convolve_block(block, own);
+        if (task < chunks) sums_->set_rows(args, first_chunk + chunk, rows.size());
+        for (std::int64_t group = groups.begin; group < groups.end; ++group) {
+          block.source_offset = group * group_sources_;
+          block.panels =
+              static_cast<const float*>(args.packed) + panel_offset(lattice, group, channels.begin);
+          block.first_channel = group * group_destinations_ + channels.begin;
+          convolve_block(block, own);
+        }
       });
       first_chunk += chunks;
     }
@@ -131,27 +110,38 @@ class DirectConvolution final : public Convolution {
   }
 
  private:
-  std::int64_t depth_of(const Lattice& lattice) const { return lattice.taps() * source_.channels; }
+  std::int64_t depth_of(const Lattice& lattice) const { return lattice.taps() * group_sources_; }
+  std::int64_t group_panels() const { return divide_up(group_destinations_, panel_.width); }
+  std::int64_t group_floats(const Lattice& lattice) const {
+    return depth_of(lattice) * round_up(group_destinations_, panel_.lanes);
+  }
+  std::int64_t panel_offset(const Lattice& lattice, std::int64_t group, std::int64_t first) const {
+    return lattice.packed_offset + group * group_floats(lattice) + first * depth_of(lattice);
+  }
   std::int64_t patch_stride() const { return shape_.sliding.patch_length() + kPatchSlack; }
 
   void choose_tasks(std::int64_t batch, std::int64_t depth) {
-    const std::int64_t panels = divide_up(destination_.channels, panel_.width);
     const std::int64_t pixels = batch * lattices_.front().pixels();
-    blocks_ = divide_up(panels, std::max<std::int64_t>(1, kBlockFloats / (depth * panel_.width)));
-    const std::int64_t chunks =
-        std::max(divide_up(pixels, kMostChunkRows), divide_up(workers_.wanted_tasks(), blocks_));
+    const std::int64_t block_panels =
+        std::max<std::int64_t>(1, kBlockFloats / (depth * panel_.width));
+    blocks_ = divide_up(group_panels(), block_panels);
+    group_sets_ =
+        divide_up(shape_.groups, std::max<std::int64_t>(1, block_panels / group_panels()));
+    const std::int64_t chunks = std::max(divide_up(pixels, kMostChunkRows),
+                                         divide_up(workers_.wanted_tasks(), blocks_ * group_sets_));
     chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
   }
 
-  void pack_panel(const Lattice& lattice, std::int64_t first, const float* weight,
-                  float* packed) const {
-    const Range columns{first, std::min(destination_.channels, first + panel_.width)};
-    float* to = packed + lattice.packed_offset + first * depth_of(lattice);
+  void pack_panel(const Lattice& lattice, std::int64_t group, std::int64_t first,
+                  const float* weight, float* packed) const {
+    const Range columns{first, std::min(group_destinations_, first + panel_.width)};
+    float* to = packed + panel_offset(lattice, group, first);
+    weight += group * shape_.group_filters() * shape_.filter_length();
     for (const Axis::Tap& down : lattice.down.taps) {
       for (const Axis::Tap& across : lattice.across.taps) {
         pack_tap(shape_, direction_, weight, down.index * shape_.sliding.window.size + across.index,
                  columns, to);
-        to += source_.channels * round_up(columns.size(), panel_.lanes);
+        to += group_sources_ * round_up(columns.size(), panel_.lanes);
       }
     }
   }
@@ -192,7 +182,7 @@ class DirectConvolution final : public Convolution {
       y = 0;
       ++sample;
     }
-    return {sources, segments, copies_patches_ ? shape_.sliding.patch_length() : source_.channels,
+    return {sources, segments, copies_patches_ ? shape_.sliding.patch_length() : group_sources_,
             offsets, rows};
   }
 
@@ -216,11 +206,14 @@ class DirectConvolution final : public Convolution {
   Workers workers_;
   Image source_;
   Image destination_;
+  std::int64_t group_sources_;  // channels
+  std::int64_t group_destinations_;
   bool copies_patches_;
   PanelShape panel_ = panel_shape();
   std::vector<Lattice> lattices_;
   std::int64_t packed_floats_ = 0;
-  std::int64_t blocks_ = 1;  // of channels
+  std::int64_t blocks_ = 1;  // of a group's channels
+  std::int64_t group_sets_ = 1;
   std::int64_t chunk_rows_ = kTileRows;
   std::vector<float> zeros_;
   std::optional<ChannelSums> sums_;
@@ -233,11 +226,11 @@ class DirectConvolution final : public Convolution {
 
 void pack_tap(const ConvShape& shape, Direction direction, const float* weight, int tap,
               Range columns, float* panel) {
-  const std::int64_t channels = shape.sliding.channels;
-  const std::int64_t filter_length = shape.sliding.patch_length();
+  const std::int64_t channels = shape.group_channels();
+  const std::int64_t filter_length = shape.filter_length();
   const float* first = weight + tap * channels;
   if (direction == Direction::data_gradient) {
-    pack_rows(first + columns.begin, filter_length, shape.filters, columns.size(), panel);
+    pack_rows(first + columns.begin, filter_length, shape.group_filters(), columns.size(), panel);
     return;
   }
   const std::int64_t width = round_up(columns.size(), panel_shape().lanes);

@@ -16,54 +16,64 @@ constexpr std::int64_t kSlicePixels = 128;
 constexpr std::int64_t kMostFilters = 256;
 constexpr std::int64_t kStripColumns = 96;
 constexpr std::int64_t kStripStride = kStripColumns + kPatchSlack;
-// Below this, copying dy once more for another group of columns costs more than a few percent.
-constexpr std::int64_t kLeastGroupColumns = 384;
+// Below this, copying dy once more for another part of the columns costs more than a few percent.
+constexpr std::int64_t kLeastPartColumns = 384;
+constexpr std::int64_t kBand = 16;  // columns that are finished together: a cache line
 
 class DirectWeightGrad {
  public:
   DirectWeightGrad(const ConvShape& shape, ScratchLayout& scratch, Workers workers)
       : sliding_(shape.sliding),
-        filters_(shape.filters),
-        columns_(sliding_.patch_length()),
+        groups_(shape.groups),
+        filters_(shape.group_filters()),
+        columns_(shape.filter_length()),
         sample_pixels_(sliding_.output_height * sliding_.output_width),
         workers_(workers),
         blocks_(divide_up(filters_, kMostFilters)),
-        groups_(std::clamp<std::int64_t>(columns_ / kLeastGroupColumns, 1,
-                                         divide_up(workers.wanted_tasks(), blocks_))),
-        splits_(std::min(divide_up(workers.wanted_tasks(), blocks_ * groups_),
+        parts_(std::clamp<std::int64_t>(columns_ / kLeastPartColumns, 1,
+                                        divide_up(workers.wanted_tasks(), groups_ * blocks_))),
+        splits_(std::min(divide_up(workers.wanted_tasks(), groups_ * blocks_ * parts_),
                          divide_up(shape.batch * sample_pixels_, 2 * kSlicePixels))),
         sums_stride_(round_up(filters_, panel_.lanes)),
-        sums_(scratch.add(columns_ * sums_stride_, splits_)),
+        sums_(scratch.add(columns_ * sums_stride_, splits_ * groups_)),
         panels_(scratch.add(kSlicePixels * kMostFilters, workers.count())),
         strips_(scratch.add(kSlicePixels * kStripStride, workers.count())) {}
 
   void operator()(const KernelArgs& args) const {
     const std::int64_t pixels = args.step->samples * sample_pixels_;
     const std::int64_t splits = std::min(splits_, pixels);
-    workers_.run(splits * blocks_ * groups_, [&](std::int64_t task, int worker) {
-      const std::int64_t split = task / (blocks_ * groups_);
-      accumulate(args, worker, part_of(pixels, splits, split),
-                 part_of(filters_, blocks_, task / groups_ % blocks_, panel_.width),
-                 part_of(columns_, groups_, task % groups_, kStripColumns / 2),
-                 sums_.in(args, split));
+    workers_.run(splits * groups_ * blocks_ * parts_, [&](std::int64_t task, int worker) {
+      const std::int64_t split = task / (groups_ * blocks_ * parts_);
+      const std::int64_t group = task / (blocks_ * parts_) % groups_;
+      accumulate(args, worker, group, part_of(pixels, splits, split),
+                 part_of(filters_, blocks_, task / parts_ % blocks_, panel_.width),
+                 part_of(columns_, parts_, task % parts_, kStripColumns / 2),
+                 sums_.in(args, group * splits_ + split));
     });
 
-    constexpr std::int64_t kBand = 16;  // a cache line of each filter
-    workers_.run_ranges(divide_up(columns_, kBand), kBand * filters_ * splits, [&](Range bands) {
-      for (std::int64_t first = bands.begin * kBand; first < bands.end * kBand; first += kBand) {
-        const std::int64_t count = std::min(kBand, columns_ - first);
-        float* total = sums_.in(args) + first * sums_stride_;
-        for (std::int64_t split = 1; split < splits; ++split) {
-          add_to(sums_.in(args, split) + first * sums_stride_, count * sums_stride_, total);
-        }
-        transpose(total, sums_stride_, count, filters_, args.out(0) + first, columns_);
+    const std::int64_t bands = divide_up(columns_, kBand);
+    workers_.run_ranges(groups_ * bands, kBand * filters_ * splits, [&](Range range) {
+      for (std::int64_t band = range.begin; band < range.end; ++band) {
+        finish_band(args, splits, band / bands, band % bands * kBand);
       }
     });
   }
 
  private:
-  void accumulate(const KernelArgs& args, int worker, Range pixels, Range filters, Range columns,
-                  float* sums) const {
+  void finish_band(const KernelArgs& args, std::int64_t splits, std::int64_t group,
+                   std::int64_t first) const {
+    const std::int64_t count = std::min(kBand, columns_ - first);
+    const auto sums = [&](std::int64_t split) {
+      return sums_.in(args, group * splits_ + split) + first * sums_stride_;
+    };
+    for (std::int64_t split = 1; split < splits; ++split)
+      add_to(sums(split), count * sums_stride_, sums(0));
+    transpose(sums(0), sums_stride_, count, filters_,
+              args.out(0) + group * filters_ * columns_ + first, columns_);
+  }
+
+  void accumulate(const KernelArgs& args, int worker, std::int64_t group, Range pixels,
+                  Range filters, Range columns, float* sums) const {
     const float* x = args.in(ConvWeightGrad::kX);
     const float* x_end =
         x + args.step->samples * sliding_.height * sliding_.width * sliding_.channels;
@@ -73,11 +83,17 @@ class DirectWeightGrad {
     for (std::int64_t index = 0; index < slices; ++index) {
       const Range part = part_of(pixels.size(), slices, index);
       const Range slice{pixels.begin + part.begin, pixels.begin + part.end};
-      pack_rows(args.in(ConvWeightGrad::kDy) + slice.begin * filters_ + filters.begin, filters_,
-                slice.size(), filters.size(), panels);
+      pack_rows(
+          args.in(ConvWeightGrad::kDy) + (slice.begin * groups_ + group) * filters_ + filters.begin,
+          groups_ * filters_, slice.size(), filters.size(), panels);
       for (std::int64_t first = columns.begin; first < columns.end; first += kStripColumns) {
         const Range run{first, std::min(columns.end, first + kStripColumns)};
-        gather_patches(sliding_, x, x_end, slice, run, strip, kStripStride);
+        if (groups_ == 1) {
+          gather_patches(sliding_, x, x_end, slice, run, strip, kStripStride);
+        } else {
+          gather_group_patches(sliding_, part_of(sliding_.channels, groups_, group), x, x_end,
+                               slice, run, strip, kStripStride);
+        }
         multiply({strip, 1, kStripStride, panels, 0, sums + first * sums_stride_ + filters.begin,
                   sums_stride_, run.size(), round_up(filters.size(), panel_.lanes), slice.size(),
                   index > 0});
@@ -86,14 +102,15 @@ class DirectWeightGrad {
   }
 
   Sliding sliding_;
-  std::int64_t filters_;
+  std::int64_t groups_;
+  std::int64_t filters_;  // of a group
   std::int64_t columns_;  // of a patch
   std::int64_t sample_pixels_;
   Workers workers_;
   PanelShape panel_ = panel_shape();
-  // A task is one block of filters, group of columns and split of the pixels.
+  // A task is one group, block of its filters, part of the columns and split of the pixels.
   std::int64_t blocks_;
-  std::int64_t groups_;
+  std::int64_t parts_;
   std::int64_t splits_;
   std::int64_t sums_stride_;
   Region<float> sums_;

@@ -2,6 +2,8 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/row_pass.h"
+#include "ops/dropout.h"
+#include "ops/dropout_mask.h"
 
 namespace flatout::cpu {
 namespace {
@@ -30,18 +32,20 @@ Kernel normalize(const Normalize& op, const Signature& node, Workers workers) {
   }};
 }
 
-Kernel relu(const Relu& /*op*/, const Signature& node, Workers workers) {
-  return row_pass_kernel(workers, node.outputs[0], {{0, 0}},
-                         [](const RowPass& pass, const KernelArgs& args) {
-                           pass.run(args, args.in(0), {.destination = args.out(0), .relu = true});
-                         });
+Kernel relu(const Relu& op, const Signature& node, Workers workers) {
+  return row_pass_kernel(
+      workers, node.outputs[0], {{0, 0}}, [op](const RowPass& pass, const KernelArgs& args) {
+        pass.run(args, args.in(0), {.destination = args.out(0), .activation = op.activation});
+      });
 }
 
-Kernel relu_grad(const ReluGrad& /*op*/, const Signature& node, Workers workers) {
+Kernel relu_grad(const ReluGrad& op, const Signature& node, Workers workers) {
   return row_pass_kernel(workers, node.outputs[0], {{ReluGrad::kDy, 0}},
-                         [](const RowPass& pass, const KernelArgs& args) {
+                         [op](const RowPass& pass, const KernelArgs& args) {
                            pass.run(args, args.in(ReluGrad::kDy),
-                                    {.destination = args.out(0), .gate = args.in(ReluGrad::kGate)});
+                                    {.destination = args.out(0),
+                                     .gate = args.in(ReluGrad::kGate),
+                                     .gated_by = op.gated_by});
                          });
 }
 
@@ -50,6 +54,19 @@ Kernel add(const Add& /*op*/, const Signature& node, Workers workers) {
       workers, node.outputs[0], {{0, 0}, {1, 0}}, [](const RowPass& pass, const KernelArgs& args) {
         pass.run(args, args.in(0), {.destination = args.out(0), .residual = args.in(1)});
       });
+}
+
+Kernel dropout(const Dropout& op, const Signature& node, Workers workers) {
+  const std::int64_t length = node.outputs[0].sample_elements();
+  const auto enqueue = [=](const KernelArgs& args) {
+    workers.run_ranges(args.step->samples * length, 1, [&](Range range) {
+      const DropoutMask mask(op.rate, op.stream, args.step->random_key);
+      const float* x = args.in(0);
+      float* y = args.out(0);
+      for (std::int64_t i = range.begin; i < range.end; ++i) y[i] = x[i] * mask.factor(i);
+    });
+  };
+  return {enqueue, 0, {{0, 0}}};
 }
 
 Kernel channel_sum(const ChannelSum& /*op*/, const Signature& node, Workers workers) {
@@ -67,6 +84,7 @@ void add_elementwise_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, relu);
   add_kernel(table, workers, relu_grad);
   add_kernel(table, workers, add);
+  add_kernel(table, workers, dropout);
   add_kernel(table, workers, channel_sum);
 }
 

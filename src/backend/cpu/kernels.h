@@ -10,6 +10,9 @@ void add_linear_kernels(KernelTable& table, Workers workers);
 void add_batch_norm_kernels(KernelTable& table, Workers workers);
 void add_elementwise_kernels(KernelTable& table, Workers workers);
 void add_pool_kernels(KernelTable& table, Workers workers);
+void add_layout_kernels(KernelTable& table, Workers workers);
+void add_local_response_norm_kernels(KernelTable& table, Workers workers);
+void add_lstm_kernels(KernelTable& table, Workers workers);
 void add_update_kernels(KernelTable& table, Workers workers);
 
 template <class OpType>

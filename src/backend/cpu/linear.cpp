@@ -25,7 +25,7 @@ Kernel linear(const Linear& op, const Signature& node, Workers workers) {
   constexpr std::int64_t kGrain = 16;
   const std::int64_t features = node.inputs[Linear::kX].sample_elements();
   const std::int64_t outputs = node.outputs[0].channels();
-  return {[=, relu = op.relu](const KernelArgs& args) {
+  return {[=, activation = op.activation](const KernelArgs& args) {
     const std::int64_t samples = args.step->samples;
     const std::int64_t down = divide_up(samples, kMostSamples);
     const std::int64_t across =
@@ -43,8 +43,8 @@ Kernel linear(const Linear& op, const Signature& node, Workers workers) {
                              features, y + rows.begin * outputs + columns.begin, outputs,
                              rows.size(), columns.size(), depth.size(), slice > 0});
       }
-      finish_rows({.destination = y, .bias = args.in(Linear::kBias), .relu = relu}, y, outputs,
-                  rows, columns);
+      finish_rows({.destination = y, .bias = args.in(Linear::kBias), .activation = activation}, y,
+                  outputs, rows, columns);
     });
   }};
 }

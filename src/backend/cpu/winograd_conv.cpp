@@ -135,7 +135,7 @@ bool suits_winograd(const ConvShape& shape) {
   constexpr std::int64_t kFewestPatches = 48;
   const Window& window = shape.sliding.window;
   const std::int64_t patches = patches_of(shape, Direction::forward).per_sample();
-  return window.size == 3 && window.stride == 1 && window.padding <= 2 &&
+  return shape.groups == 1 && window.size == 3 && window.stride == 1 && window.padding <= 2 &&
          std::min(shape.x().channels, shape.y().channels) >= kFewestChannels &&
          shape.batch * patches >= kFewestPatches &&
          shape.y().height * shape.y().width > 2 * patches;

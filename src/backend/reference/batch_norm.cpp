@@ -27,7 +27,7 @@ void moments(const Moments& /*op*/, const Call& call) {
                   call.args.out(Moments::kVariance));
 }
 
-void normalise(const Call& call, float epsilon, bool relu, float* y) {
+void normalise(const Call& call, float epsilon, Activation activation, float* y) {
   const KernelArgs& args = call.args;
   const Rows rows(call.inputs[BatchNorm::kX], call);
   const NormInputs norm = norm_inputs(call, epsilon);
@@ -35,19 +35,19 @@ void normalise(const Call& call, float epsilon, bool relu, float* y) {
     const std::int64_t c = i % rows.channels;
     const double value =
         standardised(norm, i, c) * args.in(BatchNorm::kScale)[c] + args.in(BatchNorm::kShift)[c];
-    y[i] = rectified(value + value_or_zero(args.in(BatchNorm::kResidual), i), relu);
+    y[i] = activated(value + value_or_zero(args.in(BatchNorm::kResidual), i), activation);
   }
 }
 
 void batch_norm(const BatchNorm& op, const Call& call) {
-  normalise(call, op.epsilon, op.relu, call.args.out(0));
+  normalise(call, op.epsilon, op.activation, call.args.out(0));
 }
 
 void norm_max_pool(const NormMaxPool& op, const Call& call) {
   std::vector<float> normalised(call.inputs[NormMaxPool::kX].elements());
-  normalise(call, op.epsilon, false, normalised.data());
+  normalise(call, op.epsilon, Activation::none, normalised.data());
   float* picked = call.args.out(NormMaxPool::kPicked);
-  for (const std::int64_t source : pool(op.window, op.relu, call, normalised.data())) {
+  for (const std::int64_t source : pool(op.window, op.activation, call, normalised.data())) {
     *picked++ = call.args.in(NormMaxPool::kX)[source];
   }
 }
@@ -58,7 +58,7 @@ void parameter_grad(const BatchNormParameterGrad& op, const Call& call) {
   const float* dy = call.args.in(Grad::kDy);
   if (float* gated_dy = call.args.out(Grad::kGatedDy)) {
     for (std::int64_t i = 0; i < rows.elements(); ++i) {
-      gated_dy[i] = gated(dy[i], call.args.in(Grad::kGate), i);
+      gated_dy[i] = gated(dy[i], op.gated_by, call.args.in(Grad::kGate), i);
     }
     dy = gated_dy;
   }
@@ -74,9 +74,12 @@ void compute_data_grad(const Call& call, float epsilon, const Number* dy) {
   const NormInputs norm = norm_inputs(call, epsilon);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
     const std::int64_t c = i % rows.channels;
-    const double through_moments =
-        (args.in(Grad::kDShift)[c] + standardised(norm, i, c) * args.in(Grad::kDScale)[c]) /
-        static_cast<double>(rows.count);
+    double through_moments = 0;
+    if (call.inputs.has(Grad::kX)) {
+      through_moments =
+          (args.in(Grad::kDShift)[c] + standardised(norm, i, c) * args.in(Grad::kDScale)[c]) /
+          static_cast<double>(rows.count);
+    }
     args.out(0)[i] = static_cast<float>((dy[i] - through_moments) * args.in(Grad::kScale)[c] /
                                         deviation(norm, c));
   }

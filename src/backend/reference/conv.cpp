@@ -9,16 +9,17 @@ namespace {
 
 // Calls visit(x index, weight index, y index) for each product in the convolution.
 template <class Visit>
-void for_each_product(const Window& window, const TensorType& x, const TensorType& y,
+void for_each_product(const Window& window, int groups, const TensorType& x, const TensorType& y,
                       const Call& call, const Visit& visit) {
   const Rows rows(y, call);
-  const std::int64_t channels = x.channels();
+  const std::int64_t channels = x.channels() / groups;
   for (std::int64_t pixel = 0; pixel < rows.count; ++pixel) {
     for_each_tap(window, x.shape, y.shape, pixel, [&](std::int64_t source, int tap) {
       for (std::int64_t k = 0; k < rows.channels; ++k) {
         const std::int64_t filter = (k * window.size * window.size + tap) * channels;
+        const std::int64_t first = source * x.channels() + k / (rows.channels / groups) * channels;
         for (std::int64_t c = 0; c < channels; ++c) {
-          visit(source * channels + c, filter + c, pixel * rows.channels + k);
+          visit(first + c, filter + c, pixel * rows.channels + k);
         }
       }
     });
@@ -31,13 +32,13 @@ void conv(const Conv& op, const Call& call) {
   const float* x = args.in(Conv::kX);
   const float* weight = args.in(Conv::kWeight);
   std::vector<double> sums(rows.elements());
-  for_each_product(op.window, call.inputs[Conv::kX], call.outputs[Conv::kY], call,
+  for_each_product(op.window, op.groups, call.inputs[Conv::kX], call.outputs[Conv::kY], call,
                    [&](auto xi, auto wi, auto yi) { sums[yi] += double{x[xi]} * weight[wi]; });
   float* y = args.out(Conv::kY);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
-    y[i] = rectified(sums[i] + value_or_zero(args.in(Conv::kBias), i % rows.channels) +
+    y[i] = activated(sums[i] + value_or_zero(args.in(Conv::kBias), i % rows.channels) +
                          value_or_zero(args.in(Conv::kResidual), i),
-                     op.relu);
+                     op.activation);
   }
   if (op.moments) compute_moments(rows, y, args.out(Conv::kMean), args.out(Conv::kVariance));
 }
@@ -49,11 +50,12 @@ void conv_data_grad(const ConvDataGrad& op, const Call& call) {
   const float* dy = args.in(Grad::kDy);
   const float* weight = args.in(Grad::kWeight);
   std::vector<double> sums(rows.elements());
-  for_each_product(op.window, call.outputs[Grad::kDx], call.inputs[Grad::kDy], call,
+  for_each_product(op.window, op.groups, call.outputs[Grad::kDx], call.inputs[Grad::kDy], call,
                    [&](auto xi, auto wi, auto yi) { sums[xi] += double{dy[yi]} * weight[wi]; });
   float* dx = args.out(Grad::kDx);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
-    dx[i] = gated(sums[i] + value_or_zero(args.in(Grad::kResidual), i), args.in(Grad::kGate), i);
+    dx[i] = gated(sums[i] + value_or_zero(args.in(Grad::kResidual), i), op.gated_by,
+                  args.in(Grad::kGate), i);
   }
   if (!call.inputs.has(Grad::kNormX)) return;
   compute_parameter_grad(
@@ -65,8 +67,9 @@ void conv_weight_grad(const ConvWeightGrad& op, const Call& call) {
   const float* x = call.args.in(ConvWeightGrad::kX);
   const float* dy = call.args.in(ConvWeightGrad::kDy);
   std::vector<double> sums(call.outputs[0].elements());
-  for_each_product(op.window, call.inputs[ConvWeightGrad::kX], call.inputs[ConvWeightGrad::kDy],
-                   call, [&](auto xi, auto wi, auto yi) { sums[wi] += double{x[xi]} * dy[yi]; });
+  for_each_product(op.window, op.groups, call.inputs[ConvWeightGrad::kX],
+                   call.inputs[ConvWeightGrad::kDy], call,
+                   [&](auto xi, auto wi, auto yi) { sums[wi] += double{x[xi]} * dy[yi]; });
   std::copy(sums.begin(), sums.end(), call.args.out(0));
 }
 

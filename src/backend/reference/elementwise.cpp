@@ -1,6 +1,8 @@
 #include "ops/elementwise.h"
 
 #include "backend/reference/kernels.h"
+#include "ops/dropout.h"
+#include "ops/dropout_mask.h"
 
 namespace flatout::reference {
 namespace {
@@ -20,18 +22,23 @@ void normalize(const Normalize& op, const Call& call) {
   });
 }
 
-void relu(const Relu& /*op*/, const Call& call) {
-  fill_output(call, [&](std::int64_t i) { return rectified(call.args.in(0)[i], true); });
+void relu(const Relu& op, const Call& call) {
+  fill_output(call, [&](std::int64_t i) { return activated(call.args.in(0)[i], op.activation); });
 }
 
-void relu_grad(const ReluGrad& /*op*/, const Call& call) {
+void relu_grad(const ReluGrad& op, const Call& call) {
   fill_output(call, [&](std::int64_t i) {
-    return gated(call.args.in(ReluGrad::kDy)[i], call.args.in(ReluGrad::kGate), i);
+    return gated(call.args.in(ReluGrad::kDy)[i], op.gated_by, call.args.in(ReluGrad::kGate), i);
   });
 }
 
 void add(const Add& /*op*/, const Call& call) {
   fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] + call.args.in(1)[i]; });
+}
+
+void dropout(const Dropout& op, const Call& call) {
+  const DropoutMask mask(op.rate, op.stream, call.args.step->random_key);
+  fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] * mask.factor(i); });
 }
 
 void channel_sum(const ChannelSum& /*op*/, const Call& call) {
@@ -50,6 +57,7 @@ void add_elementwise_kernels(KernelTable& table) {
   add_plain_kernel(table, relu);
   add_plain_kernel(table, relu_grad);
   add_plain_kernel(table, add);
+  add_plain_kernel(table, dropout);
   add_plain_kernel(table, channel_sum);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/host/plain_kernel.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 namespace flatout::reference {
@@ -10,6 +11,9 @@ void add_linear_kernels(KernelTable& table);
 void add_batch_norm_kernels(KernelTable& table);
 void add_elementwise_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
+void add_layout_kernels(KernelTable& table);
+void add_local_response_norm_kernels(KernelTable& table);
+void add_lstm_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
 
 // The filled part of a batch, seen as rows of channels.
@@ -22,16 +26,21 @@ struct Rows {
   std::int64_t elements() const { return count * channels; }
 };
 
-inline float rectified(double value, bool relu) {
-  return static_cast<float>(relu && value < 0 ? 0 : value);
+inline float activated(double value, Activation activation) {
+  if (activation != Activation::none && value < 0) return 0;
+  if (activation == Activation::relu6 && value > kRelu6Limit) return kRelu6Limit;
+  return static_cast<float>(value);
 }
 
 inline double value_or_zero(const float* tensor, std::int64_t index) {
   return tensor != nullptr ? tensor[index] : 0;
 }
 
-inline float gated(double value, const float* gate, std::int64_t index) {
-  return static_cast<float>(gate == nullptr || gate[index] > 0 ? value : 0);
+inline float gated(double value, Activation gated_by, const float* gate, std::int64_t index) {
+  const bool open =
+      gate == nullptr ||
+      (gate[index] > 0 && (gated_by != Activation::relu6 || gate[index] < kRelu6Limit));
+  return static_cast<float>(open ? value : 0);
 }
 
 // Calls visit(input pixel, tap) for each place of the window that lies inside the input when it
@@ -52,7 +61,8 @@ void for_each_tap(const Window& window, const Shape& input, const Shape& output,
 }
 
 // Writes a max pool's two outputs, given its input. Returns where in that each winner lies.
-std::vector<std::int64_t> pool(const Window& window, bool relu, const Call& call, const float* x);
+std::vector<std::int64_t> pool(const Window& window, Activation activation, const Call& call,
+                               const float* x);
 // The gradient for a max pool's input, which is the call's output.
 std::vector<double> unpool(const Window& window, const Call& call, int dy, int winners);
 

@@ -14,6 +14,9 @@ class ReferenceBackend final : public HostBackend {
     reference::add_batch_norm_kernels(kernels());
     reference::add_elementwise_kernels(kernels());
     reference::add_pool_kernels(kernels());
+    reference::add_layout_kernels(kernels());
+    reference::add_local_response_norm_kernels(kernels());
+    reference::add_lstm_kernels(kernels());
     reference::add_update_kernels(kernels());
   }
 

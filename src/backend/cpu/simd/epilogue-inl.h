@@ -33,25 +33,25 @@ HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
     const Vector bias = e.bias != nullptr ? lanes.load(e.bias + channel) : zero();
+    const auto finished = [&](int row) HWY_ATTR __attribute__((always_inline)) {
+      const std::int64_t at = results.offsets[row] + channel;
+      Vector value = lanes.load(results.values + row * results.stride + column);
+      if (e.bias != nullptr) value = hn::Add(value, bias);
+      if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
+      value = activate(value, e.activation);
+      return e.gate != nullptr ? pass_gate(value, lanes.load(e.gate + at), e.gated_by) : value;
+    };
     Vector centre = zero();
     if (kSumming == Summing::with_norm) centre = lanes.load(e.mean + channel);
     if (kSumming == Summing::moments) {
-      if (results.starts_sums) {
-        lanes.store(hn::Add(lanes.load(results.values + column), bias), e.sums.centre + channel);
-      }
+      if (results.starts_sums) lanes.store(finished(0), e.sums.centre + channel);
       centre = lanes.load(e.sums.centre + channel);
     }
     Vector first = zero();
     Vector second = zero();
     for (int row = 0; row < results.rows; ++row) {
       const std::int64_t at = results.offsets[row] + channel;
-      Vector value = lanes.load(results.values + row * results.stride + column);
-      if (e.bias != nullptr) value = hn::Add(value, bias);
-      if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
-      if (e.relu) value = rectify(value);
-      if (e.gate != nullptr) {
-        value = hn::IfThenElseZero(hn::Gt(lanes.load(e.gate + at), zero()), value);
-      }
+      Vector value = finished(row);
       if (kBare || e.destination != nullptr) lanes.store(value, e.destination + at);
       if (kSumming == Summing::moments) {
         value = hn::Sub(value, centre);
@@ -79,7 +79,8 @@ HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
       return finish_with<Summing::plain>(epilogue, results);
     case Summing::moments:
       if (epilogue.destination != nullptr && epilogue.bias == nullptr &&
-          epilogue.residual == nullptr && !epilogue.relu && epilogue.gate == nullptr) {
+          epilogue.residual == nullptr && epilogue.activation == Activation::none &&
+          epilogue.gate == nullptr) {
         return finish_with<Summing::moments, true>(epilogue, results);
       }
       return finish_with<Summing::moments>(epilogue, results);

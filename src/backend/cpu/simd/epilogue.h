@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "ops/activation.h"
+
 namespace flatout::cpu {
 
 enum class Summing {
@@ -20,14 +22,15 @@ struct PartialSums {
 };
 
 // The memory-bound steps that follow a computation, done while its results are still in cache.
-// In order: bias, residual, ReLU, gate, store, sums. Null members are left out. The tensors are
-// all laid out like the destination, and the residual may be the destination itself.
+// In order: bias, residual, activation, gate, store, sums. Null members are left out. The tensors
+// are all laid out like the destination, and the residual may be the destination itself.
 struct Epilogue {
   float* destination = nullptr;
   const float* bias = nullptr;
   const float* residual = nullptr;
-  bool relu = false;
+  Activation activation = Activation::none;
   const float* gate = nullptr;
+  Activation gated_by = Activation::relu;
 
   Summing summing = Summing::none;
   const float* norm_x = nullptr;

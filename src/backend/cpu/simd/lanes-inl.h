@@ -11,6 +11,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "ops/activation.h"
+
 HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 
@@ -23,8 +25,20 @@ constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector zero() { return hn::Zero(Floats()); }
 
-// Unlike Max, this keeps NaN on every target.
-HWY_INLINE Vector rectify(Vector value) { return hn::IfThenZeroElse(hn::Lt(value, zero()), value); }
+// Unlike Max and Min, comparisons keep NaN on every target.
+HWY_INLINE Vector activate(Vector value, Activation activation) {
+  if (activation == Activation::none) return value;
+  value = hn::IfThenZeroElse(hn::Lt(value, zero()), value);
+  if (activation == Activation::relu) return value;
+  return hn::IfThenElse(hn::Gt(value, splat(kRelu6Limit)), splat(kRelu6Limit), value);
+}
+
+// `gradient` where the activation did not clip `gate`, and 0 elsewhere.
+HWY_INLINE Vector pass_gate(Vector gradient, Vector gate, Activation gated_by) {
+  gradient = hn::IfThenElseZero(hn::Gt(gate, zero()), gradient);
+  if (gated_by != Activation::relu6) return gradient;
+  return hn::IfThenElseZero(hn::Lt(gate, splat(kRelu6Limit)), gradient);
+}
 
 // Loads and stores of all lanes.
 struct Whole {

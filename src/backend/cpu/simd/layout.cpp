@@ -58,6 +58,20 @@ void add_to(const float* from, std::int64_t count, float* to) {
   });
 }
 
+void add_scaled(const float* from, float factor, std::int64_t count, float* to) {
+  for_each_vector(count, [&](std::int64_t at, auto lanes) HWY_ATTR {
+    lanes.store(hn::MulAdd(lanes.load(from + at), splat(factor), lanes.load(to + at)), to + at);
+  });
+}
+
+void copy_rows(const float* from, std::int64_t from_stride, std::int64_t rows, std::int64_t columns,
+               float* to, std::int64_t to_stride) {
+  for (std::int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+    for_each_vector(columns, [&](std::int64_t at, auto lanes)
+                                 HWY_ATTR { lanes.store(lanes.load(from + at), to + at); });
+  }
+}
+
 }  // namespace flatout::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -66,6 +80,8 @@ namespace flatout::cpu {
 
 HWY_EXPORT(transpose);
 HWY_EXPORT(add_to);
+HWY_EXPORT(add_scaled);
+HWY_EXPORT(copy_rows);
 
 void transpose(const float* from, std::int64_t from_stride, std::int64_t rows, std::int64_t columns,
                float* to, std::int64_t to_stride) {
@@ -74,6 +90,15 @@ void transpose(const float* from, std::int64_t from_stride, std::int64_t rows, s
 
 void add_to(const float* from, std::int64_t count, float* to) {
   HWY_DYNAMIC_DISPATCH(add_to)(from, count, to);
+}
+
+void add_scaled(const float* from, float factor, std::int64_t count, float* to) {
+  HWY_DYNAMIC_DISPATCH(add_scaled)(from, factor, count, to);
+}
+
+void copy_rows(const float* from, std::int64_t from_stride, std::int64_t rows, std::int64_t columns,
+               float* to, std::int64_t to_stride) {
+  HWY_DYNAMIC_DISPATCH(copy_rows)(from, from_stride, rows, columns, to, to_stride);
 }
 
 }  // namespace flatout::cpu

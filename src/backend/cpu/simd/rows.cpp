@@ -41,7 +41,7 @@ void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
       for (std::int64_t at = start + c; at < end; at += channels) {
         Vector y = hn::MulAdd(hn::Sub(lanes.load(a.x + at), centre), factor, offset);
         if (a.other != nullptr) y = hn::MulAdd(lanes.load(a.other + at), other_factor, y);
-        lanes.store(a.relu ? rectify(y) : y, a.y + at);
+        lanes.store(activate(y, a.activation), a.y + at);
       }
     });
   }

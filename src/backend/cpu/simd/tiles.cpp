@@ -42,14 +42,15 @@ struct Tile {
   }
 
   template <class Lanes>
-  HWY_INLINE void add_products(const float* const* left, std::int64_t left_step, const float* right,
-                               std::int64_t right_step, std::int64_t depth, Lanes lanes) {
+  HWY_INLINE void add_products(const float* const* left, std::int64_t start, std::int64_t left_step,
+                               const float* right, std::int64_t right_step, std::int64_t depth,
+                               Lanes lanes) {
     const float* rows[kRows];
 #pragma GCC unroll 6
     for (int row = 0; row < kRows; ++row) rows[row] = left[row];
-    const std::int64_t end = depth * left_step;
+    const std::int64_t end = start + depth * left_step;
 #pragma GCC unroll 2
-    for (std::int64_t at = 0; at < end; at += left_step, right += right_step) {
+    for (std::int64_t at = start; at < end; at += left_step, right += right_step) {
       Vector across[kVectors];
 #pragma GCC unroll 4
       for (int column = 0; column < kVectors; ++column) {
@@ -85,7 +86,7 @@ HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sour
   Tile<kTileRows, kVectors> tile;
   tile.clear();
   for (int left = block.segments; left > 0; --left) {
-    tile.add_products(sources, 1, panel, kWidth, length, Whole());
+    tile.add_products(sources, block.source_offset, 1, panel, kWidth, length, Whole());
     sources += kTileRows;
     panel += length * kWidth;
   }
@@ -103,7 +104,7 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const
   }
   Tile<kRows, kVectors> tile;
   tile.clear();
-  tile.add_products(rows, product.left_depth_stride, right, right_step, product.depth, lanes);
+  tile.add_products(rows, 0, product.left_depth_stride, right, right_step, product.depth, lanes);
   tile.store(result, product.result_stride, product.accumulate, lanes);
 }
 
@@ -221,7 +222,8 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
                             row == 0};
       prefetch_for(epilogue, results);
       with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
-        convolve_tile<vectors>(block, sources, block.panels + channel * depth, values);
+        convolve_tile<vectors>(block, sources,
+                               block.panels + (channel - block.first_channel) * depth, values);
       });
       finish(epilogue, results);
     }

@@ -31,7 +31,8 @@ struct ConvBlock {
   std::int64_t segment_length;
   const std::int64_t* offsets;  // of each row in the destination
   int rows;
-  const float* panels;  // of all channels
+  std::int64_t source_offset;  // added to each of the sources
+  const float* panels;         // from the first channel on
   std::int64_t first_channel;
   std::int64_t channels;
 };

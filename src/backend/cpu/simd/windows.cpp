@@ -120,8 +120,38 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
   }
 }
 
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
-                   std::int64_t line, float* y, std::uint8_t* winners) {
+void gather_group_patches(const Sliding& sliding, Range channels, const float* x,
+                          const float* x_end, Range pixels, Range columns, float* patches,
+                          std::int64_t stride) {
+  const Sliding s = sliding;
+  const std::int64_t run = channels.size();
+  for (std::int64_t tap = columns.begin / run; tap * run < columns.end; ++tap) {
+    const std::int64_t skipped = std::max<std::int64_t>(columns.begin - tap * run, 0);
+    const std::int64_t length = std::min(run, columns.end - tap * run) - skipped;
+    const std::int64_t down = tap / s.window.size - s.window.padding;
+    const std::int64_t across = tap % s.window.size - s.window.padding;
+    float* to = patches + tap * run + skipped - columns.begin;
+    for (std::int64_t line = pixels.begin / s.output_width; line * s.output_width < pixels.end;
+         ++line) {
+      const std::int64_t y = line % s.output_height * s.window.stride + down;
+      const std::int64_t start = (line / s.output_height * s.height + y) * s.width;
+      const std::int64_t end = std::min(s.output_width, pixels.end - line * s.output_width);
+      for (std::int64_t i = std::max<std::int64_t>(0, pixels.begin - line * s.output_width);
+           i < end; ++i, to += stride) {
+        const std::int64_t column = i * s.window.stride + across;
+        if (y >= 0 && y < s.height && column >= 0 && column < s.width) {
+          spill_copy(x + (start + column) * s.channels + channels.begin + skipped, x_end, to,
+                     length);
+        } else {
+          spill_zeros(to, length);
+        }
+      }
+    }
+  }
+}
+
+void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
+                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
   const Sliding s = sliding;
   const Range down = taps_inside(s.window, line % s.output_height, s.height);
   const std::int64_t top = line / s.output_height * s.height +
@@ -138,7 +168,7 @@ void max_pool_line(const Sliding& sliding, bool relu, const float* x, const floa
                               ? largest(s, corner, kTwo, kTwo, by, lanes, winner)
                               : largest(s, corner, down.size(), across.size(), by, lanes, winner);
       const std::int64_t at = (line * s.output_width + column) * s.channels + c;
-      lanes.store(relu ? rectify(best) : best, y + at);
+      lanes.store(activate(best, activation), y + at);
       lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), winner)), winners + at);
     }
   });
@@ -178,6 +208,7 @@ HWY_AFTER_NAMESPACE();
 namespace flatout::cpu {
 
 HWY_EXPORT(gather_patches);
+HWY_EXPORT(gather_group_patches);
 HWY_EXPORT(max_pool_line);
 HWY_EXPORT(add_won_gradients);
 
@@ -186,9 +217,16 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
   HWY_DYNAMIC_DISPATCH(gather_patches)(sliding, x, x_end, pixels, columns, patches, stride);
 }
 
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
-                   std::int64_t line, float* y, std::uint8_t* winners) {
-  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, relu, x, factor, line, y, winners);
+void gather_group_patches(const Sliding& sliding, Range channels, const float* x,
+                          const float* x_end, Range pixels, Range columns, float* patches,
+                          std::int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(gather_group_patches)
+  (sliding, channels, x, x_end, pixels, columns, patches, stride);
+}
+
+void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
+                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, activation, x, factor, line, y, winners);
 }
 
 void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,

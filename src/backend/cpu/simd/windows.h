@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/arithmetic.h"
+#include "ops/activation.h"
 #include "ops/window.h"
 
 // Kernels that slide a window over NHWC images. Lines and pixels count through the whole batch.
@@ -41,9 +42,14 @@ constexpr int kPatchSlack = 16;
 void gather_patches(const Sliding& sliding, const float* x, const float* x_end, Range pixels,
                     Range columns, float* patches, std::int64_t stride);
 
+// The same for a window that holds only some of the channels.
+void gather_group_patches(const Sliding& sliding, Range channels, const float* x,
+                          const float* x_end, Range pixels, Range columns, float* patches,
+                          std::int64_t stride);
+
 // One line of the output. Given a per-channel `factor`, the winner is the largest x * factor.
-void max_pool_line(const Sliding& sliding, bool relu, const float* x, const float* factor,
-                   std::int64_t line, float* y, std::uint8_t* winners);
+void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
+                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners);
 
 // Adds to one line of dx the gradients that it won, times any per-channel `factor`.
 void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,

@@ -1,0 +1,157 @@
+#include "backend/cpu/simd/depthwise.h"
+
+#include <algorithm>
+#include <type_traits>
+
+#include "backend/cpu/simd/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/simd/depthwise.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/simd/epilogue-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace flatout::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int kPixels = kDepthwisePixels;
+constexpr int kBlockChannels = 64;
+
+// Calls body(taps, step) with compile-time constants.
+template <class Body>
+HWY_INLINE void with_slide(Slide slide, const Body& body) {
+  using std::integral_constant;
+  constexpr integral_constant<int, 1> kOne;
+  if (slide.step == 2) return body(integral_constant<int, 3>(), integral_constant<int, 2>());
+  if (slide.taps == 2) return body(integral_constant<int, 2>(), kOne);
+  if (slide.taps == 3) return body(integral_constant<int, 3>(), kOne);
+  if (slide.taps == 5) return body(integral_constant<int, 5>(), kOne);
+  body(kOne, kOne);
+}
+
+// Loads each source pixel of a tile once, and calls visit(vector, tap, pixel) for each use of it.
+template <int kTaps, int kStep, class Lanes, class Visit>
+HWY_INLINE void slide_over(const float* const* sources, std::int64_t channel, Lanes lanes,
+                           const Visit& visit) {
+#pragma GCC unroll 32
+  for (int at = 0; at < (kPixels - 1) * kStep + kTaps; ++at) {
+    const Vector value = lanes.load(sources[at] + channel);
+#pragma GCC unroll 5
+    for (int tap = 0; tap < kTaps; ++tap) {
+      const int start = at - tap;
+      if (start >= 0 && start % kStep == 0 && start / kStep < kPixels)
+        visit(value, tap, start / kStep);
+    }
+  }
+}
+
+template <int kTaps, int kStep>
+HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
+                                const float* weights, const Results& results, float* values) {
+  const DepthwiseLine line = given;
+  const std::int64_t first_channel = results.first_channel;
+  for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
+    const std::int64_t channel = first_channel + column;
+    Vector sums[kPixels];
+#pragma GCC unroll 8
+    for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel] = zero();
+    for (int run = 0; run < line.runs; ++run) {
+      Vector taps[kTaps];
+#pragma GCC unroll 5
+      for (int tap = 0; tap < kTaps; ++tap)
+        taps[tap] = lanes.load(weights + line.taps[run * kTaps + tap] + channel);
+      slide_over<kTaps, kStep>(line.sources + run * line.span + first * kStep, channel, lanes,
+                               [&](Vector value, int tap, int pixel) HWY_ATTR {
+                                 sums[pixel] = hn::MulAdd(value, taps[tap], sums[pixel]);
+                               });
+    }
+#pragma GCC unroll 8
+    for (int pixel = 0; pixel < kPixels; ++pixel)
+      Whole().store(sums[pixel], values + pixel * kBlockChannels + column);
+  });
+}
+
+template <int kTaps, int kStep>
+HWY_NOINLINE void add_tile_gradient(const DepthwiseLine& given, std::int64_t first, const float* dy,
+                                    float* sums) {
+  const DepthwiseLine line = given;
+  const float* gradients[kPixels];
+  for (int pixel = 0; pixel < kPixels; ++pixel) {
+    gradients[pixel] = first + pixel < line.pixels
+                           ? dy + line.offset + (first + pixel) * line.offset_step
+                           : line.zeros;
+  }
+  for_each_vector(line.channels, [&](std::int64_t channel, auto lanes) HWY_ATTR {
+    Vector gradient[kPixels];
+#pragma GCC unroll 8
+    for (int pixel = 0; pixel < kPixels; ++pixel)
+      gradient[pixel] = lanes.load(gradients[pixel] + channel);
+    for (int run = 0; run < line.runs; ++run) {
+      const std::int64_t* places = line.taps + run * kTaps;
+      Vector taps[kTaps];
+#pragma GCC unroll 5
+      for (int tap = 0; tap < kTaps; ++tap) taps[tap] = lanes.load(sums + places[tap] + channel);
+      slide_over<kTaps, kStep>(line.sources + run * line.span + first * kStep, channel, lanes,
+                               [&](Vector value, int tap, int pixel) HWY_ATTR {
+                                 taps[tap] = hn::MulAdd(value, gradient[pixel], taps[tap]);
+                               });
+#pragma GCC unroll 5
+      for (int tap = 0; tap < kTaps; ++tap) lanes.store(taps[tap], sums + places[tap] + channel);
+    }
+  });
+}
+
+}  // namespace
+
+void convolve_depthwise(const DepthwiseLine& line, const float* weights, const Epilogue& epilogue,
+                        bool starts_sums) {
+  HWY_ALIGN float values[kPixels * kBlockChannels];
+  std::int64_t offsets[kPixels];
+  for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
+    for (int i = 0; i < kPixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
+    const int rows = static_cast<int>(std::min<std::int64_t>(kPixels, line.pixels - first));
+    for (std::int64_t channel = 0; channel < line.channels; channel += kBlockChannels) {
+      const Results results{values,
+                            kBlockChannels,
+                            offsets,
+                            rows,
+                            channel,
+                            std::min<std::int64_t>(kBlockChannels, line.channels - channel),
+                            starts_sums && first == 0};
+      prefetch_for(epilogue, results);
+      with_slide(line.slide, [&](auto taps, auto step) HWY_ATTR {
+        convolve_tile<taps, step>(line, first, weights, results, values);
+      });
+      finish(epilogue, results);
+    }
+  }
+}
+
+void add_depthwise_weight_grad(const DepthwiseLine& line, const float* dy, float* sums) {
+  for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
+    with_slide(line.slide, [&](auto taps, auto step)
+                               HWY_ATTR { add_tile_gradient<taps, step>(line, first, dy, sums); });
+  }
+}
+
+}  // namespace flatout::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace flatout::cpu {
+
+HWY_EXPORT(convolve_depthwise);
+HWY_EXPORT(add_depthwise_weight_grad);
+
+void convolve_depthwise(const DepthwiseLine& line, const float* weights, const Epilogue& epilogue,
+                        bool starts_sums) {
+  HWY_DYNAMIC_DISPATCH(convolve_depthwise)(line, weights, epilogue, starts_sums);
+}
+
+void add_depthwise_weight_grad(const DepthwiseLine& line, const float* dy, float* sums) {
+  HWY_DYNAMIC_DISPATCH(add_depthwise_weight_grad)(line, dy, sums);
+}
+
+}  // namespace flatout::cpu
+#endif
