@@ -139,7 +139,7 @@ def test_choice_among_several_sets(network):
         {"rng": torch.get_rng_state(), "model_ema": other, "model": ours},
         {"ema": {"state_dict": other}, "model": {"state_dict": ours}},
         {"model": network, "state_dict": ours},
-        {"model": ours, "state_dict": ours},
+        {"best": ours, "model": ours, "state_dict": ours, "ema": other},
         {**ours, "epoch": 3, "1._extra_state": other},
         [ours, 3],
     ):
@@ -178,13 +178,14 @@ def test_zipped_again(network, monkeypatch):
     assert_holds(network.state_dict())
 
 
-def test_saved_without_checksums(network):
+def test_saved_without_checksums():
+    weights = {"small": torch.ones(3), "large": torch.arange(70_000.0)}
     torch.serialization.set_crc32_options(False)
     try:
-        save(network.state_dict())
+        save(weights)
     finally:
         torch.serialization.set_crc32_options(True)
-    assert_holds(network.state_dict())
+    assert_holds(weights)
 
 
 def test_damaged_zip(network):
@@ -193,6 +194,11 @@ def test_damaged_zip(network):
     weight = network[0].weight.detach().numpy().tobytes()
     FILE.write_bytes(whole.replace(weight, weight[::-1]))
     assert_refused("data/0", "CRC")
+    # The directory's entry for the member, where the size lies 22 bytes before the name.
+    size_at = whole.rindex(b"model/data/0") - 22
+    for size in (428, 50_000_000):
+        FILE.write_bytes(whole[:size_at] + size.to_bytes(4, "little") + whole[size_at + 4 :])
+        assert_refused("data/0", "fresh copy")
     FILE.write_bytes(whole[:-100])
     assert_refused("cut off", "fresh copy")
     for phrase, change in {

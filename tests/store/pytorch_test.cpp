@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 
 #include "base/random.h"
+#include "store/damage.h"
+#include "store/pytorch/checkpoint.h"
 #include "store/safetensors.h"
 #include "store/tensor_file.h"
 #include "support/errors.h"
@@ -174,13 +176,14 @@ TEST_F(PyTorchFile, StatesItsLimits) {
 TEST_F(PyTorchFile, RefusesEveryCutAndSurvivesRandomDamage) {
   const std::string whole = file_of(dict(text("model") + named_w(tensor(kTransposed))));
   for (std::size_t size = 0; size < whole.size(); ++size) {
-    EXPECT_THROW(read(whole.substr(0, size)), InputError) << size;
+    EXPECT_THROW(parse_pytorch_checkpoint(whole.substr(0, size)), Unusable) << size;
   }
   Random random("damage", {});
   for (int round = 0; round < 2000; ++round) {
     std::string content = whole;
     content[random.below(std::ssize(content))] = static_cast<char>(random.below(256));
-    EXPECT_NO_THROW(testing::error_of([&] { read(content); })) << round;
+    EXPECT_NO_THROW(testing::error_of<Unusable>([&] { parse_pytorch_checkpoint(content); }))
+        << round;
   }
 }
 

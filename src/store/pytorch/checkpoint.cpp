@@ -80,7 +80,7 @@ TensorFile parse_zipped(std::string_view content) {
   };
   if (archive.contains(folder + "constants.pkl")) {
     throw Unusable("it is a TorchScript program",
-                   "in PyTorch, save its weights with "
+                   "in the PyTorch that wrote it, save its weights with "
                    "torch.save(torch.jit.load(FILE).state_dict(), NEW_FILE)");
   }
   if (archive.contains(folder + "byteorder") && unpack("byteorder") != "little") {

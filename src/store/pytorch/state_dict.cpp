@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <deque>
+#include <map>
 #include <set>
 
 #include "store/damage.h"
@@ -49,7 +50,7 @@ void for_each_entry(const PickleValue& dict, const Visit& visit) {
 // Looks through the checkpoint breadth first, entering each container once.
 class Survey {
  public:
-  explicit Survey(const PickleValue& root) : places_{{&root}}, seen_{&root} {
+  explicit Survey(const PickleValue& root) : places_{{&root}}, seen_{{&root, &places_[0]}} {
     for (std::size_t next = 0; next < places_.size(); ++next) examine(places_[next]);
   }
 
@@ -97,14 +98,16 @@ class Survey {
     const Kind kind = place.value->kind;
     if (kind != Kind::kDict && kind != Kind::kObject && kind != Kind::kSequence) return;
     place.depth = place.parent->depth + 1;
-    if (place.depth > kMaxDepth || !seen_.insert(place.value).second) return;
-    place.usual = (place.depth == 1 || place.parent->usual) && place.key != nullptr &&
-                  std::ranges::count(kUsualKeys, place.key->text) > 0;
-    places_.push_back(place);
+    if (place.depth > kMaxDepth) return;
+    Place*& known = seen_[place.value];
+    if (known == nullptr) known = &places_.emplace_back(place);
+    // One dictionary may be saved under several keys.
+    known->usual |= (place.depth == 1 || place.parent->usual) && place.key != nullptr &&
+                    std::ranges::count(kUsualKeys, place.key->text) > 0;
   }
 
   std::deque<Place> places_;
-  std::set<const PickleValue*> seen_;
+  std::map<const PickleValue*, Place*> seen_;
   std::size_t entries_ = 0;
 };
 

@@ -2,6 +2,9 @@
 
 #include <zip.h>
 
+#include <algorithm>
+#include <array>
+
 #include "store/damage.h"
 
 namespace flatout {
@@ -31,7 +34,8 @@ std::vector<zip_stat_t> list_members(zip_t* archive) {
 
 }  // namespace
 
-ZipArchive::ZipArchive(std::string_view content) : archive_(open_archive(content), zip_discard) {
+ZipArchive::ZipArchive(std::string_view content)
+    : archive_(open_archive(content), zip_discard), archive_bytes_(content.size()) {
   // PyTorch can be told to write zero for every CRC.
   for (const zip_stat_t& member : list_members(archive_.get())) has_checksums_ |= member.crc != 0;
 }
@@ -55,21 +59,26 @@ std::uint64_t ZipArchive::unpacked_size(const std::string& name) const {
 }
 
 std::string ZipArchive::read(const std::string& name) const {
-  std::string content(unpacked_size(name), '\0');
+  const std::uint64_t size = unpacked_size(name);
   const std::unique_ptr<zip_file_t, int (*)(zip_file_t*)> member(
       zip_fopen(archive_.get(), name.c_str(), 0), zip_fclose);
   if (!member)
     damaged("its member {} cannot be read ({})", quote(name), zip_strerror(archive_.get()));
-  const bool filled =
-      zip_fread(member.get(), content.data(), content.size()) == std::ssize(content);
-  // libzip compares the CRC only when a read meets the end.
-  char beyond = 0;
-  const bool ended = zip_fread(member.get(), &beyond, 1) <= 0;
+  // A damaged size must not cost memory, so the content grows as it comes. Reading goes on to the
+  // end, as only there does libzip compare the CRC.
+  std::string content;
+  content.reserve(std::min(size, archive_bytes_));
+  std::array<char, 1 << 16> block;
+  while (content.size() <= size) {
+    const zip_int64_t count = zip_fread(member.get(), block.data(), block.size());
+    if (count <= 0) break;
+    content.append(block.data(), count);
+  }
   const int error = zip_error_code_zip(zip_file_get_error(member.get()));
   if (error != ZIP_ER_OK && (error != ZIP_ER_CRC || has_checksums_)) {
     damaged("its member {} is damaged ({})", quote(name), zip_file_strerror(member.get()));
   }
-  if (!filled || !ended) damaged("its member {} is not of the stated size", quote(name));
+  if (content.size() != size) damaged("its member {} is not of the stated size", quote(name));
   return content;
 }
 

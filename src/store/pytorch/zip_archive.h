@@ -24,6 +24,7 @@ class ZipArchive {
 
  private:
   std::unique_ptr<zip, void (*)(zip*)> archive_;
+  std::uint64_t archive_bytes_;
   bool has_checksums_ = false;
 };
 
