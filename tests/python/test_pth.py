@@ -79,7 +79,19 @@ def test_types_views_and_wrappers(zipped):
     tagged.note = "an attribute"
     annotated = block.clone()
     annotated.note = "an attribute"
-    types = "half bfloat16 double long int short int8 uint8 uint16 uint32 bool".split()
+    types = [
+        "half",
+        "bfloat16",
+        "double",
+        "long",
+        "int",
+        "short",
+        "int8",
+        "uint8",
+        "uint16",
+        "uint32",
+        "bool",
+    ]
     weights = {name: (block.abs() * 30).to(getattr(torch, name))[1, :, 1:].mT for name in types}
     weights |= {
         "whole": block,

@@ -164,7 +164,7 @@ TEST_F(PyTorchFile, StatesItsLimits) {
   const std::string plain = tensor(kTransposed);
   expect_refusal(file_of("Nr\xff\xff\xff\x7f"), "2000000 memo entries");
   expect_refusal(file_of(std::string(2'000'000, 'N')), "2000000 values");
-  expect_refusal(file_of(std::string(10'000'000, '(')), "10000000 steps");
+  expect_refusal(file_of(repeat(std::string(1000, '('), 10'000)), "10000000 steps");
   expect_refusal(file_of(named_w(plain) + std::string(9, '\x85')), "within 8 levels");
   expect_refusal(file_of(dict(text(std::string(1001, 'w')) + plain)), "1000 bytes");
   const std::string shared_pairs = "](N" + std::string(5000, '2') + "eq\1";
