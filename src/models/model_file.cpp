@@ -87,7 +87,7 @@ void write_model_file(const fs::path& path, Model model) {
 }
 
 Model read_model_file(const fs::path& path, Observer& observer) {
-  TensorFile file = read_safetensors(path);
+  TensorFile file = read_tensor_file(path);
   // Casting a whole state dict to half precision turns these counters into ordinary tensors.
   std::erase_if(file.tensors,
                 [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); });
