@@ -42,7 +42,7 @@ function seriesShapes({ kind, points }, x, y) {
       dots.push(svg("circle", { class: "dot", cx: x(step), cy: y(value), r: 2.5 }));
     }
   });
-  const dense = points.length > 200;
+  const dense = points.length > 2 * MOST_DOTS;
   return svg("g", { class: kind },
     svg("path", { class: dense ? "line dense" : "line", d: line }),
     crosses !== "" && svg("path", { class: "crosses", d: crosses }),

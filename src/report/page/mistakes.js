@@ -16,7 +16,7 @@ function mistakeFigure(report, { path, actual, predicted, probability, image }) 
 function mistakesCard(report) {
   if (report.mistakes.length === 0) return null;
   const element = card("mistakes", "Worst mistakes",
-    note("The worst first. A confident mistake is often a wrong label."),
+    note("The highest loss first, where wrong labels tend to gather."),
     html("div", { class: "gallery" }, report.mistakes.map((one) => mistakeFigure(report, one))));
   element.classList.add("wide");
   return element;

@@ -32,7 +32,8 @@ function mainFigures(report, scores) {
   }
   const last = report.training.at(-1);
   if (last) {
-    add("Training loss", formatNumber(Number(last.loss)), formatStep(report, last.step));
+    const detail = `latest, at step ${formatCount(last.step)}`;
+    add("Training loss", formatNumber(Number(last.loss)), detail);
     const speed = median(report.training.map((point) => Number(point.speed)));
     add("Images a second", formatNumber(speed), "median");
   }
