@@ -1,11 +1,13 @@
 """What bench/compare measures: for each case, flatout's command and those of its peers."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 PYTHON = ".peers/venv/bin/python"
 FASHION_MNIST = "/usr/share/datasets/fashion-mnist"
+MNIST = os.environ.get("MNIST", FASHION_MNIST)
 # Keeps glibc from giving large tensors back to the kernel, only to fault them in at the next step.
 TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 # In a command, stands for a folder that does not exist yet.
@@ -79,8 +81,8 @@ class Steps:
         return Case(title, [Contender("flatout", command), *peers], preparation=preparation)
 
 
-def resnet_training(settings: Settings, model: str, default_steps: int) -> Case:
-    steps = Steps(settings, "train", model, 32, default_steps)
+def photo_training(settings: Settings, model: str, default_steps: int, batch: int = 32) -> Case:
+    steps = Steps(settings, "train", model, batch, default_steps)
     return steps.against([steps.pytorch("as installed"), *steps.tuned_pytorch("--optimizer=fused")])
 
 
@@ -121,13 +123,32 @@ def demo(settings: Settings) -> Case:
     return Case(f"cnn on Fashion-MNIST, epochs: {settings.epochs}", contenders, whole_run=True)
 
 
+def mnist(settings: Settings) -> Case:
+    """examples/mnist.toml from start to finish."""
+    recipe = ["--config", "examples/mnist.toml", "--threads", str(settings.threads)]
+    flatout = [settings.flatout, "train", MNIST, *recipe, "--out", FRESH_FOLDER, "--json"]
+    peers = [
+        Contender(
+            f"PyTorch tuned, {count} thr.",
+            [PYTHON, "bench/torch_mnist.py", MNIST, "--threads", str(count)],
+            TUNED_ALLOCATOR,
+        )
+        for count in sorted({1, settings.threads})
+    ]
+    return Case(f"mlp on {MNIST}", [Contender("flatout", flatout), *peers], whole_run=True)
+
+
 CASES: dict[str, Callable[[Settings], list[Case]]] = {
-    "resnet50-train": lambda settings: [resnet_training(settings, "resnet50", 2)],
-    "resnet18-train": lambda settings: [resnet_training(settings, "resnet18", 3)],
+    "resnet50-train": lambda settings: [photo_training(settings, "resnet50", 2)],
+    "resnet18-train": lambda settings: [photo_training(settings, "resnet18", 3)],
+    "alexnet-train": lambda settings: [photo_training(settings, "alexnet", 3, batch=64)],
+    "googlenet-train": lambda settings: [photo_training(settings, "googlenet", 3)],
+    "mobilenet-train": lambda settings: [photo_training(settings, "mobilenet_v2", 3)],
     "mlp-train": lambda settings: [mlp_training(settings)],
     "resnet50-infer": lambda settings: [
         resnet_inference(settings, "resnet50", 1, 30),
         resnet_inference(settings, "resnet50", 16, 4),
     ],
     "demo": lambda settings: [demo(settings)],
+    "mnist": lambda settings: [mnist(settings)],
 }

@@ -1,31 +1,21 @@
 """Trains the demo's network with the demo's recipe in PyTorch, with the data held as tensors."""
 
 import argparse
-import gzip
 import json
 import math
 import time
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
 from torch.nn import functional
+from torch_idx import accuracy, read_standardised
 from torch_networks import Cnn
 
 BATCH_SIZE = 64
-SCORING_BATCH_SIZE = 128
 LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.05
 WARM_UP_SHARE = 0.05
 LABEL_SMOOTHING = 0.1
-
-
-def read_split(data: Path, split: str) -> tuple[Tensor, Tensor]:
-    def read(name: str, header_bytes: int) -> Tensor:
-        content = bytearray(gzip.decompress((data / f"{split}-{name}-ubyte.gz").read_bytes()))
-        return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes)
-
-    return read("images-idx3", 16).view(-1, 1, 28, 28).float(), read("labels-idx1", 8).long()
 
 
 def rate_factor(step: int, steps: int) -> float:
@@ -33,13 +23,6 @@ def rate_factor(step: int, steps: int) -> float:
     if step < warm_up:
         return (step + 1) / warm_up
     return (1 + math.cos(math.pi * (step - warm_up) / max(1, steps - warm_up))) / 2
-
-
-def accuracy(network: nn.Module, images: Tensor, labels: Tensor) -> float:
-    network.eval()
-    with torch.inference_mode():
-        guesses = [network(batch).argmax(1) for batch in torch.split(images, SCORING_BATCH_SIZE)]
-    return int((torch.cat(guesses) == labels).sum()) / len(labels)
 
 
 def main() -> None:
@@ -52,12 +35,7 @@ def main() -> None:
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
 
-    images, labels = read_split(options.data, "train")
-    test_images, test_labels = read_split(options.data, "t10k")
-    deviation, mean = torch.std_mean(images)
-    for split in (images, test_images):
-        split.sub_(mean).div_(deviation)
-
+    images, labels, test_images, test_labels = read_standardised(options.data)
     network = Cnn()
     network.to(memory_format=torch.channels_last)
     groups = [

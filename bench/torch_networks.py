@@ -37,11 +37,38 @@ class Cnn(nn.Module):
         return logits
 
 
+class GoogLeNetLstm(nn.Module):
+    def __init__(self, googlenet: nn.Module, classes: int) -> None:
+        super().__init__()
+        for name, layer in googlenet.named_children():
+            if name not in ("avgpool", "fc"):
+                self.add_module(name, layer)
+        self.lstm = nn.LSTM(1024, 350, batch_first=True)
+        self.fc = nn.Linear(350, classes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        for layer in list(self.children())[:-2]:
+            x = layer(x)
+        logits: Tensor = self.fc(self.lstm(x.flatten(2).transpose(1, 2))[0][:, -1])
+        return logits
+
+
+def make_photo_network(name: str, classes: int) -> nn.Module:
+    # Imported late, so that the small networks are not charged its time and memory.
+    import torchvision
+
+    network: nn.Module
+    if name.startswith("googlenet"):
+        network = torchvision.models.GoogLeNet(
+            classes, aux_logits=name == "googlenet-aux", init_weights=False
+        )
+    else:
+        network = torchvision.models.get_model(name, num_classes=classes)
+    return GoogLeNetLstm(network, classes) if name == "googlenet-lstm" else network
+
+
 def make_network(name: str) -> tuple[nn.Module, tuple[int, int, int], int]:
     """The network as `flatout bench` builds it, the shape of one image, and the class count."""
     if name in ("mlp", "cnn"):
         return (Mlp() if name == "mlp" else Cnn()), (1, 28, 28), 10
-    # Imported late, so that the small networks are not charged its time and memory.
-    import torchvision
-
-    return torchvision.models.get_model(name), (3, 224, 224), 1000
+    return make_photo_network(name, 1000), (3, 224, 224), 1000

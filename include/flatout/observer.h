@@ -14,6 +14,7 @@ struct Progress {
   std::optional<double> loss;
   std::optional<double> data_wait;     // share of the time spent waiting for input, 0 to 1
   std::optional<double> seconds_left;  // for the whole job, when it outlasts this activity
+  std::optional<double> per_second;    // when `done` over the activity's time would be wrong
 };
 
 // Hears what a call is doing. Its methods run on the thread that made the call, and an exception
@@ -24,6 +25,8 @@ class Observer {
   virtual void note(const std::string& /*message*/) {}
   virtual void warning(const std::string& /*message*/) {}
   virtual void progress(const Progress& /*progress*/) {}
+  // Asked between batches. On true, training saves a checkpoint and returns; other calls throw.
+  virtual bool stop_requested() { return false; }
 };
 
 }  // namespace flatout

@@ -19,14 +19,14 @@ struct TrainOptions {
   std::optional<double> val_split;
   std::string classes;  // a file with one name a line, in output order
 
-  std::string model;                // a built-in network, or a model to fine-tune
+  std::string model;                // a built-in network, a network file, or a model to fine-tune
   std::string pretrained = "auto";  // "auto", "yes", "no", or the model to start from
   std::string img_size;             // "224" or "224x320"
   std::string fit;                  // for evaluation: "crop" or "squash"
 
   std::optional<int> epochs;
   std::optional<int> batch_size;
-  std::string optimizer = "adamw";  // or "sgd"
+  std::string optimizer = "adamw";  // or "adam", "sgd" or "nesterov"
   std::optional<double> lr;
   std::optional<double> head_lr_factor;
   double momentum = 0.9;
@@ -34,7 +34,25 @@ struct TrainOptions {
   std::optional<double> warmup_epochs;
   double label_smoothing = 0.1;
   std::int64_t seed = 0;
-  std::string out;  // the run folder
+  std::string out;      // the run folder
+  bool resume = false;  // goes on with the run in `out`; see options_to_resume
+
+  std::optional<int> micro_batch;
+  double beta2 = 0.999;
+  double opt_eps = 1e-8;
+  std::string schedule = "cosine";  // or "constant" or "step"
+  std::optional<double> decay_epochs;
+  double decay_rate = 0.1;
+  std::string lr_factor;      // such as "fc=5,layer4=2"
+  std::string freeze;         // such as "backbone" or "conv1..layer2"
+  std::string class_weights;  // "balanced", "cat=2,dog=0.5", or a number for each class
+  double clip_grad = 0;
+  double ema = 0;
+
+  int val_every = 0;
+  int patience = 0;
+  std::string time_limit;  // such as "90s", "15m" or "2h"
+  std::string checkpoint_every = "5m";
 
   DataOptions loading;
   AugmentOptions augmentation;
@@ -52,11 +70,16 @@ struct TrainResult {
   double images_per_second = 0;    // while training, waits for data included
   std::optional<double> val_top1;  // of `model`; unset without validation data
   std::vector<SkippedFile> skipped;
+  std::string ended;  // why: "epochs", "patience", "time-limit" or "interrupted"
 };
 
 TrainResult train(const TrainOptions& options, Observer& observer);
 
 // Reads a run's config.toml, or a file like it. Paths in it are relative to the file.
 TrainOptions read_train_config(const std::string& path);
+
+// The options that continue a run from its checkpoint. Those that the checkpoint does not depend
+// on, such as `epochs` and `lr`, may be changed.
+TrainOptions options_to_resume(const std::string& run_dir);
 
 }  // namespace flatout

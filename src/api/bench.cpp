@@ -6,7 +6,7 @@
 #include "base/machine.h"
 #include "base/stopwatch.h"
 #include "data/load_rate.h"
-#include "models/open_model.h"
+#include "models/transplant.h"
 #include "train/bench_input.h"
 #include "train/classifier.h"
 #include "train/learner.h"
@@ -20,21 +20,12 @@ constexpr double kTimedSeconds = 3;
 // Small enough that random labels cannot make the weights diverge.
 constexpr double kLearningRate = 1e-3;
 
-// A built-in network on synthetic input stands for ImageNet if it is made for photos, else MNIST.
 Model model_to_bench(const BenchOptions& options, const BenchData& data, Observer& observer) {
-  Model model;
-  if (const BuiltIn* network = find_built_in(options.model); network == nullptr) {
-    model = open_model(options.model, observer);
-  } else if (data.real()) {
-    model.spec = {network, preprocessing_from_data(*network, data.survey), data.classes};
-  } else if (network->for_photos) {
-    model.spec = {network, imagenet_preprocessing(), numbered_classes(1000)};
-  } else {
-    model.spec = {network, {28, 28, 1, {}, Fit::squash, 1, {0.5F}, {0.3F}}, numbered_classes(10)};
-  }
-  override_input(model.spec.preprocessing, options.img_size, "");
+  Model model = model_to_measure(options.model, options.img_size, data, observer);
   if (options.mode == "load") return model;
-  if (data.real()) adopt_classes(model, data.classes);
+  if (data.real() && !model.weights.empty()) {
+    transplant(model, {model.spec.network, model.spec.preprocessing, data.classes}, options.model);
+  }
   initialize_missing(model, 0);
   check_weights(model, options.model);
   return model;
@@ -94,16 +85,17 @@ void measure(const BenchOptions& options, Device& device, Program& program,
 
 void bench_training(const BenchOptions& options, Model model, BenchInput& input, Device& device,
                     BenchResult& result) {
-  const StepRecipe recipe{optimizer_named(options.optimizer)};
+  StepRecipe recipe;
+  recipe.optimizer.method = optimizer_named(options.optimizer);
   Learner learner(build_step_graph(model.spec, result.batch_size, recipe, device.fusion()),
                   device.backend());
   const std::int64_t arena_bytes = learner.program().arena_bytes();
   device.require_memory(arena_bytes + learner.state_bytes(), result.batch_size);
-  learner.start(model.weights, device.backend().allocate(arena_bytes));
-  model.weights.clear();
+  learner.start({std::move(model.weights)}, device.backend().allocate(arena_bytes));
+  std::uint64_t steps = 0;
   const auto step = [&] {
     const Batch& batch = input.next();
-    learner.step(batch, kLearningRate);
+    learner.step(batch, kLearningRate, ++steps);
     return batch.size;
   };
   measure(options, device, learner.program(), step, result);

@@ -8,6 +8,7 @@
 #include "models/open_model.h"
 #include "train/scoring.h"
 #include "train/settings.h"
+#include "train/starting_model.h"
 
 namespace flatout {
 namespace {

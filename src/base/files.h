@@ -48,6 +48,24 @@ class AtomicFile {
   int descriptor_ = -1;
 };
 
+// Deletes what killed writers left in `folder`. No AtomicFile may be at work there.
+void remove_partial_files(const std::filesystem::path& folder);
+
+// A claim on a folder among processes, which ends with its holder however that dies.
+class FolderLock {
+ public:
+  explicit FolderLock(const std::filesystem::path& folder);
+  ~FolderLock();
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+
+  bool held_by_another() const { return held_by_another_; }
+
+ private:
+  int descriptor_;
+  bool held_by_another_;
+};
+
 void write_file(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace flatout

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
+#include <cctype>
 
 namespace flatout {
 namespace {
@@ -50,6 +52,23 @@ std::string escape(std::string_view text, bool controls) {
 std::string valid_utf8(std::string_view text) { return escape(text, false); }
 
 std::string printable(std::string_view text) { return escape(text, true); }
+
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return (letter < 0x80 && std::isalnum(letter) != 0) ||
+           std::string_view("_-+.,/:@").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
+  if (printable(text) == text && text.find('\'') == std::string_view::npos) {
+    return fmt::format("'{}'", text);
+  }
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '\'' || letter == '\\') escaped += '\\';
+    escaped += letter;
+  }
+  return fmt::format("$'{}'", printable(escaped));
+}
 
 std::string format_bytes(std::int64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);

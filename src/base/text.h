@@ -12,6 +12,9 @@ std::string valid_utf8(std::string_view text);
 // The same, and control characters too, so that a file name cannot steer the terminal.
 std::string printable(std::string_view text);
 
+// `text` as one word of a command that can be pasted into bash.
+std::string shell_word(std::string_view text);
+
 // Such as "1.5 GB", in powers of 1000.
 std::string format_bytes(std::int64_t bytes);
 

@@ -67,13 +67,14 @@ void add_bench_commands(const Command& root) {
                                     "  flatout bench --mode load --data photos");
   const auto options = std::make_shared<BenchOptions>();
   command("mode", options->mode, "train, infer or load");
-  command("model", options->model, "A built-in network, a model file, a run or an hf: name");
+  command("model", options->model,
+          "A built-in network, a network file, a model file, a run or an hf: name");
   command("data", options->data, "Real images to use (default: synthetic input)");
   command("img-size", options->img_size, "Input size: 224 or 224x320");
   command("batch-size", options->batch_size, "Images in a step (default: 32)");
   command("steps", options->steps,
           "Steps to time after warming up (default: a few seconds' worth)");
-  command("optimizer", options->optimizer, "sgd or adamw");
+  command("optimizer", options->optimizer, "sgd, nesterov, adam or adamw");
   command("per-op", options->per_op, "Also time each op");
   command("print-graph", options->print_graph, "Show the compiled graph");
   command.section("Augmentation");

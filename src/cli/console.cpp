@@ -36,16 +36,19 @@ std::string clock_text(double seconds) {
 }
 
 // Everything after the bar. The report was made at `reported_at`, which is `age` seconds ago.
-std::string figures(const Progress& progress, double reported_at, double age) {
+std::string figures(const Progress& progress, std::int64_t done_before, double reported_at,
+                    double age) {
   const bool bytes = progress.unit == "B";
   const auto amount = [&](std::int64_t count) {
     return bytes ? format_bytes(count) : std::to_string(count);
   };
-  std::string text =
-      amount(progress.done) + (progress.total > 0 ? '/' + amount(progress.total) : "");
+  std::string text = progress.done > 0 || progress.total > 0 ? amount(progress.done) : "";
+  if (progress.total > 0) text += '/' + amount(progress.total);
   if (progress.loss) text += fmt::format("  loss {:.3f}", *progress.loss);
-  if (progress.done > 0 && reported_at > 0) {
-    const double rate = static_cast<double>(progress.done) / reported_at;
+  // An activity that is taken up midway is timed from there.
+  if (progress.per_second || (progress.done > done_before && reported_at > 0)) {
+    const double rate = progress.per_second.value_or(
+        static_cast<double>(progress.done - done_before) / reported_at);
     text += bytes ? fmt::format("  {}/s", format_bytes(static_cast<std::int64_t>(rate)))
                   : fmt::format("  {:.{}f} {}/s", rate, rate < 100 ? 1 : 0, progress.unit);
     const double left = static_cast<double>(progress.total - progress.done) / rate;
@@ -99,7 +102,10 @@ void Console::warning(const std::string& message) {
 
 void Console::progress(const Progress& progress) {
   const std::lock_guard lock(mutex_);
-  if (progress.activity != activity_ || progress.done == 0) since_activity_.restart();
+  if (progress.activity != activity_ || progress.done == 0) {
+    since_activity_.restart();
+    done_before_ = progress.done;
+  }
   activity_ = progress.activity;
   reported_at_ = since_activity_.seconds();
   progress_ = progress;
@@ -121,7 +127,7 @@ void Console::draw_until_stopped() {
 void Console::draw() {
   const std::string activity = printable(progress_->activity) + ' ';
   const std::string rest =
-      figures(*progress_, reported_at_, since_activity_.seconds() - reported_at_);
+      figures(*progress_, done_before_, reported_at_, since_activity_.seconds() - reported_at_);
   if (!terminal_) {
     if (since_line_.every(kPlainLineSeconds)) print(activity + ' ' + rest + '\n');
     return;

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "base/stopwatch.h"
+#include "cli/signals.h"
 #include "flatout/observer.h"
 
 namespace flatout::cli {
@@ -23,6 +24,7 @@ class Console final : public Observer {
   void note(const std::string& message) override;
   void warning(const std::string& message) override;
   void progress(const Progress& progress) override;
+  bool stop_requested() override { return stop_signal_arrived(); }
   void end_progress();
 
  private:
@@ -37,6 +39,7 @@ class Console final : public Observer {
   bool bar_shown_ = false;
   std::optional<Progress> progress_;
   std::string activity_;
+  std::int64_t done_before_ = 0;
   double reported_at_ = 0;  // on the clock of the activity
   Stopwatch since_activity_;
   Stopwatch since_line_;

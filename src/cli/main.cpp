@@ -1,3 +1,4 @@
+#include <csignal>
 #include <cstdio>
 #include <new>
 
@@ -15,6 +16,7 @@ constexpr int kBadInput = 2;
 void add_commands(const Command& root) {
   add_train_command(root);
   add_inference_commands(root);
+  add_summary_command(root);
   add_data_commands(root);
   add_bench_commands(root);
 }
@@ -50,4 +52,10 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace flatout::cli
 
-int main(int argc, char** argv) { return flatout::cli::run(argc, argv); }
+int main(int argc, char** argv) {
+  // A file that passes `ulimit -f` is then an error like a full disk, and not sudden death.
+  std::signal(SIGXFSZ, SIG_IGN);
+  const int status = flatout::cli::run(argc, argv);
+  flatout::cli::obey_stop_signal();
+  return status;
+}

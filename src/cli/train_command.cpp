@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <memory>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
@@ -23,11 +25,17 @@ Report report(const TrainResult& result) {
                   {"batch_size", result.batch_size},
                   {"images_per_second", result.images_per_second},
                   {"val_top1", result.val_top1 ? Json(*result.val_top1) : Json()},
-                  {"skipped", skipped_json(result.skipped)}};
+                  {"skipped", skipped_json(result.skipped)},
+                  {"ended", result.ended}};
   std::string text = skipped_text(result.skipped);
   if (result.val_top1)
     text += fmt::format("Best validation top-1: {:.2f}%\n", 100 * *result.val_top1);
-  return {dump(json), text + fmt::format("Model: {}\n", printable(result.model))};
+  text += fmt::format("Model: {}\nReport: {}\n", printable(result.model),
+                      printable((std::filesystem::path(result.run_dir) / "report.html").string()));
+  if (result.ended == "interrupted" || result.ended == "time-limit") {
+    text += fmt::format("To go on: flatout train --resume {}\n", shell_word(result.run_dir));
+  }
+  return {dump(json), text};
 }
 
 }  // namespace
@@ -37,17 +45,29 @@ void add_train_command(const Command& root) {
       root.subcommand("train", "Train or fine-tune a classifier",
                       "  flatout train photos\n"
                       "  flatout train photos --model resnet50 --pretrained --epochs 5\n"
-                      "  flatout train --config runs/photos-resnet18/config.toml");
+                      "  flatout train --config runs/photos-resnet18/config.toml\n"
+                      "  flatout train --resume runs/photos-resnet18");
   const auto options = std::make_shared<TrainOptions>();
-  // First, so that every other flag overrides it.
+  // These two come first, so that every other flag overrides them.
   command.flag("config", "FILE", Command::Value::required,
                "Take settings from a TOML file, such as a run's config.toml",
                [options](const std::string& path) { *options = read_train_config(path); });
+  command.flag("resume", "RUN", Command::Value::required,
+               "Go on from a run folder's checkpoint, with its settings",
+               [options](const std::string& run) { *options = options_to_resume(run); });
   command.argument("DATA", options->data, "Class folders, IDX files, a manifest, shards or a pack",
                    false);
-  command("out", options->out, "The run folder (default: a new one under runs/)");
+  command.flag("out", "DIR", Command::Value::required,
+               "The run folder (default: a new one under runs/)",
+               [options](const std::string& out) {
+                 std::error_code ignored;
+                 if (options->resume && !std::filesystem::equivalent(out, options->out, ignored)) {
+                   reject("a resumed run stays in its folder {}; leave out --out", options->out);
+                 }
+                 options->out = out;
+               });
 
-  command.section("Model and recipe");
+  command.section("Model and data");
   command.flag("pretrained", "[MODEL]", Command::Value::optional,
                "Start from published weights, or from those of a file, run or hf: name",
                [options](const std::string& model) {
@@ -58,7 +78,11 @@ void add_train_command(const Command& root) {
                });
   command.flag("no-pretrained", "", Command::Value::none, "Start from random weights",
                [options](const std::string& /*none*/) { options->pretrained = "no"; });
-  for_each_field(*options, command);
+  for_each_model_field(*options, command);
+  command.section("Recipe");
+  for_each_recipe_field(*options, command);
+  command.section("Validating and stopping");
+  for_each_stopping_field(*options, command);
   command.section("Augmentation");
   for_each_field(options->augmentation, command);
   command.section("Loading");

@@ -7,9 +7,9 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "data/ignored_files.h"
 #include "data/sources/names.h"
-#include "data/sources/text_file.h"
 
 namespace flatout {
 namespace {

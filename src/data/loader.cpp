@@ -55,16 +55,17 @@ class Loader::Ring : public BackgroundWork {
   }
 
   std::int64_t batches() const { return divide_up(samples_.size(), batch_size_); }
+  std::int64_t batches_done() const { return taken_batches_; }
   double seconds_waited() const { return seconds_waited_; }
   const SkipLog& skips() const { return skips_; }
 
-  void start_epoch(int epoch) {
+  void start_epoch(int epoch, std::int64_t first_batch) {
     stop();
     epoch_ = epoch;
     order_.set_epoch(epoch);
     const bool in_memory = samples_.size() == 0 || samples_.source().is_in_memory() ||
                            (cache_ && cache_->is_complete());
-    if (!in_memory) start_reading();
+    if (!in_memory) start_reading(first_batch * batch_size_);
     const std::int64_t pixels =
         std::int64_t{recipe_.preprocessing.height} * recipe_.preprocessing.width;
     const bool quick = in_memory && recipe_.cache_form != CacheForm::encoded;
@@ -72,7 +73,8 @@ class Loader::Ring : public BackgroundWork {
       const std::lock_guard lock(mutex_);
       piece_size_ = round_up(quick ? divide_up(kPiecePixels, pixels) : 1,
                              recipe_.augmentation.mixes() ? 2 : 1);
-      claimed_ = taken_batches_ = freed_batches_ = 0;
+      taken_batches_ = freed_batches_ = first_batch;
+      claimed_ = first_batch * batch_size_;
       end_ = samples_.size();
       std::ranges::fill(filled_, 0);
     }
@@ -106,13 +108,13 @@ class Loader::Ring : public BackgroundWork {
     read_ahead_.reset();
   }
 
-  void start_reading() {
+  void start_reading(std::int64_t first) {
     const auto read = [this](std::int64_t position, Buffer& buffer) {
       const std::int64_t sample = order_.sample_at(position);
       if (cache_ && cache_->find(sample)) return Record();
       return samples_.source().read(samples_.index_in_source(sample), buffer);
     };
-    read_ahead_.emplace(samples_.size(), context_.pool.size(), read, [this] {
+    read_ahead_.emplace(Range{first, samples_.size()}, context_.pool.size(), read, [this] {
       // Taking the lock keeps the news from slipping between the owner's check and its wait.
       { const std::lock_guard lock(mutex_); }
       changed_.notify_one();
@@ -246,7 +248,11 @@ Loader::~Loader() = default;
 
 std::int64_t Loader::batches_per_epoch() const { return ring_->batches(); }
 
-void Loader::start_epoch(int epoch) { ring_->start_epoch(epoch); }
+void Loader::start_epoch(int epoch, std::int64_t first_batch) {
+  ring_->start_epoch(epoch, first_batch);
+}
+
+std::int64_t Loader::batches_done() const { return ring_->batches_done(); }
 
 const Batch* Loader::next() { return ring_->next(); }
 

@@ -47,7 +47,9 @@ class Loader {
   ~Loader();
 
   std::int64_t batches_per_epoch() const;
-  void start_epoch(int epoch);
+  void start_epoch(int epoch, std::int64_t first_batch = 0);
+  // The number within its epoch of the next batch. One without a readable image is passed over.
+  std::int64_t batches_done() const;
   // Null at the end of the epoch. Helps to load while it waits, and rethrows a worker's failure.
   const Batch* next();
 

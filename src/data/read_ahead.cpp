@@ -12,13 +12,16 @@ constexpr std::size_t kLargestKeptBuffer = 16'000'000;
 
 }  // namespace
 
-ReadAhead::ReadAhead(std::int64_t count, int users, Read read, std::function<void()> on_ready)
-    : count_(count),
+ReadAhead::ReadAhead(Range positions, int users, Read read, std::function<void()> on_ready)
+    : end_(positions.end),
       read_(std::move(read)),
       on_ready_(std::move(on_ready)),
-      window_(kPlacesPerReader * std::max(users, kFewestReaders)) {
+      window_(kPlacesPerReader * std::max(users, kFewestReaders)),
+      next_(positions.begin),
+      furthest_released_(positions.begin) {
   try {
-    while (threads_.size() < std::min<std::size_t>(window_.size() / kPlacesPerReader, count)) {
+    while (threads_.size() <
+           std::min<std::size_t>(window_.size() / kPlacesPerReader, positions.size())) {
       threads_.emplace_back([this] { serve(); });
     }
   } catch (...) {
@@ -61,7 +64,7 @@ void ReadAhead::release(std::int64_t position) {
   room_.notify_all();
 }
 
-bool ReadAhead::can_read() const { return next_ < count_ && !window_[next_ % window_.size()].busy; }
+bool ReadAhead::can_read() const { return next_ < end_ && !window_[next_ % window_.size()].busy; }
 
 void ReadAhead::serve() {
   for (;;) {

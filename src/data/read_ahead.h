@@ -9,18 +9,19 @@
 #include <thread>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "data/source.h"
 
 namespace flatout {
 
-// Reads positions 0 to `count` in order, a window ahead of their use. It has threads of its own,
+// Reads some positions in order, a window ahead of their use. It has threads of its own,
 // outside the thread budget, because they spend their time waiting for storage.
 class ReadAhead {
  public:
   using Read = std::function<Record(std::int64_t position, Buffer& buffer)>;
 
   // `users` threads take records. Both functions are called on the reading threads.
-  ReadAhead(std::int64_t count, int users, Read read, std::function<void()> on_ready);
+  ReadAhead(Range positions, int users, Read read, std::function<void()> on_ready);
   ~ReadAhead();
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
@@ -44,15 +45,15 @@ class ReadAhead {
   void stop();
   bool can_read() const;
 
-  std::int64_t count_;
+  std::int64_t end_;
   Read read_;
   std::function<void()> on_ready_;
   std::vector<Place> window_;
 
   std::mutex mutex_;
   std::condition_variable room_;
-  std::int64_t next_ = 0;
-  std::int64_t furthest_released_ = 0;
+  std::int64_t next_;
+  std::int64_t furthest_released_;
   bool stopping_ = false;
   std::vector<std::thread> threads_;
 };

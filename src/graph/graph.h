@@ -20,11 +20,12 @@ enum class Storage {
 
 // Phases run in this order, and can be launched apart.
 enum class Phase {
-  prepare,  // depends on state alone, so it runs again only when the weights have changed
-  compute,  // forward and backward; changes no state
-  update,   // commits to state
+  prepare,     // depends on state alone, so it runs again only when the weights have changed
+  compute,     // forward and backward; changes no state
+  accumulate,  // adds one part of a batch to sums that only the update reads
+  update,      // commits to state
 };
-constexpr int kPhaseCount = 3;
+constexpr int kPhaseCount = 4;
 
 struct Value {
   std::string name;

@@ -27,7 +27,8 @@ std::string list_of(const Graph& graph, const std::vector<ValueId>& ids, bool wi
 }  // namespace
 
 std::string to_string(const Graph& graph) {
-  constexpr std::array<const char*, kPhaseCount> kPhaseNames{"prepare", "compute", "update"};
+  constexpr std::array<const char*, kPhaseCount> kPhaseNames{"prepare", "compute", "accumulate",
+                                                             "update"};
   std::string text;
   std::optional<Phase> phase;
   for (const Node& node : graph.nodes) {

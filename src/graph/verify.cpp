@@ -20,7 +20,7 @@ void verify_inputs(const Graph& graph, const Node& node, const std::vector<bool>
     if (node.phase == Phase::prepare && value.storage == Storage::input) {
       refuse(node, fmt::format("reads the input \"{}\" while preparing", value.name));
     }
-    const bool may_change = value.storage == Storage::state && node.phase == Phase::update;
+    const bool may_change = value.storage == Storage::state && node.phase > Phase::compute;
     if (node.op->writes(position) && !may_change) {
       refuse(node,
              fmt::format("changes \"{}\", but only the update may, and only state", value.name));

@@ -1,136 +1,92 @@
 #include "models/built_in.h"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-#include <array>
+#include "models/networks/networks.h"
 
 namespace flatout {
 namespace {
 
-Window same_size(int size, int stride = 1) { return {size, stride, size / 2}; }
+using networks::GoogLeNetHead;
 
-void add_hidden_layer(Network& network, const std::string& name, int units) {
-  network.push_back({name, LinearLayer{units}});
-  network.push_back({name + ".relu", ReluLayer()});
+// For the networks whose layers do not depend on their input.
+template <class Make, class... Choices>
+auto maker(Make make, Choices... choices) {
+  return [=](const Preprocessing& /*input*/, int classes) { return make(choices..., classes); };
 }
 
-Network mlp(const Preprocessing& /*input*/, int classes) {
-  Network network;
-  add_hidden_layer(network, "fc1", 512);
-  add_hidden_layer(network, "fc2", 256);
-  add_hidden_layer(network, "fc3", 128);
-  network.push_back({"fc", LinearLayer{classes}});
+Architecture resnet(const std::string& name, std::array<int, 4> blocks, bool bottleneck) {
+  return {.name = name,
+          .make = maker(networks::resnet, blocks, bottleneck),
+          .family = name,
+          .pretrained = "hf:timm/" + name + ".a1_in1k",
+          .photo_recipe = imagenet_preprocessing()};
+}
+
+Architecture from_torchvision(const std::string& name, decltype(Architecture::make) make,
+                              int least_size, int short_side = 256) {
+  Preprocessing recipe = imagenet_preprocessing();
+  recipe.interpolation = Interpolation::bilinear;
+  recipe.crop_fraction = 224.0 / short_side;
+  return {.name = name,
+          .make = std::move(make),
+          .least_size = least_size,
+          .family = name,
+          .pretrained = "torchvision:" + name,
+          .photo_recipe = recipe};
+}
+
+Architecture googlenet(const std::string& name, GoogLeNetHead head) {
+  Architecture network = from_torchvision("googlenet", maker(networks::googlenet, head), 16);
+  network.name = name;
+  // torchvision's transform_input undoes ImageNet's normalisation, and leaves pixels from -1 to 1.
+  network.photo_recipe->mean = network.photo_recipe->deviation = {0.5F, 0.5F, 0.5F};
   return network;
-}
-
-// Two stages, and more for larger images, until the feature map is 8 pixels a side at most.
-Network cnn(const Preprocessing& input, int classes) {
-  Network network;
-  int height = input.height;
-  int width = input.width;
-  int filters = 16;
-  for (int stage = 1; stage <= 2 || std::max(height, width) > 8; ++stage) {
-    network.push_back({fmt::format("conv{}", stage), ConvLayer{filters, same_size(3)}});
-    network.push_back({fmt::format("bn{}", stage), BatchNormLayer()});
-    network.push_back({fmt::format("relu{}", stage), ReluLayer()});
-    // A side of one pixel cannot be halved without padding.
-    const int padding = std::min(height, width) < 2 ? 1 : 0;
-    const Window pool{2 + padding, 2, padding};
-    network.push_back({fmt::format("pool{}", stage), MaxPoolLayer{pool}});
-    height = (height + padding) / 2;
-    width = (width + padding) / 2;
-    filters = std::min(2 * filters, 256);
-  }
-  add_hidden_layer(network, "fc1", 128);
-  network.push_back({"fc", LinearLayer{classes}});
-  return network;
-}
-
-void add_residual_block(Network& network, const std::string& name,
-                        const std::vector<ConvLayer>& convs, bool projects, int stride) {
-  std::string shortcut = network.back().name;
-  for (std::size_t number = 1; number <= convs.size(); ++number) {
-    const bool last = number == convs.size();
-    network.push_back({fmt::format("{}.conv{}", name, number), convs[number - 1]});
-    // Starting each block as the identity lets deep networks take a high learning rate.
-    network.push_back({fmt::format("{}.bn{}", name, number),
-                       BatchNormLayer{.initial_scale = last ? 0.0F : 1.0F}});
-    if (!last) network.push_back({fmt::format("{}.relu{}", name, number), ReluLayer()});
-  }
-  const std::string branch = network.back().name;
-  if (projects) {
-    network.push_back({name + ".downsample.0",
-                       ConvLayer{convs.back().filters, same_size(1, stride)},
-                       {shortcut}});
-    network.push_back({name + ".downsample.1", BatchNormLayer()});
-    shortcut = network.back().name;
-  }
-  network.push_back({name + ".add", AddLayer(), {branch, shortcut}});
-  network.push_back({name + ".relu", ReluLayer()});
-}
-
-// torchvision's ResNet v1.5, in which a bottleneck strides in its 3x3 layer.
-Network resnet(std::array<int, 4> blocks, bool bottleneck, int classes) {
-  int channels = 64;
-  Network network{{"conv1", ConvLayer{channels, same_size(7, 2)}},
-                  {"bn1", BatchNormLayer()},
-                  {"relu", ReluLayer()},
-                  {"maxpool", MaxPoolLayer{same_size(3, 2)}}};
-  for (int stage = 0, width = 64; stage < 4; ++stage, width *= 2) {
-    for (int block = 0; block < blocks[stage]; ++block) {
-      const int stride = stage > 0 && block == 0 ? 2 : 1;
-      std::vector<ConvLayer> convs{{width, same_size(3, stride)}, {width, same_size(3)}};
-      if (bottleneck) convs = {{width, same_size(1)}, convs[0], {4 * width, same_size(1)}};
-      add_residual_block(network, fmt::format("layer{}.{}", stage + 1, block), convs,
-                         stride != 1 || convs.back().filters != channels, stride);
-      channels = convs.back().filters;
-    }
-  }
-  network.push_back({"avgpool", GlobalAveragePoolLayer()});
-  network.push_back({"fc", LinearLayer{classes}});
-  return network;
-}
-
-Network resnet18(const Preprocessing& /*input*/, int classes) {
-  return resnet({2, 2, 2, 2}, false, classes);
-}
-
-Network resnet34(const Preprocessing& /*input*/, int classes) {
-  return resnet({3, 4, 6, 3}, false, classes);
-}
-
-Network resnet50(const Preprocessing& /*input*/, int classes) {
-  return resnet({3, 4, 6, 3}, true, classes);
 }
 
 }  // namespace
 
-// Model files name these networks, so their layers must never change.
-const std::vector<BuiltIn>& built_in_networks() {
-  static const std::vector<BuiltIn> kNetworks{
-      {"mlp", false, 32, "", mlp},
-      {"cnn", false, 64, "", cnn},
-      {"resnet18", true, 224, "hf:timm/resnet18.a1_in1k", resnet18},
-      {"resnet34", true, 224, "hf:timm/resnet34.a1_in1k", resnet34},
-      {"resnet50", true, 224, "hf:timm/resnet50.a1_in1k", resnet50},
-  };
+const std::vector<ArchitecturePtr>& built_in_networks() {
+  static const std::vector<ArchitecturePtr> kNetworks = [] {
+    std::vector<ArchitecturePtr> all;
+    for (const Architecture& network : {
+             Architecture{
+                 .name = "mlp", .make = maker(networks::mlp), .photo_size = 32, .family = "mlp"},
+             Architecture{.name = "cnn", .make = networks::cnn, .photo_size = 64, .family = "cnn"},
+             resnet("resnet18", {2, 2, 2, 2}, false),
+             resnet("resnet34", {3, 4, 6, 3}, false),
+             resnet("resnet50", {3, 4, 6, 3}, true),
+             from_torchvision("alexnet", maker(networks::alexnet), 64),
+             googlenet("googlenet", GoogLeNetHead::plain),
+             googlenet("googlenet-aux", GoogLeNetHead::auxiliary),
+             googlenet("googlenet-lstm", GoogLeNetHead::lstm),
+             from_torchvision("vgg16", maker(networks::vgg16), 32),
+             from_torchvision("mobilenet_v2", maker(networks::mobilenet_v2), 1, 232),
+         }) {
+      all.push_back(std::make_shared<Architecture>(network));
+    }
+    return all;
+  }();
   return kNetworks;
 }
 
-const BuiltIn* find_built_in(std::string_view name) {
-  for (const BuiltIn& network : built_in_networks()) {
-    if (network.name == name) return &network;
+ArchitecturePtr find_built_in(std::string_view name) {
+  for (const ArchitecturePtr& network : built_in_networks()) {
+    if (network->name == name) return network;
   }
   return nullptr;
 }
 
 std::string built_in_names() {
   std::string names;
-  for (const BuiltIn& network : built_in_networks()) {
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", network.name);
+  for (const ArchitecturePtr& network : built_in_networks()) {
+    names += (names.empty() ? "" : ", ") + network->name;
   }
   return names;
+}
+
+Preprocessing imagenet_preprocessing() {
+  return {.crop_fraction = 0.95,
+          .mean = {0.485F, 0.456F, 0.406F},
+          .deviation = {0.229F, 0.224F, 0.225F}};
 }
 
 }  // namespace flatout

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +24,7 @@ struct Parameter {
   // It starts uniform within `initial_spread` of `initial_centre`.
   float initial_centre = 0;
   float initial_spread = 0;
+  bool frozen = false;
 };
 
 // Where one batch norm's moments are, in training.
@@ -33,18 +36,38 @@ struct TrackedMoments {
   std::int64_t sample_pixels;
 };
 
+struct AuxiliaryLogits {
+  std::string layer;
+  ValueId logits;
+  float weight;
+};
+
 struct ForwardGraph {
   Graph graph;
   ValueId pixels = kNoValue;
   ValueId logits = kNoValue;
   std::vector<Parameter> parameters;
   std::vector<TrackedMoments> moments;
+  std::vector<AuxiliaryLogits> auxiliary;
+  std::map<std::string, ValueId> outputs;  // of each layer; fusion may do away with them
+  std::vector<std::string> warnings;       // about layers that work, but hardly as meant
 };
 
 enum class Mode { training, inference };
 
-// From uint8 pixels to logits, before any pass.
-ForwardGraph build_forward_graph(const Network& network, const Preprocessing& input, int batch_size,
-                                 Mode mode);
+struct ForwardOptions {
+  int batch_size = 1;
+  int classes = 1;
+  Mode mode = Mode::inference;
+  std::set<std::string> frozen;  // layers; a frozen batch norm keeps to its running statistics
+};
+
+// From uint8 pixels to logits, before any pass. The network is connected. Throws InputError,
+// naming the layer, if shapes do not fit.
+ForwardGraph build_forward_graph(const Network& network, const Preprocessing& input,
+                                 const ForwardOptions& options);
+
+// "56x56x64" or "128": a shape without its batch.
+std::string sample_shape(const TensorType& type);
 
 }  // namespace flatout

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "models/network_file/network_file.h"
 
 namespace flatout {
 namespace {
@@ -49,10 +50,17 @@ Choice choice(const json& value, const std::map<std::string, Choice>& choices, c
   return found->second;
 }
 
-const BuiltIn* network_named(const json& name) {
-  const BuiltIn* network = find_built_in(name.get<std::string>());
+ArchitecturePtr network_named(const json& name) {
+  ArchitecturePtr network = find_built_in(name.get<std::string>());
   if (network == nullptr) reject("its network {} is none of {}", name.dump(), built_in_names());
   return network;
+}
+
+ArchitecturePtr described_network(const json& description) {
+  const json& name = description.at("network");
+  if (!description.contains("network_file")) return network_named(name);
+  return parse_network(description.at("network_file").get<std::string>(), name.get<std::string>(),
+                       "its network file");
 }
 
 // Our metadata uses timm's keys for the recipe.
@@ -109,7 +117,7 @@ Metadata to_metadata(const ModelSpec& spec) {
     ids.push_back(text_to_json(label.id));
     names.push_back(text_to_json(label.name));
   }
-  const json description{
+  json description{
       {"version", kVersion},
       {"network", spec.network->name},
       {"class_ids", ids},
@@ -121,6 +129,7 @@ Metadata to_metadata(const ModelSpec& spec) {
         {"crop_pct", squash ? 1 : recipe.crop_fraction},
         {"mean", recipe.mean},
         {"std", recipe.deviation}}}};
+  if (!spec.network->text.empty()) description["network_file"] = spec.network->text;
   return {{"format", "pt"}, {kKey, description.dump()}};
 }
 
@@ -132,14 +141,14 @@ ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
       reject("it has model format version {}, but this flatout reads version {}; upgrade flatout",
              version, kVersion);
     }
-    ModelSpec spec{network_named(description.at("network")),
-                   read_recipe(description.at("preprocessing"))};
+    ModelSpec spec{described_network(description), read_recipe(description.at("preprocessing"))};
     const json& ids = description.at("class_ids");
     for (std::size_t index = 0; index < ids.size(); ++index) {
       spec.classes.push_back(
           {text_from_json(ids.at(index)), text_from_json(description.at("class_names").at(index))});
     }
     if (spec.classes.empty()) reject("it has no classes");
+    spec.parameters();  // so that layers which do not fit are blamed on this file
     return spec;
   });
 }

@@ -12,10 +12,14 @@
 
 namespace flatout {
 
-Preprocessing imagenet_preprocessing() {
-  return {.crop_fraction = 0.95,
-          .mean = {0.485F, 0.456F, 0.406F},
-          .deviation = {0.229F, 0.224F, 0.225F}};
+Network ModelSpec::layers() const {
+  return connected(network->make(preprocessing, static_cast<int>(classes.size())));
+}
+
+ForwardGraph ModelSpec::forward(int batch_size, Mode mode, std::set<std::string> frozen) const {
+  return build_forward_graph(
+      layers(), preprocessing,
+      {batch_size, static_cast<int>(classes.size()), mode, std::move(frozen)});
 }
 
 std::vector<ClassLabel> numbered_classes(std::int64_t count) {
@@ -39,10 +43,12 @@ void initialize_missing(Model& model, std::uint64_t seed) {
   }
 }
 
-std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weights) {
+std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weights,
+                                    const std::vector<std::string>& fresh) {
   std::vector<std::string> found;
   std::set<std::string> expected;
   for (const Parameter& parameter : spec.parameters()) {
+    if (std::ranges::find(fresh, parameter.layer) != fresh.end()) continue;
     expected.insert(parameter.name);
     const auto tensor = weights.find(parameter.name);
     if (tensor == weights.end()) {
@@ -59,9 +65,10 @@ std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weight
   return found;
 }
 
-void check_weights(const Model& model, const std::string& source) {
+void check_weights(const Model& model, const std::string& source,
+                   const std::vector<std::string>& fresh) {
   constexpr std::size_t kMostListed = 8;
-  if (const auto found = mismatches(model.spec, model.weights); !found.empty()) {
+  if (const auto found = mismatches(model.spec, model.weights, fresh); !found.empty()) {
     const auto listed = std::span(found).first(std::min(found.size(), kMostListed));
     reject(
         "{} does not fit {}: {}{}; use weights saved from that network", source,

@@ -13,17 +13,17 @@
 
 namespace flatout {
 
+constexpr std::int64_t kMostClasses = 1'000'000;
+
 // All about a model but its weights.
 struct ModelSpec {
-  const BuiltIn* network = nullptr;
+  ArchitecturePtr network;
   Preprocessing preprocessing;
   std::vector<ClassLabel> classes;
 
-  Network layers() const { return network->make(preprocessing, static_cast<int>(classes.size())); }
-  ForwardGraph forward(int batch_size, Mode mode) const {
-    return build_forward_graph(layers(), preprocessing, batch_size, mode);
-  }
-  std::vector<Parameter> parameters() const { return forward(1, Mode::inference).parameters; }
+  Network layers() const;
+  ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {}) const;
+  std::vector<Parameter> parameters() const { return forward(1, Mode::training).parameters; }
 };
 
 // By name, in PyTorch's layouts.
@@ -35,9 +35,6 @@ struct Model {
   std::int64_t steps_trained = 0;
 };
 
-// timm's recipe for its ResNets, at 224 pixels.
-Preprocessing imagenet_preprocessing();
-
 // Classes named "0", "1" and so on.
 std::vector<ClassLabel> numbered_classes(std::int64_t count);
 
@@ -45,10 +42,13 @@ std::vector<ClassLabel> numbered_classes(std::int64_t count);
 // its name.
 void initialize_missing(Model& model, std::uint64_t seed);
 
-// Each tensor that is missing, unexpected or of another shape, in words.
-std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weights);
+// Each tensor that is missing, unexpected or of another shape, in words. The tensors of the
+// `fresh` layers may be missing.
+std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weights,
+                                    const std::vector<std::string>& fresh = {});
 
-// Throws InputError, naming `source`, unless the weights fit exactly and are all finite.
-void check_weights(const Model& model, const std::string& source);
+// Throws InputError, naming `source`, if there is a mismatch or a value that is not finite.
+void check_weights(const Model& model, const std::string& source,
+                   const std::vector<std::string>& fresh = {});
 
 }  // namespace flatout

@@ -1,5 +1,7 @@
 #include "models/model_file.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/error.h"
@@ -11,8 +13,6 @@ namespace flatout {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::int64_t kMostClasses = 1'000'000;
 
 // DataParallel and torch.compile put a prefix on every name.
 void strip_wrappers(Weights& weights) {
@@ -30,34 +30,43 @@ void strip_wrappers(Weights& weights) {
 // The number of rows of the head, or else ImageNet's 1,000, so that a missing head is reported as
 // a mismatch like any other.
 std::int64_t class_count(const ModelSpec& spec, const Weights& weights) {
-  const auto head = weights.find(spec.layers().back().name + ".weight");
+  const Network layers = spec.layers();
+  const auto last = std::find_if(layers.rbegin(), layers.rend(),
+                                 [](const Layer& layer) { return layer.per_class; });
+  const auto head = weights.find(last->name + ".weight");
   const bool usable = head != weights.end() && !head->second.values.empty() &&
                       !head->second.shape.empty() && head->second.shape[0] <= kMostClasses;
   return usable ? head->second.shape[0] : 1000;
 }
 
-// The network for photos that the tensors fit best.
-ModelSpec guess_spec(const Weights& weights) {
-  ModelSpec best;
-  std::size_t fewest = 0;
-  for (const BuiltIn& network : built_in_networks()) {
-    if (!network.for_photos) continue;
-    ModelSpec spec{&network, imagenet_preprocessing()};
-    spec.classes.resize(class_count(spec, weights));
-    const std::size_t count = mismatches(spec, weights).size();
-    if (best.network != nullptr && count >= fewest) continue;
-    best = {&network, spec.preprocessing};
-    fewest = count;
+// The network that the tensors fit best: the expected one, or one made for photos.
+ModelSpec guess_spec(const Weights& weights, const ModelSpec* expected) {
+  std::vector<ModelSpec> candidates;
+  if (expected != nullptr) {
+    candidates.push_back(
+        {expected->network, expected->network->photo_recipe.value_or(expected->preprocessing)});
   }
-  return best;
+  for (const ArchitecturePtr& network : built_in_networks()) {
+    if (network->photo_recipe) candidates.push_back({network, *network->photo_recipe});
+  }
+  // The share of tensors, because a small network has few to miss.
+  const auto misfit = [&](ModelSpec spec) {
+    spec.classes.resize(spec.network->classes.value_or(class_count(spec, weights)));
+    return static_cast<double>(mismatches(spec, weights).size()) /
+           static_cast<double>(spec.parameters().size() + weights.size());
+  };
+  std::vector<double> misfits;
+  std::ranges::transform(candidates, std::back_inserter(misfits), misfit);
+  return candidates[std::ranges::min_element(misfits) - misfits.begin()];
 }
 
-Model import_weights(const fs::path& path, Weights weights, Observer& observer) {
+Model import_weights(const fs::path& path, Weights weights, const ModelSpec* expected,
+                     Observer& observer) {
   strip_wrappers(weights);
   const fs::path config = path.parent_path() / "config.json";
   const bool described = path.filename() == "model.safetensors" && fs::exists(config);
   Model model{described ? from_timm_config(read_file(config, kLargestTimmConfig), config.string())
-                        : guess_spec(weights),
+                        : guess_spec(weights, expected),
               std::move(weights)};
   const std::int64_t count = class_count(model.spec, model.weights);
   if (std::ssize(model.spec.classes) != count) {
@@ -66,11 +75,13 @@ Model import_weights(const fs::path& path, Weights weights, Observer& observer) 
   }
   check_weights(model, path.string());
   if (!described) {
+    const Preprocessing& input = model.spec.preprocessing;
     observer.warning(fmt::format(
-        "{} does not describe itself; taking it as {} with timm's preprocessing and {} (--classes "
-        "names them)",
+        "{} does not describe itself; taking it as {} with {} (--classes names them), for pixels "
+        "with mean {:.3} and deviation {:.3}",
         path.string(), model.spec.network->name,
-        count == 1000 ? "ImageNet's classes" : "numbered classes"));
+        count == 1000 ? "ImageNet's classes" : "numbered classes", fmt::join(input.mean, "/"),
+        fmt::join(input.deviation, "/")));
   }
   return model;
 }
@@ -86,13 +97,14 @@ void write_model_file(const fs::path& path, Model model) {
   write_safetensors(path, file);
 }
 
-Model read_model_file(const fs::path& path, Observer& observer) {
+Model read_model_file(const fs::path& path, Observer& observer, const ModelSpec* expected) {
   TensorFile file = read_tensor_file(path);
   // Casting a whole state dict to half precision turns these counters into ordinary tensors.
   std::erase_if(file.tensors,
                 [](const auto& entry) { return entry.first.ends_with(".num_batches_tracked"); });
-  if (!is_our_metadata(file.metadata))
-    return import_weights(path, std::move(file.tensors), observer);
+  if (!is_our_metadata(file.metadata)) {
+    return import_weights(path, std::move(file.tensors), expected, observer);
+  }
   Model model{from_metadata(file.metadata, path.string()), std::move(file.tensors),
               file.counters.empty() ? 0 : file.counters.begin()->second};
   check_weights(model, path.string());

@@ -10,8 +10,10 @@ namespace flatout {
 // Atomic. PyTorch's load_state_dict takes the tensors as they are.
 void write_model_file(const std::filesystem::path& path, Model model);
 
-// Reads our own files, and imports the safetensors of timm and torchvision, whose recipe comes
-// from a config.json beside them. The observer hears of anything that had to be assumed.
-Model read_model_file(const std::filesystem::path& path, Observer& observer);
+// Reads our own files, and imports the weights of timm and torchvision, as safetensors or as
+// PyTorch saves them. Those that do not say what they are may also be of the `expected` network.
+// The observer hears of anything that had to be assumed.
+Model read_model_file(const std::filesystem::path& path, Observer& observer,
+                      const ModelSpec* expected = nullptr);
 
 }  // namespace flatout

@@ -9,7 +9,13 @@ namespace flatout {
 
 constexpr const char* kBestModelName = "best.safetensors";
 
-// `name` is a model file, a run folder, or a hub name such as "hf:timm/resnet50.a1_in1k".
-Model open_model(const std::string& name, Observer& observer);
+// Whether it is a name such as "hf:timm/resnet50.a1_in1k" or "torchvision:alexnet".
+bool is_published_name(const std::string& name);
+
+// `name` is such a name, a model file or a run folder. `expected` is as for read_model_file.
+Model open_model(const std::string& name, Observer& observer, const ModelSpec* expected = nullptr);
+
+// The built-in network or network file that `name` stands for; null if it is neither.
+ArchitecturePtr open_network(const std::string& name);
 
 }  // namespace flatout

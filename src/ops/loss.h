@@ -4,15 +4,21 @@
 
 namespace flatout {
 
+struct LossTerms {
+  float smoothing = 0;               // this much of each target is spread over all classes
+  std::vector<float> class_weights;  // multiply each class's part of a target; empty: all 1
+  float weight = 1;                  // multiplies the loss
+};
+
 // The mean over the batch of softmax cross-entropy. A sample's target is its label and, with a
-// given share, a second label (mixup, cutmix); `smoothing` of it is spread over all classes.
+// given share, a second label (mixup, cutmix).
 struct CrossEntropy final : Op {
   enum Input { kLogits, kLabels, kOtherLabels, kOtherShares };
-  enum Output { kLoss, kCorrect };  // the second counts samples whose top class is the label
+  enum Output { kLoss, kTop1 };  // the second is the share of samples whose top class is the label
 
-  float smoothing;
+  LossTerms terms;
 
-  explicit CrossEntropy(float spread) : smoothing(spread) {}
+  explicit CrossEntropy(LossTerms given) : terms(std::move(given)) {}
   std::string_view name() const override { return "cross_entropy"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
@@ -20,9 +26,9 @@ struct CrossEntropy final : Op {
 
 // The gradient of that loss for the logits, from the same inputs.
 struct CrossEntropyGrad final : Op {
-  float smoothing;
+  LossTerms terms;
 
-  explicit CrossEntropyGrad(float spread) : smoothing(spread) {}
+  explicit CrossEntropyGrad(LossTerms given) : terms(std::move(given)) {}
   std::string_view name() const override { return "cross_entropy_grad"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };

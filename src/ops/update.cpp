@@ -1,24 +1,50 @@
 #include "ops/update.h"
 
+#include <algorithm>
+#include <cmath>
+
 namespace flatout {
 namespace {
 
 TensorType counter() { return {DType::i32, {1}}; }
 
-}  // namespace
+TensorType scalar() { return {DType::f32, {1}}; }
 
-std::vector<TensorType> AllFinite::infer(const Operands& inputs) const {
+void expect_floats(const Operands& inputs) {
   for (int position = 0; position < inputs.size(); ++position) {
     inputs.expect(position, {DType::f32, inputs[position].shape}, "input");
   }
+}
+
+void expect_pairs(const Operands& inputs, int first) {
+  for (int position = first; position < inputs.size(); position += 2) {
+    inputs.expect(position + 1, inputs[position], "value");
+  }
+}
+
+}  // namespace
+
+std::vector<TensorType> Accumulate::infer(const Operands& inputs) const {
+  expect_floats(inputs);
+  expect_pairs(inputs, 0);
+  return {};
+}
+
+std::vector<TensorType> GlobalNorm::infer(const Operands& inputs) const {
+  expect_floats(inputs);
+  return {scalar()};
+}
+
+std::vector<TensorType> AllFinite::infer(const Operands& inputs) const {
+  expect_floats(inputs);
   return {counter()};
 }
 
 std::vector<TensorType> Tally::infer(const Operands& inputs) const {
   inputs.expect(kFinite, counter(), "finite flag");
   inputs.expect(kTotals, Totals::type(), "totals");
-  inputs.expect(kLoss, {DType::f32, {1}}, "loss");
-  inputs.expect(kCorrect, counter(), "correct count");
+  inputs.expect(kLoss, scalar(), "loss");
+  inputs.expect(kTop1, scalar(), "top-1");
   return {};
 }
 
@@ -39,17 +65,33 @@ bool TrackMoments::writes(int position) const {
 std::vector<TensorType> Optimize::infer(const Operands& inputs) const {
   inputs.expect(kFinite, counter(), "finite flag");
   inputs.expect(kTotals, Totals::type(), "totals");
+  inputs.expect_if_present(kNorm, scalar(), "norm");
   for (int tensor = 0; tensor < tensors(); ++tensor) {
     const TensorType& weight = inputs[position(tensor, kWeight)];
     inputs.expect(position(tensor, kGradient), weight, "gradient");
     inputs.expect(position(tensor, kVelocity), weight, "velocity");
-    if (method == Method::adamw) inputs.expect(position(tensor, kSquares), weight, "squares");
+    if (has_squares()) inputs.expect(position(tensor, kSquares), weight, "squares");
   }
   return {};
 }
 
 bool Optimize::writes(int position) const {
   return position >= kFirstTensor && (position - kFirstTensor) % kTensorInputs != kGradient;
+}
+
+float Optimize::clip_factor(const float* norm) const {
+  return norm != nullptr ? std::min(1.0F, largest_norm / (*norm + 1e-6F)) : 1;
+}
+
+std::vector<TensorType> Average::infer(const Operands& inputs) const {
+  inputs.expect(kFinite, counter(), "finite flag");
+  inputs.expect(kTotals, Totals::type(), "totals");
+  expect_pairs(inputs, kFirstPair);
+  return {};
+}
+
+double Average::gain(const Totals& totals) const {
+  return (1 - decay) / (1 - std::pow(decay, totals.applied_steps));
 }
 
 }  // namespace flatout

@@ -1,11 +1,28 @@
 #pragma once
 
+#include <array>
+
 #include "graph/op.h"
 
-// The ops of the update phase. Each takes all its tensors at once, so that it is one launch, and
-// each leaves its state alone when the step was not finite.
+// The ops that follow the backward pass. Each takes all its tensors at once, so that it is one
+// launch. Those with a finite flag leave their state alone when it is 0.
 
 namespace flatout {
+
+// Adds each value, times StepValues::share, to its sum. The first part of a batch starts the sums.
+struct Accumulate final : Op {
+  enum PairInput { kSum, kValue, kPairInputs };
+
+  std::string_view name() const override { return "accumulate"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  bool writes(int position) const override { return position % kPairInputs == kSum; }
+};
+
+// f32[1]: the Euclidean length of all the inputs together.
+struct GlobalNorm final : Op {
+  std::string_view name() const override { return "global_norm"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
 
 // i32[1]: 1 if no input holds an infinity or NaN, else 0.
 struct AllFinite final : Op {
@@ -27,14 +44,15 @@ struct Totals {
 
 // Adds one step to the Totals.
 struct Tally final : Op {
-  enum Input { kFinite, kTotals, kLoss, kCorrect };
+  enum Input { kFinite, kTotals, kLoss, kTop1 };
 
   std::string_view name() const override { return "tally"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   bool writes(int position) const override { return position == kTotals; }
 };
 
-// Moves running statistics towards a batch's moments, its variance made unbiased.
+// Moves running statistics towards a batch's moments, its variance made unbiased. The mean moments
+// of a batch in parts move them as far as that many batches would.
 struct TrackMoments final : Op {
   enum Input { kFinite, kFirstLayer };
   enum LayerInput { kRunningMean, kRunningVariance, kMean, kVariance, kLayerInputs };
@@ -50,27 +68,54 @@ struct TrackMoments final : Op {
   }
 };
 
-// PyTorch's SGD with momentum, or its AdamW. It runs after Tally, whose count includes this step.
+// PyTorch's optimizers. It runs after Tally, whose count includes this step.
 struct Optimize final : Op {
-  enum class Method { sgd, adamw };
-  enum Input { kFinite, kTotals, kFirstTensor };
+  enum class Method { sgd, nesterov, adam, adamw };
+  static constexpr std::array<std::string_view, 4> kMethodNames{"sgd", "nesterov", "adam", "adamw"};
+
+  enum Input { kFinite, kTotals, kNorm, kFirstTensor };  // the gradients' norm is optional
   enum TensorInput { kWeight, kGradient, kVelocity, kSquares, kTensorInputs };  // SGD: no squares
 
   Method method = Method::sgd;
   double momentum = 0.9;  // Adam's first beta
   double squares_momentum = 0.999;
   double epsilon = 1e-8;
+  float largest_norm = 0;           // given the norm, gradients are scaled down to this
   std::vector<float> weight_decay;  // of each tensor
   std::vector<float> rate_factor;   // likewise
 
+  bool has_squares() const { return method == Method::adam || method == Method::adamw; }
+  // `norm` may be null.
+  float clip_factor(const float* norm) const;
+
   std::string_view name() const override { return "optimize"; }
-  std::string attributes() const override { return method == Method::sgd ? "sgd" : "adamw"; }
+  std::string attributes() const override {
+    return std::string(kMethodNames[static_cast<int>(method)]);
+  }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   bool writes(int position) const override;
   int tensors() const { return static_cast<int>(weight_decay.size()); }
   static int position(int tensor, TensorInput input) {
     return kFirstTensor + tensor * kTensorInputs + input;
   }
+};
+
+// An exponential moving average of each value over the applied steps. It is divided by the sum of
+// its weights, so that it does not lean towards where it started.
+struct Average final : Op {
+  enum Input { kFinite, kTotals, kFirstPair };
+  enum PairInput { kAverage, kValue, kPairInputs };
+
+  double decay;
+
+  explicit Average(double kept) : decay(kept) {}
+  std::string_view name() const override { return "average"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  bool writes(int position) const override {
+    return position >= kFirstPair && (position - kFirstPair) % kPairInputs == kAverage;
+  }
+  // How far this step moves an average towards its value.
+  double gain(const Totals& totals) const;
 };
 
 }  // namespace flatout

@@ -24,7 +24,8 @@ std::vector<bool> dependents_of(const Graph& graph, const std::vector<ValueId>& 
 }  // namespace
 
 std::vector<ValueId> differentiate(Graph& graph, ValueId result,
-                                   const std::vector<ValueId>& variables, ValueId seed) {
+                                   const std::vector<ValueId>& variables, ValueId seed,
+                                   const std::vector<ValueId>& other_losses) {
   const std::vector<bool> wanted = dependents_of(graph, variables);
   std::vector<ValueId> gradients(graph.values.size(), kNoValue);
   gradients[result] = seed;
@@ -32,7 +33,8 @@ std::vector<ValueId> differentiate(Graph& graph, ValueId result,
   for (std::size_t index = graph.nodes.size(); index-- > 0;) {
     const Node node = graph.nodes[index];  // a copy, because the list grows
     const ValueId output = node.outputs.at(0);
-    if (!wanted[output] || (output != result && gradients[output] == kNoValue)) continue;
+    const bool starts = output == result || std::ranges::count(other_losses, output) > 0;
+    if (!wanted[output] || (!starts && gradients[output] == kNoValue)) continue;
     Derivation derivation(graph, node, wanted, gradients);
     node.op->differentiate(derivation);
     for (const auto& [value, share] : derivation.shares()) {

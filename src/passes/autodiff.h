@@ -9,8 +9,10 @@ namespace flatout {
 // Appends the backward pass, and returns the gradient of each of `variables`. Nothing is computed
 // for values that lead to none of them.
 //
-// `result` is a loss, or, given `seed`, any value whose gradient `seed` is.
+// `result` is a loss, or, given `seed`, any value whose gradient `seed` is. Any `other_losses` are
+// added to it.
 std::vector<ValueId> differentiate(Graph& graph, ValueId result,
-                                   const std::vector<ValueId>& variables, ValueId seed = kNoValue);
+                                   const std::vector<ValueId>& variables, ValueId seed = kNoValue,
+                                   const std::vector<ValueId>& other_losses = {});
 
 }  // namespace flatout

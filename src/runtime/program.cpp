@@ -23,13 +23,14 @@ Program::Program(Graph graph, Backend& backend) : graph_(std::move(graph)), back
   plan_ = plan_memory(schedule_.blocks);
 }
 
-void Program::bind(const State& state, Buffer arena) {
+void Program::bind(const State& state, Buffer arena, const std::string& variant) {
   arena_ = std::move(arena);
   const auto address = [&](ValueId id) -> void* {
     if (id == kNoValue) return nullptr;
     const Value& value = graph_.values[id];
-    return value.storage == Storage::state ? state.address(value.name, value.type)
-                                           : block_address(schedule_.value_blocks[id]);
+    if (value.storage != Storage::state) return block_address(schedule_.value_blocks[id]);
+    const std::string preferred = value.name + variant;
+    return state.address(state.has(preferred) ? preferred : value.name, value.type);
   };
   launches_.clear();
   std::array<std::vector<Launch>, kPhaseCount> by_phase;

@@ -31,8 +31,8 @@ class Program {
   std::int64_t arena_bytes() const { return plan_.bytes; }
 
   // Programs that take turns may share an arena, if each runs its prepare phase on its turn.
-  // `state` must outlive the program.
-  void bind(const State& state, Buffer arena);
+  // `state` must outlive the program. Where it has a tensor NAME + `variant`, that stands for NAME.
+  void bind(const State& state, Buffer arena, const std::string& variant = "");
 
   // These allocate nothing. `rows` counts along a value's first dimension.
   void set_step(const StepValues& step);

@@ -17,6 +17,7 @@ class State {
 
   static std::int64_t bytes_for(const Graph& graph);
 
+  bool has(const std::string& name) const { return entries_.contains(name); }
   // Throws if there is no such tensor, or it has another type.
   void* address(const std::string& name, const TensorType& type) const;
   void write(const std::string& name, const TensorType& type, const void* host);

@@ -155,6 +155,8 @@ TensorFile parse_file(std::string_view content) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(data.data()) + entry.begin;
     if (entry.shape.empty() && entry.type->to_integer != nullptr) {
       file.counters[entry.name] = entry.type->to_integer(bytes);
+    } else if (entry.name.starts_with(':') && entry.type->name == "U8") {
+      file.byte_strings[entry.name] = data.substr(entry.begin, entry.elements);
     } else {
       HostTensor& tensor = file.tensors[entry.name];
       tensor.shape = entry.shape;
@@ -186,6 +188,9 @@ std::string header_for(const TensorFile& file) {
            elements);
     }
     add(name, "F32", tensor.shape, elements * sizeof(float));
+  }
+  for (const auto& [name, bytes] : file.byte_strings) {
+    add(name, "U8", {std::ssize(bytes)}, bytes.size());
   }
   std::string text = header.dump();
   text.append((8 - text.size() % 8) % 8, ' ');
@@ -225,6 +230,7 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
   for (const auto& [name, tensor] : file.tensors) {
     output.write(tensor.values.data(), tensor.values.size() * sizeof(float));
   }
+  for (const auto& [name, bytes] : file.byte_strings) output.write(bytes.data(), bytes.size());
   output.commit();
 }
 

@@ -19,6 +19,8 @@ struct TensorFile {
   // Scalar I64 tensors, such as batch norm's num_batches_tracked.
   std::map<std::string, std::int64_t> counters;
   std::map<std::string, std::string> metadata;
+  // Too long for metadata: safetensors keeps them as U8 tensors. Their names start with a colon.
+  std::map<std::string, std::string> byte_strings;
 };
 
 // Reads safetensors or a PyTorch checkpoint, as the leading bytes say. Nothing in the file is

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "models/open_model.h"
+#include "train/starting_model.h"
 
 namespace flatout {
 
@@ -11,6 +13,24 @@ BenchData open_bench_data(const std::string& path, Context context) {
   if (path.empty()) return {};
   const TrainingData data = open_training_data({.data = path, .val_split = 0}, context);
   return {data.train, data.classes, survey_images(data.train, context)};
+}
+
+Model model_to_measure(const std::string& name, const std::string& img_size, const BenchData& data,
+                       Observer& observer) {
+  Model model;
+  if (const ArchitecturePtr network = open_network(name); !network) {
+    model = open_model(name, observer);
+  } else if (data.real()) {
+    model.spec = {network, preprocessing_from_data(*network, data.survey), data.classes};
+  } else {
+    const bool small = network->photo_size < imagenet_preprocessing().height;
+    const ImageSurvey mnist{28, 28, true, {0.5F}, {0.3F}};
+    const ImageSurvey imagenet{375, 500, false, {0.45F, 0.45F, 0.45F}, {0.23F, 0.23F, 0.23F}};
+    model.spec = {network, preprocessing_from_data(*network, small ? mnist : imagenet),
+                  numbered_classes(network->classes.value_or(small ? 10 : 1000))};
+  }
+  override_input(model.spec.preprocessing, img_size, "");
+  return model;
 }
 
 BenchInput::BenchInput(const BenchData& data, LoaderOptions options, int classes, Context context) {

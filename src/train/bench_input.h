@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/loader.h"
+#include "models/model.h"
 
 namespace flatout {
 
@@ -18,6 +19,11 @@ struct BenchData {
 
 // All the training samples at `path`, or none if it is empty.
 BenchData open_bench_data(const std::string& path, Context context);
+
+// A model as it is, or a network without weights. Without data, `mlp` and `cnn` are set up for
+// MNIST, and the others for ImageNet.
+Model model_to_measure(const std::string& name, const std::string& img_size, const BenchData& data,
+                       Observer& observer);
 
 // Batches without end: from the data epoch after epoch, or else one of random pixels.
 class BenchInput {

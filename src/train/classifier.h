@@ -20,8 +20,11 @@ class Classifier {
 
   // Takes weights and memory of its own, and prepares.
   void start(const Weights& weights);
-  // Or shares a learner's. Then call prepare() whenever the learner has run.
-  void share(const State& state, Buffer arena) { program_.bind(state, std::move(arena)); }
+  // Or shares a learner's, and uses its averaged weights if it has any. Then call prepare()
+  // whenever the learner has run.
+  void share(const State& state, Buffer arena) {
+    program_.bind(state, std::move(arena), kAverageSuffix);
+  }
   void prepare() { program_.run(Phase::prepare); }
 
   // [batch.size][classes], valid until the next call.

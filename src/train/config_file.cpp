@@ -1,16 +1,13 @@
 #include "train/config_file.h"
 
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <filesystem>
 #include <sstream>
 
 #include "base/error.h"
-
 #include "base/text.h"
-#include "data/sources/text_file.h"
-#include "models/built_in.h"
+#include "models/open_model.h"
+#include "models/toml_text.h"
 #include "train/option_fields.h"
 
 namespace flatout {
@@ -19,29 +16,38 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kVersion = 1;
-constexpr std::size_t kLargestConfig = 64 << 10;
 
 template <class Visit>
 void for_each_key(TrainOptions& options, const Visit& visit) {
   visit("data", options.data, "");
   visit("pretrained", options.pretrained, "");
   visit("out", options.out, "");
-  for_each_field(options, visit);
+  for_each_model_field(options, visit);
+  for_each_recipe_field(options, visit);
+  for_each_stopping_field(options, visit);
   for_each_field(options.loading, visit);
   for_each_field(options.augmentation, visit);
   for_each_field(options.compute, visit);
 }
 
-void anchor_paths(TrainOptions& options, const fs::path& folder) {
+enum class PathStyle { native, any };
+
+void anchor_paths(TrainOptions& options, const fs::path& folder, PathStyle path_style) {
   const auto anchor = [&](std::string& path) {
-    if (!path.empty()) path = (folder / path).lexically_normal().string();
+    if (path.empty()) return;
+    // A backslash can be part of a name, but is far more often from Windows.
+    std::error_code ignored;
+    if (!fs::exists(folder / path, ignored) && path_style == PathStyle::any) {
+      std::ranges::replace(path, '\\', '/');
+    }
+    path = (folder / path).lexically_normal().string();
   };
   for (std::string* path : {&options.data, &options.val, &options.classes, &options.out}) {
     anchor(*path);
   }
   for (std::string* model : {&options.model, &options.pretrained}) {
     const bool word = *model == "auto" || *model == "yes" || *model == "no";
-    if (!word && !model->starts_with("hf:") && find_built_in(*model) == nullptr) anchor(*model);
+    if (!word && !is_published_name(*model) && find_built_in(*model) == nullptr) anchor(*model);
   }
 }
 
@@ -74,11 +80,34 @@ const char* read_value(const toml::node& node, T& value) {
   return std::is_integral_v<T> ? "a whole number" : "a number";
 }
 
+// Lists and tables become what the flag takes: "a,b" and "a=1,b=2".
+const char* read_value(const toml::node& node, std::string& value);
+
+const char* append_item(const toml::node& node, const std::string& key, std::string& list) {
+  std::string item;
+  if (!node.is_value() || read_value(node, item) != nullptr) {
+    return "a flat list or table; put quotes around keys that have dots";
+  }
+  list += (list.empty() ? "" : ",") + (key.empty() ? "" : key + '=') + item;
+  return nullptr;
+}
+
 const char* read_value(const toml::node& node, std::string& value) {
-  if (const auto* text = node.as_string()) {
+  value.clear();
+  if (const auto* list = node.as_array()) {
+    for (const toml::node& item : *list) {
+      if (const char* wanted = append_item(item, "", value)) return wanted;
+    }
+  } else if (const auto* table = node.as_table()) {
+    for (const auto& [key, item] : *table) {
+      if (const char* wanted = append_item(item, std::string(key.str()), value)) return wanted;
+    }
+  } else if (const auto* text = node.as_string()) {
     value = text->get();
-  } else if (const auto* number = node.as_integer()) {
-    value = std::to_string(number->get());
+  } else if (const auto* whole = node.as_integer()) {
+    value = std::to_string(whole->get());
+  } else if (const auto* number = node.as_floating_point()) {
+    value = fmt::format("{}", number->get());
   } else if (const auto* flag = node.as_boolean()) {
     value = flag->get() ? "yes" : "no";
   } else {
@@ -93,23 +122,11 @@ const char* read_value(const toml::node& node, std::optional<T>& value) {
   return read_value(node, value.emplace());
 }
 
-toml::table parse(const std::string& path) {
-  const std::string text = as_utf8(read_text_file(path, kLargestConfig));
-  try {
-    return toml::parse(text);
-  } catch (const toml::parse_error& error) {
-    reject(
-        "{}, line {}: {}; write each setting as key = value, with text in quotes (single quotes "
-        "if it has backslashes)",
-        path, error.source().begin.line, error.description());
-  }
-}
-
 }  // namespace
 
 std::string config_text(TrainOptions options) {
   options.out.clear();  // a run that repeats this one needs a folder of its own
-  anchor_paths(options, fs::current_path());
+  anchor_paths(options, fs::current_path(), PathStyle::native);
   std::string text = "# To repeat this run: flatout train --config THIS_FILE\n";
   write_key(text, "version", kVersion);
   for_each_key(options, [&](const char* key, const auto& value, const char* /*help*/) {
@@ -119,17 +136,12 @@ std::string config_text(TrainOptions options) {
 }
 
 TrainOptions read_train_config(const std::string& path) {
-  const toml::table table = parse(path);
-  if (const toml::node* version = table.get("version");
-      version != nullptr && version->value<std::int64_t>() != kVersion) {
-    reject("{} has configuration version {}, but this flatout reads version {}; upgrade flatout",
-           path, version->value_or(std::int64_t{0}), kVersion);
-  }
+  const toml::table table = parse_toml(read_toml_text(path), path);
+  check_version(table, kVersion, "configuration", path);
   TrainOptions options;
   for (const auto& entry : table) {
     const toml::node& node = entry.second;
-    std::string name(entry.first.str());
-    std::replace(name.begin(), name.end(), '_', '-');
+    const std::string name = dashed(entry.first.str());
     bool known = name == "version";
     for_each_key(options, [&](const char* key, auto& value, const char* /*help*/) {
       if (name != key) return;
@@ -138,12 +150,15 @@ TrainOptions read_train_config(const std::string& path) {
         reject("{}, line {}: {} must be {}", path, node.source().begin.line, key, wanted);
       }
     });
+    if (name == "layer" || name == "base") {
+      reject("{} is a network file; give it to --model, not --config", path);
+    }
     if (!known) {
       reject("{}, line {}: there is no setting \"{}\"; `flatout train --help` lists them", path,
              node.source().begin.line, entry.first.str());
     }
   }
-  anchor_paths(options, fs::path(path).parent_path());
+  anchor_paths(options, fs::path(path).parent_path(), PathStyle::any);
   return options;
 }
 

@@ -47,7 +47,7 @@ void Device::require_memory(std::int64_t bytes, int batch_size) const {
   if (bytes <= backend_->memory_bytes()) return;
   reject("a batch of {} needs {} of memory, but there is {}; lower {}", batch_size,
          format_bytes(bytes), format_bytes(backend_->memory_bytes()),
-         batch_size > 1 ? "--batch-size or --img-size" : "--img-size");
+         batch_size > 1 ? "--batch-size or --img-size, or train with --micro-batch" : "--img-size");
 }
 
 }  // namespace flatout

@@ -1,10 +1,18 @@
 #pragma once
 
+#include <functional>
+
 #include "data/loader.h"
 #include "runtime/program.h"
 #include "train/step_graph.h"
 
 namespace flatout {
+
+// All that training has changed on the device.
+struct Snapshot {
+  Weights tensors;  // the parameters, and the StepGraph's memory
+  Totals totals;
+};
 
 // A compiled training step, and the state it changes.
 class Learner {
@@ -15,17 +23,26 @@ class Learner {
   Program& program() { return program_; }
   std::int64_t state_bytes() const { return State::bytes_for(program_.graph()); }
 
-  // `arena` has at least program().arena_bytes().
-  void start(const Weights& weights, Buffer arena);
+  // `arena` has at least program().arena_bytes(). Memory that `from` lacks starts afresh.
+  void start(const Snapshot& from, Buffer arena);
+  // Needed again whenever another program has used the arena.
+  void prepare() { program_.run(Phase::prepare); }
 
-  void load(const Batch& batch, double learning_rate);
-  // Enqueues a whole step; it does not wait for the device.
-  void step(const Batch& batch, double learning_rate);
+  // Enqueues a whole step; it does not wait for the device. A batch that is larger than the graph
+  // goes through in equal parts. Between them, `on_part` gets the number of samples done, and may
+  // throw to abandon the step without a trace.
+  void step(const Batch& batch, double learning_rate, std::uint64_t random_key = 0,
+            const std::function<void(int)>& on_part = {});
 
   // These wait for the device.
   Totals totals() const;
+  Snapshot snapshot() const;
+  // Averaged, if the recipe says so.
   Weights weights() const;
   const State& state() const { return *state_; }
+
+  // The tensors of a snapshot.
+  std::vector<Parameter> kept_tensors() const;
 
  private:
   StepGraph step_;
@@ -33,5 +50,8 @@ class Learner {
   Program program_;
   std::unique_ptr<State> state_;
 };
+
+// The model's tensors out of a snapshot's: the averages where there are any.
+Weights model_weights(Weights tensors);
 
 }  // namespace flatout

@@ -16,31 +16,58 @@ void for_each_field(ComputeOptions& options, Visit&& visit) {
   visit("fusion", options.fusion, "Merge memory-bound ops into their neighbours");
 }
 
-// Leaves out the nested options, and `data`, `pretrained` and `out`, which are no ordinary flags.
 template <class Visit>
-void for_each_field(TrainOptions& options, Visit&& visit) {
+void for_each_model_field(TrainOptions& options, Visit&& visit) {
   visit("model", options.model,
-        "mlp, cnn, resnet18, resnet34, resnet50, or a model to fine-tune (default: pretrained "
-        "resnet18 for photos, cnn for tiny images)");
+        "A built-in network (`flatout summary --help` lists them), a network file, or a model to "
+        "fine-tune (default: pretrained resnet18 for photos, cnn for tiny images)");
   visit("val", options.val, "Validation data (default: DATA's own, or else a split)");
   visit("val-split", options.val_split,
         "Share of each class to hold out (default: 0.2 if there is no validation data)");
   visit("classes", options.classes, "File with one class name a line, in output order");
   visit("img-size", options.img_size, "Input size: 224, or 224x320 with the height first");
   visit("fit", options.fit, "How evaluation fits an image to that size: crop or squash");
+}
+
+template <class Visit>
+void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
   visit("epochs", options.epochs, "Passes over the data (default: 10, more for tiny sets)");
   visit("batch-size", options.batch_size, "Images in a step, or auto");
-  visit("optimizer", options.optimizer, "adamw or sgd");
+  visit("micro-batch", options.micro_batch,
+        "Most images in memory at once; a larger batch accumulates its gradients");
+  visit("optimizer", options.optimizer, "adamw, adam, sgd or nesterov");
   visit("lr", options.lr, "Peak learning rate (default: to suit optimizer, batch and weights)");
-  visit("head-lr-factor", options.head_lr_factor,
-        "The last layer's rate as a multiple of that (default: 10 when fine-tuning without --lr, "
-        "else 1)");
+  visit(
+      "head-lr-factor", options.head_lr_factor,
+      "The head's rate as a multiple of that (default: 10 when fine-tuning without --lr, else 1)");
+  visit("lr-factor", options.lr_factor, "Such multiples for any layers: fc=5,conv1..layer2=0.1");
+  visit("freeze", options.freeze, "Layers to keep as they are: backbone, or conv1..layer2,*.bn1");
   visit("momentum", options.momentum, "SGD's momentum, or Adam's first beta");
-  visit("weight-decay", options.weight_decay, "Default: 0.05 for adamw, 0.0005 for sgd");
+  visit("beta2", options.beta2, "Adam's second beta");
+  visit("opt-eps", options.opt_eps, "Adam's epsilon");
+  visit("weight-decay", options.weight_decay, "Default: 0.05 for adamw, 0 for adam, else 0.0005");
+  visit("schedule", options.schedule, "How the rate falls: cosine, step or constant");
   visit("warmup-epochs", options.warmup_epochs,
-        "How long the rate rises before its cosine decay (default: 5% of the run)");
+        "How long the rate rises first (default: 5% of the run for cosine, else 0)");
+  visit("decay-epochs", options.decay_epochs,
+        "For step: epochs between drops (default: a third of the run)");
+  visit("decay-rate", options.decay_rate, "For step: what each drop multiplies the rate by");
   visit("label-smoothing", options.label_smoothing, "Share of each target spread over all classes");
-  visit("seed", options.seed, "Decides initial weights, split, order and augmentation");
+  visit("class-weights", options.class_weights,
+        "Weights in the loss: balanced, cat=2,dog=0.5, or a number for each class");
+  visit("clip-grad", options.clip_grad, "Largest norm of the whole gradient; 0 turns it off");
+  visit("ema", options.ema,
+        "Validate and save a moving average of the weights, with this decay; 0 turns it off");
+  visit("seed", options.seed, "Decides initial weights, split, order, augmentation and dropout");
+}
+
+template <class Visit>
+void for_each_stopping_field(TrainOptions& options, Visit&& visit) {
+  visit("val-every", options.val_every, "Steps between validations; 0 validates after each epoch");
+  visit("patience", options.patience,
+        "Stop after this many validations without a better top-1; 0 never does");
+  visit("time-limit", options.time_limit, "Validate, save and stop after such as 90s, 15m or 2h");
+  visit("checkpoint-every", options.checkpoint_every, "Longest time between checkpoints");
 }
 
 }  // namespace flatout

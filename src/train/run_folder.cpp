@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "models/model_file.h"
 #include "models/open_model.h"
 #include "train/config_file.h"
@@ -17,6 +16,8 @@ constexpr const char* kDefaultParent = "runs";
 constexpr const char* kConfigName = "config.toml";
 constexpr const char* kMetricsName = "metrics.csv";
 constexpr const char* kLastModelName = "last.safetensors";
+constexpr const char* kCheckpointName = "checkpoint.safetensors";
+constexpr const char* kReportName = "report.html";
 
 fs::path full_path(const fs::path& path) {
   std::error_code ignored;
@@ -39,13 +40,13 @@ bool make_folder(const fs::path& path) {
   return made;
 }
 
-fs::path make_run_folder(const TrainOptions& options) {
+fs::path make_run_folder(const TrainOptions& options, const std::string& network) {
   if (!options.out.empty()) {
     check_run_destination(options);
     make_folder(options.out);
     return options.out;
   }
-  const std::string name = full_path(options.data).stem().string() + '-' + options.model;
+  const std::string name = full_path(options.data).stem().string() + '-' + network;
   fs::path path = fs::path(kDefaultParent) / name;
   for (int number = 2; !make_folder(path); ++number) {
     path.replace_filename(fmt::format("{}-{}", name, number));
@@ -53,9 +54,7 @@ fs::path make_run_folder(const TrainOptions& options) {
   return path;
 }
 
-std::string cell(const std::optional<double>& value) {
-  return value ? fmt::format("{:.6g}", *value) : "";
-}
+std::string cell(double value) { return fmt::format("{:.6g}", value); }
 
 }  // namespace
 
@@ -67,35 +66,92 @@ void check_run_destination(const TrainOptions& options) {
              out.string(), data);
     }
   }
-  for (const char* name : {kConfigName, kMetricsName, kLastModelName, kBestModelName}) {
+  if (options.resume || options.out.empty()) return;
+  for (const char* name :
+       {kConfigName, kMetricsName, kLastModelName, kBestModelName, kCheckpointName, kReportName}) {
     std::error_code ignored;
-    if (!options.out.empty() && fs::exists(out / name, ignored)) {
-      reject("{} already holds a run, which is never overwritten; choose another folder with --out",
-             out.string());
+    if (fs::exists(out / name, ignored)) {
+      reject(
+          "{0} already holds a run, which is never overwritten; choose another folder with --out, "
+          "or go on with --resume {0}",
+          out.string());
     }
   }
 }
 
-RunFolder::RunFolder(const TrainOptions& options)
-    : path_(make_run_folder(options)),
-      metrics_(
-          "epoch,steps,lr,train_loss,train_top1,val_loss,val_top1,images_per_second,data_wait\n") {
-  write_file(path_ / kConfigName, config_text(options));
+TrainOptions options_to_resume(const std::string& run_dir) {
+  std::error_code ignored;
+  const fs::path given = run_dir;
+  const fs::path run = given.filename() == kCheckpointName ? given.parent_path() / "" : given;
+  if (!fs::is_regular_file(run / kConfigName, ignored)) {
+    reject("--resume {}: that is not a run folder with a {}; give one, or start a run with --out",
+           run_dir, kConfigName);
+  }
+  TrainOptions options = read_train_config((run / kConfigName).string());
+  options.out = run.empty() ? "." : run.string();
+  options.resume = true;
+  return options;
+}
+
+std::string metrics_row(int epoch, const TrainingPoint& training,
+                        const std::optional<ValidationPoint>& validation) {
+  return fmt::format("{},{},{},{},{},{},{},{},{}\n", epoch, training.step,
+                     cell(training.learning_rate), cell(training.loss), cell(training.top1),
+                     validation ? cell(validation->loss) : "",
+                     validation ? cell(validation->top1) : "", cell(training.images_per_second),
+                     cell(training.data_wait));
+}
+
+RunFolder::RunFolder(const TrainOptions& options, const std::string& network)
+    : path_(make_run_folder(options, network)), lock_(path_) {
+  if (lock_.held_by_another()) {
+    reject("another flatout is training in {}; stop it first", path_.string());
+  }
+  remove_partial_files(path_);
 }
 
 fs::path RunFolder::best_model() const { return path_ / kBestModelName; }
 
-void RunFolder::record(const EpochMetrics& metrics) {
-  metrics_ += fmt::format("{},{},{},{},{},{},{},{},{}\n", metrics.epoch, metrics.steps,
-                          cell(metrics.learning_rate), cell(metrics.train_loss),
-                          cell(metrics.train_top1), cell(metrics.val_loss), cell(metrics.val_top1),
-                          cell(metrics.images_per_second), cell(metrics.data_wait));
-  write_file(path_ / kMetricsName, metrics_);
+fs::path RunFolder::last_model() const { return path_ / kLastModelName; }
+
+std::optional<Checkpoint> RunFolder::read_checkpoint() const {
+  std::error_code ignored;
+  if (fs::exists(path_ / kCheckpointName, ignored)) {
+    return flatout::read_checkpoint(path_ / kCheckpointName);
+  }
+  // Models are written after the checkpoint, so these come from a run whose checkpoint is gone.
+  if (fs::exists(last_model(), ignored) || fs::exists(best_model(), ignored)) {
+    reject("{0} has no {1} to resume from; start a new run from its weights with --model {0}",
+           path_.string(), kCheckpointName);
+  }
+  return std::nullopt;
 }
 
-void RunFolder::save(const Model& model, bool best) const {
-  write_model_file(path_ / kLastModelName, model);
-  if (best) write_model_file(best_model(), model);
+void RunFolder::write_config(const TrainOptions& options) const {
+  write_file(path_ / kConfigName, config_text(options));
+}
+
+void RunFolder::write_metrics(const std::string& rows) const {
+  write_file(
+      path_ / kMetricsName,
+      "epoch,steps,lr,train_loss,train_top1,val_loss,val_top1,images_per_second,data_wait\n" +
+          rows);
+}
+
+void RunFolder::write_report(const std::string& page) const {
+  write_file(path_ / kReportName, page);
+}
+
+void RunFolder::save(const ModelSpec& spec, Weights tensors, const RunState& state) const {
+  write_checkpoint(path_ / kCheckpointName, spec, tensors, state);
+  write_models(spec, std::move(tensors), state);
+}
+
+void RunFolder::write_models(const ModelSpec& spec, Weights tensors, const RunState& state) const {
+  Model model{spec, model_weights(std::move(tensors)),
+              static_cast<std::int64_t>(state.now.totals.applied_steps)};
+  if (state.best && state.best->step == state.steps) write_model_file(best_model(), model);
+  write_model_file(last_model(), std::move(model));
 }
 
 }  // namespace flatout

@@ -4,42 +4,44 @@
 #include <optional>
 #include <string>
 
+#include "base/files.h"
 #include "flatout/train.h"
-#include "models/model.h"
+#include "train/checkpoint.h"
 
 namespace flatout {
-
-// One row of metrics.csv.
-struct EpochMetrics {
-  int epoch = 0;  // from 1
-  std::int64_t steps = 0;
-  double learning_rate = 0;
-  double train_loss = 0;
-  double train_top1 = 0;
-  std::optional<double> val_loss;
-  std::optional<double> val_top1;
-  double images_per_second = 0;
-  double data_wait = 0;
-};
 
 // Throws InputError if the run would overwrite another, or be written inside its data.
 void check_run_destination(const TrainOptions& options);
 
-// The files of one run. Every write is atomic.
+// A line of metrics.csv. `epoch` counts from 1.
+std::string metrics_row(int epoch, const TrainingPoint& training,
+                        const std::optional<ValidationPoint>& validation);
+
+// The files of one run, which no other process may train in meanwhile. Every write is atomic.
 class RunFolder {
  public:
-  // Makes options.out, or a new folder under runs/, and writes the resolved options to it.
-  explicit RunFolder(const TrainOptions& options);
+  // Opens or makes options.out, or else makes a new folder under runs/.
+  RunFolder(const TrainOptions& options, const std::string& network);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path best_model() const;
+  std::filesystem::path last_model() const;
 
-  void record(const EpochMetrics& metrics);
-  void save(const Model& model, bool best) const;
+  // Nothing if the run did not get that far.
+  std::optional<Checkpoint> read_checkpoint() const;
+
+  void write_config(const TrainOptions& options) const;
+  void write_metrics(const std::string& rows) const;
+  void write_report(const std::string& page) const;
+
+  // Writes the checkpoint, and then the models that follow from it. So wherever that is cut off,
+  // write_models can finish it from the checkpoint.
+  void save(const ModelSpec& spec, Weights tensors, const RunState& state) const;
+  void write_models(const ModelSpec& spec, Weights tensors, const RunState& state) const;
 
  private:
   std::filesystem::path path_;
-  std::string metrics_;
+  FolderLock lock_;
 };
 
 }  // namespace flatout

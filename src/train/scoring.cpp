@@ -29,6 +29,7 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
   observer.progress(current);
   loader.start_epoch(0);
   while (const Batch* batch = loader.next()) {
+    if (observer.stop_requested()) throw Interrupted();
     const std::span<const float> logits = classifier.logits(*batch);
     for (int row = 0; row < batch->size; ++row) {
       visit(batch->samples[row], batch->labels[row], logits.subspan(row * classes, classes));
@@ -53,30 +54,48 @@ bool all_finite(std::span<const float> values) {
                      [](float value) { return std::isfinite(value); });
 }
 
-void Scores::add(int label, std::span<const float> logits) {
+void Scores::add(std::int64_t sample, int label, std::span<const float> logits) {
+  constexpr std::size_t kMostMistakes = 36;
   ++top1_.samples;
   ++per_class_[label].samples;
-  loss_ += log_sum_exp(logits) - logits[label];
+  const double total = log_sum_exp(logits);
+  const double loss = total - logits[label];
+  loss_ += loss;
   if (!all_finite(logits)) {
     ++non_finite_;
+    ++confusion_[{label, -1}];
     return;
   }
+  const auto predicted = static_cast<int>(std::ranges::max_element(logits) - logits.begin());
+  ++confusion_[{label, predicted}];
   int ahead = 0;
   for (int index = 0; index < std::ssize(logits); ++index) {
     if (logits[index] > logits[label] || (logits[index] == logits[label] && index < label)) ++ahead;
   }
   if (ahead < 5) ++top5_;
-  if (ahead > 0) return;
-  ++top1_.correct;
-  ++per_class_[label].correct;
+  if (predicted == label) {
+    ++top1_.correct;
+    ++per_class_[label].correct;
+    return;
+  }
+  mistakes_.insert(std::ranges::upper_bound(mistakes_, loss, std::greater(), &Mistake::loss),
+                   {sample, label, predicted, std::exp(logits[predicted] - total), loss});
+  if (mistakes_.size() > kMostMistakes) mistakes_.pop_back();
+}
+
+std::vector<ConfusionCell> Scores::confusion() const {
+  std::vector<ConfusionCell> cells;
+  cells.reserve(confusion_.size());
+  for (const auto& [pair, count] : confusion_) cells.push_back({pair.first, pair.second, count});
+  return cells;
 }
 
 Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
                  Observer& observer) {
   Scores scores(classifier.classes());
   classify_all(classifier, loader, progress, observer,
-               [&](std::int64_t /*sample*/, int label, std::span<const float> logits) {
-                 scores.add(label, logits);
+               [&](std::int64_t sample, int label, std::span<const float> logits) {
+                 scores.add(sample, label, logits);
                });
   if (scores.top1().samples == 0) {
     reject("none of the images to score could be read; `flatout data check` lists the reasons");

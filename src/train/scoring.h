@@ -1,11 +1,19 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <span>
 
+#include "report/html_report.h"
 #include "train/classifier.h"
 
 namespace flatout {
+
+// The observer asked for a stop.
+class Interrupted : public std::runtime_error {
+ public:
+  Interrupted() : std::runtime_error("interrupted") {}
+};
 
 // Calls visit(sample, label, logits) for every readable sample of one pass, reporting progress.
 void classify_all(Classifier& classifier, Loader& loader, const Progress& progress,
@@ -14,6 +22,14 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
 
 std::vector<double> softmax(std::span<const float> logits);
 bool all_finite(std::span<const float> values);
+
+struct Mistake {
+  std::int64_t sample = 0;
+  int actual = 0;
+  int predicted = 0;
+  double probability = 0;  // of the prediction
+  double loss = 0;
+};
 
 class Scores {
  public:
@@ -27,13 +43,16 @@ class Scores {
   explicit Scores(int classes) : per_class_(classes) {}
 
   // Ties go to the lower index, and a sample whose logits are not finite is wrong.
-  void add(int label, std::span<const float> logits);
+  void add(std::int64_t sample, int label, std::span<const float> logits);
 
   const Count& top1() const { return top1_; }
   Count top5() const { return {top1_.samples, top5_}; }
   const std::vector<Count>& per_class() const { return per_class_; }
   double loss() const { return loss_ / static_cast<double>(top1_.samples); }
   std::int64_t non_finite() const { return non_finite_; }
+  std::vector<ConfusionCell> confusion() const;
+  // A few dozen at most, those with the highest loss first.
+  const std::vector<Mistake>& mistakes() const { return mistakes_; }
 
  private:
   Count top1_;
@@ -41,6 +60,8 @@ class Scores {
   std::vector<Count> per_class_;
   double loss_ = 0;
   std::int64_t non_finite_ = 0;
+  std::map<std::pair<int, int>, std::int64_t> confusion_;
+  std::vector<Mistake> mistakes_;
 };
 
 // Throws InputError if no sample could be read.

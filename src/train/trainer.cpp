@@ -1,218 +1,291 @@
 #include "train/trainer.h"
 
 #include <algorithm>
-#include <utility>
+#include <set>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/text.h"
-#include "train/scoring.h"
-#include "train/settings.h"
+#include "base/random.h"
+#include "train/flag_values.h"
 
 namespace flatout {
 namespace {
 
-constexpr std::int64_t kMostSkippedInARow = 10;
-// An automatic batch leaves the rest to the loader and to other programs.
-constexpr double kAutomaticMemoryShare = 0.7;
+constexpr double kMostSkippedInARow = 10;
+constexpr std::int64_t kCurvePoints = 500;
+// Short epochs are not each worth a checkpoint.
+constexpr double kLargestSavingShare = 0.05;
 
-TrainOptions checked(TrainOptions options) {
-  check_options(options);
-  check_run_destination(options);
-  return options;
+RunReport blank_report(TrainingJob& job) {
+  RunReport report{
+      .title = job.folder->path().string(),
+      .facts = run_facts(job.options, job.spec, job.data, job.device.backend().description()),
+      .planned_steps = job.schedule.steps,
+      .epoch_steps = job.train_loader->batches_per_epoch()};
+  for (const ClassLabel& label : job.spec.classes) report.classes.push_back(label.name);
+  return report;
 }
 
-std::string summary(const EpochMetrics& metrics, int epochs) {
-  const std::string validation =
-      metrics.val_top1 ? fmt::format("  val top-1 {:.2f}%", 100 * *metrics.val_top1) : "";
-  return fmt::format("epoch {}/{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", metrics.epoch,
-                     epochs, metrics.train_loss, validation, metrics.images_per_second,
-                     100 * metrics.data_wait);
+std::string ending_in_words(const std::string& ended) {
+  if (ended == "patience") return "Stopped early: validation no longer improved";
+  if (ended == "time-limit") return "Stopped at the time limit";
+  return ended == "interrupted" ? "Interrupted" : "Finished";
 }
 
 }  // namespace
 
 Trainer::Trainer(TrainOptions options, Observer& observer)
-    : options_(checked(std::move(options))),
-      observer_(observer),
-      device_(options_.compute, observer),
-      data_(open_training_data({options_.data, options_.val, options_.val_split, options_.classes,
-                                static_cast<std::uint64_t>(options_.seed)},
-                               device_.context())) {
-  options_.compute = device_.options();
-  const ImageSurvey survey = survey_images(data_.train, device_.context());
-  model_ = starting_model(options_, data_.classes, survey, observer_);
-  compile();
-  resolve_schedule(options_, data_.train.size());
-  open_loaders(survey);
-
-  const std::int64_t epoch_steps = train_loader_->batches_per_epoch();
-  schedule_ = {*options_.lr,
-               std::llround(*options_.warmup_epochs * static_cast<double>(epoch_steps)),
-               *options_.epochs * epoch_steps};
-  folder_.emplace(options_);
+    : observer_(observer),
+      job_(std::move(options), observer),
+      display_(blank_report(job_), *job_.folder, job_.data.validation, job_.spec.preprocessing,
+               job_.device.context()) {
   observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
                              *options_.epochs, *options_.batch_size, options_.optimizer,
-                             *options_.lr, folder_->path().string()));
-}
-
-// Chooses the batch size from the memory plan, before anything large is allocated.
-void Trainer::compile() {
-  Backend& backend = device_.backend();
-  const StepRecipe recipe = resolve_recipe(options_);
-  const bool automatic = !options_.batch_size;
-  const int wanted = options_.batch_size.value_or(
-      preferred_batch_size(model_.spec.preprocessing, data_.train.size()));
-  int batch = static_cast<int>(std::min<std::int64_t>(wanted, data_.train.size()));
-  std::int64_t arena_bytes = 0;
-  std::int64_t bytes = 0;
-  for (;; batch /= 2) {
-    learner_.emplace(build_step_graph(model_.spec, batch, recipe, device_.fusion()), backend);
-    // Validation has no reason to follow a tiny training batch, and needs far less memory.
-    classifier_.emplace(model_.spec, std::max(batch, std::min(4 * batch, 32)), device_);
-    arena_bytes = std::max(learner_->program().arena_bytes(), classifier_->program().arena_bytes());
-    bytes = arena_bytes + learner_->state_bytes();
-    const bool roomy = static_cast<double>(bytes) <=
-                       kAutomaticMemoryShare * static_cast<double>(backend.memory_bytes());
-    if (roomy || !automatic || batch == 1) break;
+                             *options_.lr, job_.folder->path().string()));
+  if (options_.resume) {
+    observer_.note(
+        fmt::format("Resuming after step {} of {}", state_.position, job_.schedule.steps));
   }
-  device_.require_memory(bytes, batch);
-  options_.batch_size = batch;
-  observer_.note(fmt::format("Device: {}, {}, {} of memory planned", backend.description(),
-                             options_.compute.precision, format_bytes(bytes)));
-
-  const Buffer arena = backend.allocate(arena_bytes);
-  learner_->start(std::exchange(model_.weights, {}), arena);
-  classifier_->share(learner_->state(), arena);
-}
-
-void Trainer::open_loaders(const ImageSurvey& survey) {
-  const Preprocessing& input = model_.spec.preprocessing;
-  const auto seed = static_cast<std::uint64_t>(options_.seed);
-  // Validation reads images as `flatout eval` does, whatever suits training.
-  const DataOptions as_asked = options_.loading;
-  resolve_loading(options_.loading, options_.augmentation, data_.train, survey, input,
-                  device_.context());
-  train_loader_.emplace(data_.train,
-                        LoaderOptions{input, *options_.batch_size, options_.loading,
-                                      options_.augmentation, seed, *options_.epochs},
-                        device_.context());
-  if (data_.validation.size() == 0) return;
-  validation_loader_.emplace(data_.validation,
-                             LoaderOptions{input, classifier_->batch_size(), as_asked, std::nullopt,
-                                           seed, *options_.epochs},
-                             device_.context());
 }
 
 TrainResult Trainer::run() {
-  since_start_.restart();
-  for (int epoch = 0; epoch < *options_.epochs; ++epoch) {
-    EpochMetrics metrics = train_epoch(epoch);
-    if (validation_loader_) validate(metrics);
-    save(metrics);
-    observer_.note(summary(metrics, *options_.epochs));
+  std::string ended;
+  try {
+    display_.refresh(state_, "Starting", true);
+    try {
+      ended = loop();
+    } catch (const Interrupted&) {
+      ended = "interrupted";
+      save();
+    }
+  } catch (const std::exception& error) {
+    display_.refresh(state_, fmt::format("Failed: {}", error.what()), false);
+    throw;
   }
-
-  std::vector<SkippedFile> skipped = train_loader_->skipped();
-  if (validation_loader_) {
-    for (const SkippedFile& file : validation_loader_->skipped()) skipped.push_back(file);
+  display_.refresh(state_, ending_in_words(ended), false);
+  const std::string run_dir = job_.folder->path().string();
+  if (ended != "epochs") {
+    observer_.note(fmt::format("{}, after step {} of {}", ending_in_words(ended), state_.position,
+                               job_.schedule.steps));
   }
-  return {folder_->path().string(),
-          folder_->best_model().string(),
-          data_.classes,
-          data_.train.size(),
-          data_.validation.size(),
-          steps_,
+  gather_skipped();
+  return {run_dir,
+          (state_.best ? job_.folder->best_model() : job_.folder->last_model()).string(),
+          job_.spec.classes,
+          job_.data.train.size(),
+          job_.data.validation.size(),
+          state_.steps,
           *options_.batch_size,
-          images_ / training_seconds_,
-          best_top1_,
-          skipped};
+          state_.steps > 0 ? state_.now.images / state_.now.seconds : 0,
+          state_.best ? state_.best->top1 : std::nullopt,
+          state_.skipped,
+          ended};
 }
 
-EpochMetrics Trainer::train_epoch(int epoch) {
-  Loader& loader = *train_loader_;
-  const Stopwatch watch;
-  const Totals before = learner_->totals();
-  const double waited_before = loader.seconds_waited();
-  const auto data_wait = [&] {
-    return (loader.seconds_waited() - waited_before) / watch.seconds();
-  };
-  Progress progress{.activity = fmt::format("epoch {}/{}", epoch + 1, *options_.epochs),
-                    .total = data_.train.size()};
-  observer_.progress(progress);
-
-  double rate = 0;
-  const std::int64_t steps_before = steps_;
-  std::int64_t position = epoch * loader.batches_per_epoch();
-  Stopwatch since_report;
-  loader.start_epoch(epoch);
-  while (const Batch* batch = loader.next()) {
-    rate = schedule_.at(position++);
-    learner_->step(*batch, rate);
-    ++steps_;
-    progress.done += batch->size;
-    if (!since_report.every(0.1)) continue;
-    const Totals now = learner_->totals();
-    check_divergence(now, kMostSkippedInARow);
-    if (now.samples > before.samples) {
-      progress.loss = (now.loss - before.loss) / (now.samples - before.samples);
+std::string Trainer::loop() {
+  const double time_limit = parse_seconds(options_.time_limit, "time-limit");
+  const double checkpoint_every = parse_seconds(options_.checkpoint_every, "checkpoint-every");
+  since_first_step_.restart();
+  for (;;) {
+    const bool finished = state_.position >= job_.schedule.steps;
+    const bool unreviewed = state_.position > state_.reviewed_position;
+    const bool late =
+        state_.position > first_position_ && unreviewed && since_start_.seconds() >= time_limit;
+    if (unreviewed && (finished || late || passed_multiple_of(epoch_steps_) ||
+                       passed_multiple_of(options_.val_every))) {
+      review(finished || late);
     }
-    progress.data_wait = data_wait();
-    progress.seconds_left = since_start_.seconds() / static_cast<double>(position) *
-                            static_cast<double>(schedule_.steps - position);
-    observer_.progress(progress);
+    if (finished) return "epochs";
+    if (options_.patience > 0 && state_.stale_validations >= options_.patience) return "patience";
+    if (late) return "time-limit";
+
+    if (observer_.stop_requested()) throw Interrupted();
+    if (since_save_.seconds() >= checkpoint_every && saved_position_ != state_.position) save();
+    if (display_.due()) {
+      display_.refresh(state_, fmt::format("Training, epoch {} of {}", epoch(), *options_.epochs),
+                       true);
+    }
+    step();
   }
-  if (steps_ == steps_before) {
+}
+
+bool Trainer::passed_multiple_of(std::int64_t interval) const {
+  return interval > 0 && state_.position / interval > state_.reviewed_position / interval;
+}
+
+// That of the latest step, from 1.
+int Trainer::epoch() const {
+  return static_cast<int>(std::max<std::int64_t>(1, divide_up(state_.position, epoch_steps_)));
+}
+
+void Trainer::step() {
+  Loader& loader = *job_.train_loader;
+  const Stopwatch watch;
+  const double waited_before = loader.seconds_waited();
+  if (const auto wanted = static_cast<int>(state_.position / epoch_steps_);
+      wanted != loading_epoch_) {
+    loader.start_epoch(loading_epoch_ = wanted, state_.position % epoch_steps_);
+    show_progress(0);
+  }
+  const Batch* batch = loader.next();
+  const std::int64_t position = loading_epoch_ * epoch_steps_ + loader.batches_done();
+  if (batch != nullptr) {
+    const Random key(
+        "step", {static_cast<std::uint64_t>(options_.seed), static_cast<std::uint64_t>(position)});
+    job_.learner->step(*batch, job_.schedule.at(position - 1), Random(key).bits(),
+                       [this](int done) {
+                         if (observer_.stop_requested()) throw Interrupted();
+                         if (since_progress_.every(0.1)) show_progress(done);
+                       });
+    ++state_.steps;
+    state_.now.images += batch->size;
+  }
+  state_.position = position;
+  const bool point_due = state_.steps % divide_up(job_.schedule.steps, kCurvePoints) == 0;
+  const bool progress_due = since_progress_.every(0.1);
+  // Only this waits for the device, so the time is right wherever it is recorded.
+  if (point_due || progress_due || passed_multiple_of(epoch_steps_) ||
+      passed_multiple_of(options_.val_every)) {
+    read_totals();
+  }
+  state_.now.seconds += watch.seconds();
+  state_.now.seconds_waited += loader.seconds_waited() - waited_before;
+  if (point_due) add_point();
+  if (progress_due && state_.position % epoch_steps_ != 0) show_progress(0);
+}
+
+void Trainer::read_totals() {
+  state_.now.totals = job_.learner->totals();
+  if (const double skipped = state_.now.totals.skipped_in_a_row; skipped >= kMostSkippedInARow) {
+    diverged(fmt::format("the last {} steps were not finite", skipped));
+  }
+}
+
+void Trainer::diverged(const std::string& sign) const {
+  fail("training diverged: {}; try a --lr well below {:.3g}, or --clip-grad 1", sign, *options_.lr);
+}
+
+void Trainer::show_progress(std::int64_t done_in_batch) {
+  Progress progress{.activity = fmt::format("epoch {}/{}", loading_epoch_ + 1, *options_.epochs),
+                    .done = state_.position % epoch_steps_ * *options_.batch_size + done_in_batch,
+                    .total = job_.data.train.size()};
+  if (state_.now.totals.samples > state_.at_last_review.totals.samples) {
+    const TrainingPoint recent = point_between(state_.at_last_review, state_.now, 0, 0);
+    progress.loss = recent.loss;
+    progress.data_wait = recent.data_wait;
+    progress.per_second = recent.images_per_second;
+  }
+  const double position = static_cast<double>(state_.position) +
+                          static_cast<double>(done_in_batch) / *options_.batch_size;
+  if (const double done = position - static_cast<double>(first_position_); done > 0) {
+    progress.seconds_left = std::min(
+        since_first_step_.seconds() / done * (static_cast<double>(job_.schedule.steps) - position),
+        parse_seconds(options_.time_limit, "time-limit") - since_start_.seconds());
+  }
+  observer_.progress(progress);
+}
+
+void Trainer::add_point() {
+  if (state_.now.images == state_.at_last_point.images) return;
+  state_.history.training.push_back(point_between(state_.at_last_point, state_.now, state_.steps,
+                                                  job_.schedule.at(state_.position - 1)));
+  state_.at_last_point = state_.now;
+}
+
+void Trainer::review(bool last) {
+  if (state_.steps == 0) {
+    if (!last && !passed_multiple_of(epoch_steps_)) return;
     reject("no image in {} could be read; `flatout data check` lists the reasons", options_.data);
   }
+  read_totals();
+  const bool scheduled =
+      passed_multiple_of(options_.val_every > 0 ? options_.val_every : epoch_steps_);
+  std::optional<ValidationPoint> validation;
+  bool improved = false;
+  if (job_.validation_loader && (scheduled || last)) {
+    job_.classifier->prepare();
+    const Scores scores =
+        score_all(*job_.classifier, *job_.validation_loader,
+                  {.activity = "validating", .total = job_.data.validation.size()}, observer_);
+    job_.learner->prepare();
+    validation = {state_.steps, scores.loss(), scores.top1().accuracy()};
+    state_.history.validation.push_back(*validation);
+    improved = note_validation(scores, scheduled);
+  }
+  if (last) add_point();
 
-  const Totals after = learner_->totals();
-  const double seconds = watch.seconds();
-  check_divergence(after, std::min(kMostSkippedInARow, steps_ - steps_before));
-  if (after.skipped_steps > before.skipped_steps) {
+  const TrainingPoint training = point_between(state_.at_last_review, state_.now, state_.steps,
+                                               job_.schedule.at(state_.position - 1));
+  const double skipped =
+      state_.now.totals.skipped_steps - state_.at_last_review.totals.skipped_steps;
+  if (skipped > 0) {
     observer_.warning(
-        fmt::format("{} steps were not finite and were skipped; a lower --lr may help",
-                    after.skipped_steps - before.skipped_steps));
+        fmt::format("{} steps were not finite and were skipped; a lower --lr may help", skipped));
   }
-  images_ += static_cast<double>(progress.done);
-  training_seconds_ += seconds;
-  const double samples = after.samples - before.samples;
-  return {.epoch = epoch + 1,
-          .steps = steps_,
-          .learning_rate = rate,
-          .train_loss = (after.loss - before.loss) / samples,
-          .train_top1 = (after.correct - before.correct) / samples,
-          .images_per_second = static_cast<double>(progress.done) / seconds,
-          .data_wait = data_wait()};
+  state_.metrics += metrics_row(epoch(), training, validation);
+  state_.at_last_review = state_.now;
+  state_.reviewed_position = state_.position;
+
+  last = last || (options_.patience > 0 && state_.stale_validations >= options_.patience);
+  if (last && !is_sound()) diverged("its last steps or outputs were not finite");
+  if (last || improved || since_save_.seconds() > save_seconds_ / kLargestSavingShare) save();
+  job_.folder->write_metrics(state_.metrics);
+  observer_.note(fmt::format(
+      "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", epoch(), *options_.epochs,
+      state_.position % epoch_steps_ != 0 ? fmt::format(" step {}", state_.steps) : "",
+      training.loss, validation ? fmt::format("  val top-1 {:.2f}%", 100 * validation->top1) : "",
+      training.images_per_second, 100 * training.data_wait));
 }
 
-void Trainer::check_divergence(const Totals& totals, std::int64_t limit) const {
-  if (totals.skipped_in_a_row < static_cast<double>(limit)) return;
-  fail("training diverged: the last {} steps were not finite; try a --lr well below {:.3g}",
-       totals.skipped_in_a_row, *options_.lr);
-}
-
-void Trainer::validate(EpochMetrics& metrics) {
-  classifier_->prepare();
-  const Scores scores =
-      score_all(*classifier_, *validation_loader_,
-                {.activity = "validating", .total = data_.validation.size()}, observer_);
-  metrics.val_loss = scores.loss();
-  metrics.val_top1 = scores.top1().accuracy();
-}
-
-void Trainer::save(const EpochMetrics& metrics) {
-  const Model model{model_.spec, learner_->weights(),
-                    static_cast<std::int64_t>(learner_->totals().applied_steps)};
-  for (const auto& [name, tensor] : model.weights) {
-    if (all_finite(tensor.values)) continue;
-    fail("training diverged: {} is no longer finite; try a --lr well below {:.3g}", name,
-         *options_.lr);
+// Returns whether these weights are the best so far. A tie goes to the later ones.
+bool Trainer::note_validation(const Scores& scores, bool scheduled) {
+  const double top1 = scores.top1().accuracy();
+  outputs_finite_ = scores.non_finite() < scores.top1().samples;
+  // One that only a time limit brought about must not change when a resumed run stops.
+  if (scheduled) {
+    const bool better = top1 > state_.top1_to_beat;
+    state_.stale_validations = better ? 0 : state_.stale_validations + 1;
+    if (better) state_.top1_to_beat = top1;
   }
-  // A tie goes to the later epoch, and so does a run without validation.
-  const bool best = metrics.val_top1 >= best_top1_;
-  if (best) best_top1_ = metrics.val_top1;
-  folder_->save(model, best);
-  folder_->record(metrics);
+  if (!is_sound() || (state_.best && top1 < state_.best->top1)) return false;
+  state_.best = {state_.steps, top1, scores.confusion(), scores.mistakes()};
+  return true;
+}
+
+// Weights can be finite and yet so large that nothing finite comes of them.
+bool Trainer::is_sound() const { return outputs_finite_ && state_.now.totals.skipped_in_a_row < 2; }
+
+void Trainer::gather_skipped() {
+  std::set<std::string> known;
+  for (const SkippedFile& file : state_.skipped) known.insert(file.path);
+  for (const auto* loader : {&job_.train_loader, &job_.validation_loader}) {
+    if (!*loader) continue;
+    for (const SkippedFile& file : (*loader)->skipped()) {
+      if (known.insert(file.path).second) state_.skipped.push_back(file);
+    }
+  }
+}
+
+void Trainer::save() {
+  const Stopwatch watch;
+  read_totals();
+  if (!is_sound()) return;
+  observer_.progress({.activity = "saving a checkpoint"});
+  Snapshot snapshot = job_.learner->snapshot();
+  for (const auto& [name, tensor] : snapshot.tensors) {
+    if (!all_finite(tensor.values)) diverged(name + " is no longer finite");
+  }
+  if (!job_.validation_loader) state_.best = {state_.steps};
+  gather_skipped();
+  try {
+    job_.folder->save(job_.spec, std::move(snapshot.tensors), state_);
+  } catch (const std::runtime_error& error) {
+    fail("{}\nThe last checkpoint is whole; go on from it with --resume {}", error.what(),
+         job_.folder->path().string());
+  }
+  saved_position_ = state_.position;
+  save_seconds_ = watch.seconds();
+  since_save_.restart();
 }
 
 }  // namespace flatout

@@ -1,48 +1,51 @@
 #pragma once
 
-#include <optional>
-
 #include "base/stopwatch.h"
-#include "data/samples.h"
-#include "flatout/train.h"
-#include "train/classifier.h"
-#include "train/learner.h"
-#include "train/rate_schedule.h"
-#include "train/run_folder.h"
+#include "train/run_display.h"
+#include "train/training_job.h"
 
 namespace flatout {
 
-// One training run: its set-up, then its epochs.
+// The training loop. What it does next follows from the RunState alone, so a resumed run does what
+// an unbroken one would. A review validates, records and saves: after each epoch, or --val-every.
 class Trainer {
  public:
   Trainer(TrainOptions options, Observer& observer);
   TrainResult run();
 
  private:
-  void compile();
-  void open_loaders(const ImageSurvey& survey);
-  EpochMetrics train_epoch(int epoch);
-  void check_divergence(const Totals& totals, std::int64_t limit) const;
-  void validate(EpochMetrics& metrics);
-  void save(const EpochMetrics& metrics);
+  // Returns why it ended.
+  std::string loop();
+  void step();
+  void show_progress(std::int64_t done_in_batch);
+  void add_point();
+  void review(bool last);
+  bool note_validation(const Scores& scores, bool scheduled);
+  void read_totals();
+  void gather_skipped();
+  void save();
+  [[noreturn]] void diverged(const std::string& sign) const;
 
-  TrainOptions options_;
+  bool passed_multiple_of(std::int64_t interval) const;
+  int epoch() const;
+  bool is_sound() const;
+
   Observer& observer_;
-  Device device_;
-  TrainingData data_;
-  Model model_;
-  std::optional<Learner> learner_;
-  std::optional<Classifier> classifier_;
-  std::optional<Loader> train_loader_;
-  std::optional<Loader> validation_loader_;
-  std::optional<RunFolder> folder_;
-  RateSchedule schedule_;
-
   Stopwatch since_start_;
-  std::int64_t steps_ = 0;
-  double images_ = 0;
-  double training_seconds_ = 0;
-  std::optional<double> best_top1_;
+  TrainingJob job_;
+  const TrainOptions& options_ = job_.options;
+  RunState& state_ = job_.state;
+  const std::int64_t epoch_steps_ = job_.train_loader->batches_per_epoch();
+  const std::int64_t first_position_ = state_.position;
+  RunDisplay display_;
+
+  int loading_epoch_ = -1;
+  bool outputs_finite_ = true;
+  Stopwatch since_first_step_;
+  Stopwatch since_progress_;
+  Stopwatch since_save_;
+  double save_seconds_ = 0;
+  std::int64_t saved_position_ = -1;
 };
 
 }  // namespace flatout

@@ -24,12 +24,16 @@ std::int64_t pixels_of(const Parameter& parameter) {
 
 }  // namespace
 
+void upload_tensor(const HostTensor& tensor, const Parameter& parameter, State& state) {
+  const std::vector<float> values =
+      transposed(tensor.values, parameter.type.channels(), pixels_of(parameter));
+  state.write(parameter.name, parameter.type, values.data());
+}
+
 void upload_weights(const Weights& weights, const std::vector<Parameter>& parameters,
                     State& state) {
   for (const Parameter& parameter : parameters) {
-    const std::vector<float> values = transposed(weights.at(parameter.name).values,
-                                                 parameter.type.channels(), pixels_of(parameter));
-    state.write(parameter.name, parameter.type, values.data());
+    upload_tensor(weights.at(parameter.name), parameter, state);
   }
 }
 

@@ -7,6 +7,7 @@
 
 namespace flatout {
 
+void upload_tensor(const HostTensor& tensor, const Parameter& parameter, State& state);
 void upload_weights(const Weights& weights, const std::vector<Parameter>& parameters, State& state);
 Weights download_weights(const State& state, const std::vector<Parameter>& parameters);
 

@@ -57,7 +57,7 @@ TEST_F(SmallGraph, VerifierKeepsStateChangesInTheUpdate) {
   const ValueId flag = graph.add(AllFinite(), "f", {z})[0];
   const ValueId totals = graph.declare("t", Totals::type(), Storage::state);
   const ValueId loss = graph.declare("l", {DType::f32, {1}}, Storage::input);
-  graph.add(Tally(), "tally", {flag, totals, loss, flag});
+  graph.add(Tally(), "tally", {flag, totals, loss, loss});
   EXPECT_THAT(verdict(), HasSubstr("changes \"t\""));
 }
 

@@ -10,10 +10,13 @@ namespace {
 void add_losses(Cases& cases) {
   const CaseInput labels = batch_of({5}, 0, 7, DType::i32);
   const std::vector inputs{batch_of({5, 7}, -4, 4), labels, labels, batch_of({5}, 0, 1)};
-  cases.add(CrossEntropy(0.1F), "smoothed and mixed", inputs, {0});
-  cases.add(CrossEntropy(0), "huge logits",
+  cases.add(CrossEntropy({0.1F}), "smoothed and mixed", inputs, {0});
+  cases.add(CrossEntropy({0}), "huge logits",
             {batch_of({5, 7}, -900, 900), labels, labels, batch_of({5}, 0, 0)});
-  cases.add(CrossEntropyGrad(0.1F), "smoothed and mixed", inputs);
+  cases.add(CrossEntropyGrad({0.1F}), "smoothed and mixed", inputs);
+  const LossTerms weighted{0.1F, {1, 0, 2, 0.5F, 3, 1, 1}, 0.3F};
+  cases.add(CrossEntropy(weighted), "weighted", inputs, {0});
+  cases.add(CrossEntropyGrad(weighted), "weighted", inputs);
 }
 
 void add_updates(Cases& cases) {
@@ -21,24 +24,33 @@ void add_updates(Cases& cases) {
   cases.add(AllFinite(), "finite", {fixed({3}), fixed(large, -3e38, 3e38)});
   cases.add(AllFinite(), "infinite", {fixed(large), fixed({1}, HUGE_VAL, HUGE_VAL)});
   cases.add(AllFinite(), "NaN", {fixed({40}, NAN, NAN), fixed(large)});
+  cases.add(GlobalNorm(), "of two", {fixed({3}), fixed(large)});
+  cases.add(Accumulate(), "of two", {fixed({3}), fixed({3}), fixed(large), fixed(large)});
   for (const int finite : {0, 1}) {
     const std::string name = finite == 1 ? "applied" : "skipped";
     const CaseInput flag = fixed({1}, finite, finite, DType::i32);
     const CaseInput totals = fixed(Totals::type().shape, 3, 3, DType::f64);
-    cases.add(Tally(), name, {flag, totals, fixed({1}), fixed({1}, 1, 1, DType::i32)});
+    cases.add(Tally(), name, {flag, totals, fixed({1}), fixed({1}, 1, 1)});
+    cases.add(Average(0.9), name,
+              {flag, totals, fixed({3}), fixed({3}), fixed(large), fixed(large)});
     TrackMoments track;
     track.sample_pixels = {6};
     cases.add(track, name, {flag, fixed({5}), variances(5), fixed({5}), variances(5)});
-    Optimize optimize;
-    optimize.weight_decay = {0.1F, 0};
-    optimize.rate_factor = {1, 3};
-    std::vector inputs{flag,        totals,       fixed({3}),   fixed({3}),   fixed({3}),
-                       CaseInput(), fixed(large), fixed(large), fixed(large), CaseInput()};
-    cases.add(optimize, "sgd " + name, inputs);
-    optimize.method = Optimize::Method::adamw;
-    inputs[Optimize::position(0, Optimize::kSquares)] = fixed({3}, 0.1, 1);
-    inputs[Optimize::position(1, Optimize::kSquares)] = fixed(large, 0.1, 1);
-    cases.add(optimize, "adamw " + name, inputs);
+    for (int method = 0; method < std::ssize(Optimize::kMethodNames); ++method) {
+      Optimize optimize;
+      optimize.method = static_cast<Optimize::Method>(method);
+      optimize.weight_decay = {0.1F, 0};
+      optimize.rate_factor = {1, 3};
+      optimize.largest_norm = 2;
+      std::vector inputs{flag, totals, CaseInput()};
+      for (const Shape& shape : {Shape{3}, large}) {
+        inputs.insert(inputs.end(), {fixed(shape), fixed(shape), fixed(shape),
+                                     optimize.has_squares() ? fixed(shape, 0.1, 1) : CaseInput()});
+      }
+      cases.add(optimize, optimize.attributes() + ", " + name, inputs);
+      inputs[Optimize::kNorm] = fixed({1}, 5, 5);
+      cases.add(optimize, optimize.attributes() + ", clipped, " + name, inputs);
+    }
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "train/classifier.h"
+#include "train/layer_choice.h"
 #include "train/learner.h"
 #include "train/rate_schedule.h"
 #include "train/scoring.h"
@@ -52,15 +53,17 @@ Network small_residual_network(const Preprocessing& /*input*/, int classes) {
           {"hidden.relu", ReluLayer()},
           {"fc", LinearLayer{classes}}};
 }
-const BuiltIn kSmall{"small", false, 0, "", small_residual_network};
 
 struct Training : ::testing::Test {
   Observer silent;
-  Model model{{&kSmall, imagenet_preprocessing(), numbered_classes(kClasses)}};
+  Model model{{std::make_shared<Architecture>(Architecture{"small", small_residual_network}),
+               imagenet_preprocessing(), numbered_classes(kClasses)}};
   std::vector<std::uint8_t> pixels = std::vector<std::uint8_t>(kBatch * 13 * 11 * 3);
   std::vector<std::int32_t> labels{0, 1, 2, 2, 1, 0};
   std::vector<float> shares = std::vector<float>(kBatch);
   Batch batch{kBatch, pixels.data(), labels.data(), labels.data(), shares.data()};
+
+  StepRecipe recipe{.weight_decay = 0.01, .loss = {0.1F}};
 
   Training() {
     model.spec.preprocessing.height = 13;
@@ -71,10 +74,9 @@ struct Training : ::testing::Test {
   }
 
   std::unique_ptr<Learner> start(Device& device, int capacity = kBatch) const {
-    const StepRecipe recipe{Optimize::Method::sgd, 0.9, 0.01, 0.1};
     auto learner = std::make_unique<Learner>(
         build_step_graph(model.spec, capacity, recipe, device.fusion()), device.backend());
-    learner->start(model.weights, device.backend().allocate(learner->program().arena_bytes()));
+    learner->start({model.weights}, device.backend().allocate(learner->program().arena_bytes()));
     return learner;
   }
 
@@ -128,27 +130,69 @@ TEST_F(Training, RepeatsBitForBit) {
   for (int again = 0; again < 5; ++again) expect_near(trained({.threads = 4}), first, 0);
 }
 
-TEST_F(Training, GivesOnlyTheHeadItsRateFactor) {
+TEST_F(Training, GivesEachLayerItsRateFactor) {
+  recipe.rate_factors = {{"fc", 0}};
+  const Weights weights = trained({});
+  EXPECT_EQ(weights.at("fc.weight").values, model.weights.at("fc.weight").values);
+  EXPECT_NE(weights.at("hidden.bias").values, model.weights.at("hidden.bias").values);
+}
+
+TEST_F(Training, RunsNoBackwardPassForFrozenLayers) {
+  recipe.frozen = frozen_layers(model.spec.layers(), "..mean");
   Device device({}, silent);
-  Learner learner(build_step_graph(model.spec, kBatch, {.head_rate_factor = 0}, device.fusion()),
-                  device.backend());
-  learner.start(model.weights, device.backend().allocate(learner.program().arena_bytes()));
-  learner.step(batch, 0.05);
-  EXPECT_EQ(learner.weights().at("fc.weight").values, model.weights.at("fc.weight").values);
-  EXPECT_NE(learner.weights().at("hidden.bias").values, model.weights.at("hidden.bias").values);
+  const std::string step = to_string(start(device)->program().graph());
+  for (const char* op : {"conv_data_grad", "conv_weight_grad", "= batch_norm", "moments"}) {
+    EXPECT_EQ(step.find(op), std::string::npos) << op;
+  }
+  for (const auto& [name, tensor] : trained({})) {
+    const bool in_head = name.starts_with("fc") || name.starts_with("hidden");
+    EXPECT_EQ(tensor.values != model.weights.at(name).values, in_head) << name;
+  }
+}
+
+TEST_F(Training, PassesGradientsThroughFrozenLayers) {
+  recipe.frozen = frozen_layers(model.spec.layers(), "stem.bn,a,down.bn");
+  expect_near(trained({.threads = 3}), trained({.device = "reference", .fusion = false}));
+}
+
+TEST_F(Training, AccumulatesUnevenPartsToTheWholeBatch) {
+  recipe.frozen = frozen_layers(model.spec.layers(), "*.bn");  // which would see only their part
+  batch.size = 5;
+  const Weights whole = trained({});
+  recipe.accumulates = true;
+  expect_near(trained({}, 2), whole);
+}
+
+TEST_F(Training, LeavesNoTraceOfAnAbandonedStep) {
+  recipe.accumulates = true;
+  Device device({}, silent);
+  const auto learner = start(device, 2);
+  for (int step = 0; step < 3; ++step) {
+    EXPECT_THROW(learner->step(batch, 0.05, 0, [](int) { throw Interrupted(); }), Interrupted);
+    learner->step(batch, 0.05);
+  }
+  expect_near(learner->weights(), trained({}, 2), 0);
 }
 
 TEST_F(Training, SkipsANonFiniteStepWhole) {
-  Device device({}, silent);
-  const auto learner = start(device);
-  for (int step = 0; step < 3; ++step) {
-    shares[2] = NAN;
-    learner->step(batch, 0.05);
-    shares[2] = 0;
-    learner->step(batch, 0.05);
+  for (const int rows : {kBatch, 2}) {
+    if (rows < kBatch) {
+      recipe.accumulates = true;
+      recipe.average_decay = 0.9;
+      recipe.optimizer.method = Optimize::Method::adam;
+      recipe.optimizer.largest_norm = 1;
+    }
+    Device device({}, silent);
+    const auto learner = start(device, rows);
+    for (int step = 0; step < 3; ++step) {
+      shares[2] = NAN;
+      learner->step(batch, 0.05);
+      shares[2] = 0;
+      learner->step(batch, 0.05);
+    }
+    EXPECT_EQ(learner->totals().skipped_steps, 3);
+    expect_near(learner->weights(), trained({}, rows), 0);
   }
-  EXPECT_EQ(learner->totals().skipped_steps, 3);
-  expect_near(learner->weights(), trained({}), 0);
 }
 
 TEST_F(Training, AllocatesNothingInAStep) {
@@ -183,12 +227,15 @@ TEST(RateSchedule, WarmsUpAndThenFollowsACosine) {
 
 TEST(Scores, CountNanAndLaterTiesAsWrong) {
   Scores scores(2);
-  scores.add(0, std::vector{1.0F, 1.0F});
-  scores.add(1, std::vector{1.0F, 1.0F});
-  scores.add(1, std::vector<float>{0, NAN});
+  scores.add(0, 0, std::vector{1.0F, 1.0F});
+  scores.add(1, 1, std::vector{1.0F, 1.0F});
+  scores.add(2, 1, std::vector<float>{0, NAN});
   EXPECT_EQ(scores.top1().correct, 1);
   EXPECT_EQ(scores.top5().correct, 2);
   EXPECT_EQ(scores.per_class()[1].samples, 2);
+  EXPECT_EQ(scores.confusion().size(), 3);
+  EXPECT_THAT(scores.mistakes(), ::testing::ElementsAre(::testing::FieldsAre(
+                                     1, 1, 0, ::testing::DoubleEq(0.5), ::testing::_)));
 }
 
 }  // namespace

@@ -33,6 +33,10 @@ def flatout_json(*words, **options):
     return json.loads(run_flatout(*words, "--json", **options).stdout)
 
 
+def weights_of(run):
+    return (Path(run["run_dir"]) / "last.safetensors").read_bytes()
+
+
 def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12)):
     """Class folders of noise, each brighter in one channel."""
     random = np.random.default_rng(0)
@@ -43,6 +47,11 @@ def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12)
             pixels[..., 2 - index % 3] += 100
             Image.fromarray(pixels).save(folder / name / f"{number}.png")
     return folder
+
+
+@pytest.fixture
+def data(tmp_path):
+    return make_classes(tmp_path / "colours")
 
 
 @pytest.fixture(autouse=True)

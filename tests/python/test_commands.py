@@ -9,19 +9,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import BIN, FIXTURES, flatout_json, make_classes, run_flatout, shared_data
+from conftest import BIN, FIXTURES, flatout_json, make_classes, run_flatout, shared_data, weights_of
 from PIL import Image
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
-
-
-@pytest.fixture
-def data(tmp_path):
-    return make_classes(tmp_path / "colours")
-
-
-def weights_of(run):
-    return (Path(run["run_dir"]) / "last.safetensors").read_bytes()
 
 
 def test_train_eval_and_predict_with_defaults(data):
@@ -145,7 +136,20 @@ def test_a_run_is_never_overwritten(data):
         ("train colours --epochs 0", "--epochs"),
         ("train colours -b many", "--batch-size"),
         ("train colours --lr nan", "--lr"),
-        ("train colours --optimizer lion", "adamw or sgd"),
+        ("train colours --optimizer lion", "adamw, adam, sgd or nesterov"),
+        ("train colours --schedule wavy", "cosine, step or constant"),
+        ("train colours --decay-epochs 2", "--schedule step"),
+        ("train colours --freeze conv9", '"conv9" matches no layer'),
+        ("train colours --freeze ..fc", "nothing to train"),
+        ("train colours --freeze fc..conv1", "swap"),
+        ("train colours --lr-factor fc", "fc=5"),
+        ("train colours --class-weights 1,2", "3 classes"),
+        ("train colours --class-weights pink=2", 'no class "pink"'),
+        ("train colours --time-limit soon", "90s"),
+        ("train colours --val-split 0 --patience 2", "needs validation data"),
+        ("train colours --resume nowhere", "not a run folder"),
+        ("train colours --model nothing.toml", "nothing.toml"),
+        ("train colours --model alexnet --img-size 20", "--img-size"),
         ("train colours --device cuda", "no CUDA back end"),
         ("train colours --out colours/run", "inside the data"),
         ("train colours --model resnet50 --img-size 8000 -b 48", "--batch-size"),
@@ -185,7 +189,7 @@ def test_no_fusion_shows_in_the_graph():
 
 def test_devices_and_help():
     assert flatout_json("devices")["devices"][0]["name"] == "cpu"
-    for command in ("train", "eval", "predict", "bench", "devices"):
+    for command in ("train", "eval", "predict", "summary", "bench", "devices"):
         assert command in run_flatout("--help").stdout
         assert "--json" in run_flatout(command, "--help").stdout
 

@@ -1,124 +1,123 @@
-"""flatout against PyTorch, from the same weights and batches.
+"""Networks, optimizers and schedules against PyTorch's."""
 
-Rounding has no fixed size, so float64 is the truth and PyTorch's own fp32 error is the yardstick.
-A value within rounding of ReLU's corner can fall on either side, which moves gradients by far more
-than rounding does, in either program. So each distance is the least over a few independent trials:
-a real fault shows in all of them.
-"""
-
-import copy
 import json
-import subprocess
+from functools import partial
 
 import pytest
 import torch
 import torchvision
-from conftest import BIN, flatout_json, make_classes, run_flatout
+from agreement import CLASSES, compare
+from conftest import FIXTURES, flatout_json, make_classes, run_flatout
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from torch_networks import Cnn, Mlp
+from torch import nn
+from torch.nn import functional
+from torch_networks import Cnn, Mlp, make_photo_network
 from torchvision.transforms.functional import pil_to_tensor
 
-# On work this small, PyTorch's threads mostly wait for each other.
-torch.set_num_threads(1)
 
-TIMES_PYTORCH_ERROR = 3
-ONE_ROUNDING = 2.0**-23
-DECAY, SMOOTHING = 1e-2, 0.1
-MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+def compare_built_in(name, shape, **settings):
+    compare(name, partial(make_photo_network, name, CLASSES), shape, **settings)
 
 
-def normalised(pixels, dtype):
-    mean, deviation = (torch.tensor(values).to(dtype) for values in (MEAN, DEVIATION))
-    return ((pixels.to(dtype) / 255 - mean) / deviation).permute(0, 3, 1, 2).contiguous()
+class EveryLayer(nn.Module):
+    """The twin of fixtures/network-v1.toml."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem = nn.Conv2d(3, 6, 3, padding=1)
+        self.grouped = nn.Conv2d(6, 4, 2, stride=2, groups=2, bias=False)
+        self.bn = nn.BatchNorm2d(4, eps=1e-3)
+        self.deep = nn.Conv2d(10, 10, 3, padding=1, groups=10)
+        self.side = nn.Linear(10, CLASSES)
+        self.rows = nn.LSTM(50, 5, batch_first=True)
+        self.stacked = nn.LSTM(5, 3, batch_first=True)
+        self.positions = nn.LSTM(10, 4, batch_first=True)
+        self.fc = nn.Linear(47, CLASSES)
+
+    def forward(self, images):
+        norm = functional.local_response_norm(self.stem(images).relu(), 4, 0.5, 0.6, 2)
+        left = functional.relu6(self.bn(self.grouped(norm)))
+        both = torch.cat([left, functional.max_pool2d(norm, 3, 2, ceil_mode=True)], 1)
+        total = both + self.deep(both) + functional.avg_pool2d(both, 3, 1, 1)
+        pixels = total.permute(0, 2, 3, 1)
+        features = [
+            self.stacked(self.rows(pixels.flatten(2))[0])[0][:, -1],
+            self.positions(pixels.flatten(1, 2))[0][:, -1],
+            functional.adaptive_avg_pool2d(total, 2).flatten(1),
+        ]
+        logits = self.fc(torch.cat(features, 1))
+        return (logits, self.side(total.mean((2, 3)))) if self.training else logits
 
 
-def pytorch_results(network, pixels, labels, optimizer_name, rate, dtype):
-    network = copy.deepcopy(network).to(dtype)
-    parameters = list(network.parameters())
-    groups = [
-        {"params": [p for p in parameters if p.ndim > 1], "weight_decay": DECAY},
-        {"params": [p for p in parameters if p.ndim == 1], "weight_decay": 0},
-    ]
-    if optimizer_name == "sgd":
-        optimizer = torch.optim.SGD(groups, rate, momentum=0.9)
-    else:
-        optimizer = torch.optim.AdamW(groups, rate)
-    with torch.no_grad():
-        results = {"inference logits": network.eval()(normalised(pixels[0], dtype))}
-    network.train()
-    for step, (images, targets) in enumerate(zip(pixels, labels, strict=True)):
-        optimizer.zero_grad()
-        logits = network(normalised(images, dtype))
-        torch.nn.functional.cross_entropy(logits, targets, label_smoothing=SMOOTHING).backward()
-        if step == 0:
-            results["training logits"] = logits.detach()
-            results |= {name: p.grad.clone() for name, p in network.named_parameters()}
-        optimizer.step()
-    return results | {f"final {name}": value for name, value in network.state_dict().items()}
+def compare_every_layer(**settings):
+    compare(FIXTURES / "network-v1.toml", EveryLayer, (6, 6, 12, 10), trials=12, **settings)
 
 
-def flatout_results(network, pixels, labels, optimizer_name, rate, flags):
-    save_file(network.state_dict(), "start.safetensors")
-    recipe = torch.tensor([rate, DECAY, SMOOTHING])
-    save_file({"pixels": pixels.float(), "labels": labels.float(), "recipe": recipe}, "batches")
-    probe = [BIN / "step_probe", "start.safetensors", "batches", "end", optimizer_name, *flags]
-    subprocess.run(probe, check=True)
-    final = {f"final {name}": value for name, value in load_file("end").items()}
-    return load_file("end.first") | final
-
-
-def distance(found, truth):
-    assert found.shape == truth.shape
-    assert found.isfinite().all()
-    return float((found.double() - truth).norm() / truth.double().norm())
-
-
-def unusual_resnet(name):
-    """Batch norms start away from 0 and 1, where mistakes would hide."""
-    network = torchvision.models.get_model(name, num_classes=10)
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.weight.data.uniform_(0.3, 1)
-            layer.bias.data.uniform_(-0.3, 0.3)
-            layer.running_mean.uniform_(-0.3, 0.3)
-            layer.running_var.uniform_(0.7, 1.5)
-    return network
-
-
-def compare(name, shape, trials, optimizer="sgd", rate=2.0**-9, flags=(), only=""):
-    ours, theirs = {}, {}
-    for seed in range(trials):
-        torch.manual_seed(seed)
-        network = unusual_resnet(name)
-        pixels = torch.randint(256, (*shape, 3), dtype=torch.uint8)
-        job = (network, pixels, torch.randint(10, shape[:2]), optimizer, rate)
-        truth = pytorch_results(*job, torch.float64)
-        single = pytorch_results(*job, torch.float32)
-        found = flatout_results(*job, flags)
-        assert found.keys() == truth.keys()
-        for key in (key for key in truth if only in key):
-            ours.setdefault(key, []).append(distance(found[key], truth[key]))
-            theirs.setdefault(key, []).append(distance(single[key], truth[key]))
-    ratios = {key: min(ours[key]) / (min(theirs[key]) + ONE_ROUNDING) for key in ours}
-    worst = max(ratios, key=ratios.get)
-    print(f"{len(ratios)} tensors; worst is {worst}: {ours[worst]} against {theirs[worst]}")
-    assert ratios[worst] <= TIMES_PYTORCH_ERROR, (worst, ours[worst], theirs[worst])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("resnet18", "resnet34", "resnet50", "alexnet", "vgg16", "mobilenet_v2"),
+        *("googlenet", "googlenet-aux", "googlenet-lstm"),
+    ],
+)
+def test_parameter_counts(name):
+    with torch.device("meta"):
+        wanted = sum(p.numel() for p in make_photo_network(name, 1000).parameters())
+    assert flatout_json("summary", name)["parameters"] == wanted
 
 
 @pytest.mark.parametrize("name", ["resnet34", "resnet50"])
 def test_logits(name):
-    compare(name, (1, 2, 224, 224), trials=1, only="logits")
+    compare_built_in(name, (1, 2, 224, 224), trials=1, only="logits")
 
 
-@pytest.mark.parametrize("flags", [(), ("no-fusion",)])
-def test_resnet18_gradients_and_five_steps(flags):
-    compare("resnet18", (5, 4, 49, 38), trials=4, flags=flags)
+@pytest.mark.parametrize("fusion", [True, False])
+def test_resnet18_gradients_and_five_steps(fusion):
+    compare_built_in("resnet18", (5, 4, 49, 38), fusion=fusion)
 
 
-def test_adamw():
-    compare("resnet18", (2, 4, 49, 38), trials=4, optimizer="adamw", rate=2.0**-17)
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("alexnet", (1, 2, 99, 131)),
+        ("vgg16", (1, 2, 33, 40)),
+        ("mobilenet_v2", (1, 4, 49, 38)),
+        ("googlenet", (1, 4, 49, 64)),
+        ("googlenet-aux", (1, 4, 49, 64)),
+        ("googlenet-lstm", (1, 4, 49, 64)),
+    ],
+)
+def test_logits_gradients_and_a_step(name, shape):
+    compare_built_in(name, shape, trials=6)
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"fusion": False},
+        {"device": "reference"},
+        {"optimizer": "nesterov", "momentum": 0.8},
+        {"optimizer": "adam"},
+        {"optimizer": "adam", "beta2": 0.9, "opt_eps": 1e-3},
+        {"optimizer": "adamw"},
+        {"schedule": "cosine"},
+        {"schedule": "cosine", "warmup_epochs": 3},
+        {"schedule": "step", "decay_epochs": 2, "decay_rate": 0.25},
+        {"lr_factor": {"fc": 5, "rows": 0.5}},
+        {"freeze": ["stem", "bn", "rows"]},
+        {"freeze": ["grouped", "bn"]},
+        {"clip_grad": 0.05},
+        {"ema": 0.8},
+        {"class_weights": [1, 2, 0.5, 0, 1, 3, 1, 1, 0.25, 1]},
+        {"micro_batch": 2, "freeze": ["bn"], "only": "final"},
+    ],
+    ids=str,
+)
+def test_every_layer_and_setting(settings):
+    compare_every_layer(lr=2.0**-5, **settings)
 
 
 @pytest.mark.parametrize("name", ["mlp", "cnn", "resnet18"])

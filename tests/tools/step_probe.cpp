@@ -1,14 +1,16 @@
 // Runs a model on given batches and writes all that the comparison with PyTorch needs.
 //
-//   step_probe MODEL BATCHES OUT OPTIMIZER [no-fusion]
+//   step_probe WEIGHTS BATCHES OUT CONFIG
 //
-// BATCHES holds "pixels" [steps, N, H, W, C], "labels" [steps, N], and "recipe": the rate, weight
-// decay and label smoothing. OUT.first gets the first batch's logits for inference and training
-// and its gradients, and OUT gets the model after all the steps.
+// BATCHES holds "pixels" [steps, N, H, W, C] and "labels" [steps, N], and CONFIG is train's, with
+// each step as an epoch. Dropout is left out, since no two programs draw the same masks. OUT.first
+// gets the first batch's logits for inference and training and its gradients, and OUT gets the
+// model after all the steps.
 
 #include <cstdio>
 
 #include "models/model_file.h"
+#include "models/open_model.h"
 #include "train/classifier.h"
 #include "train/learner.h"
 #include "train/settings.h"
@@ -24,13 +26,30 @@ std::vector<float> read_output(Program& program, ValueId value) {
   return values;
 }
 
+ArchitecturePtr without_dropout(const ArchitecturePtr& network) {
+  auto copy = std::make_shared<Architecture>(*network);
+  copy->make = [network](const Preprocessing& input, int classes) {
+    Network layers = network->make(input, classes);
+    for (Layer& layer : layers) {
+      if (auto* dropout = std::get_if<DropoutLayer>(&layer.kind)) dropout->rate = 0;
+    }
+    return layers;
+  };
+  return copy;
+}
+
 void probe(const std::vector<std::string>& words) {
   Observer silent;
-  Device device({.fusion = words.size() < 5}, silent);
-  Model model = read_model_file(words.at(0), silent);
+  TrainOptions options = read_train_config(words.at(3));
+  Device device(options.compute, silent);
   const TensorFile input = read_safetensors(words.at(1));
   const HostTensor& images = input.tensors.at("pixels");
-  const std::vector<float>& recipe = input.tensors.at("recipe").values;
+  Preprocessing preprocessing = imagenet_preprocessing();
+  preprocessing.height = static_cast<int>(images.shape[2]);
+  preprocessing.width = static_cast<int>(images.shape[3]);
+  const ModelSpec expected{open_network(options.model), preprocessing};
+  Model model = read_model_file(words.at(0), silent, &expected);
+  model.spec = {without_dropout(expected.network), preprocessing, model.spec.classes};
   const std::vector<float>& targets = input.tensors.at("labels").values;
   const std::vector<std::uint8_t> pixels(images.values.begin(), images.values.end());
   const std::vector<std::int32_t> labels(targets.begin(), targets.end());
@@ -41,8 +60,6 @@ void probe(const std::vector<std::string>& words) {
     return Batch{size, &pixels[pixels.size() / steps * step], &labels[step * size],
                  &labels[step * size], shares.data()};
   };
-  model.spec.preprocessing.height = static_cast<int>(images.shape[2]);
-  model.spec.preprocessing.width = static_cast<int>(images.shape[3]);
 
   TensorFile first;
   Classifier classifier(model.spec, size, device);
@@ -51,15 +68,18 @@ void probe(const std::vector<std::string>& words) {
   const Shape logits_shape{size, classifier.classes()};
   first.tensors["inference logits"] = {logits_shape, {logits.begin(), logits.end()}};
 
-  StepGraph graph = build_step_graph(
-      model.spec, size, {optimizer_named(words.at(3)), 0.9, recipe.at(1), recipe.at(2)},
-      device.fusion());
+  options.batch_size = size;
+  StepRecipe recipe = resolve_recipe(options, model.spec, {model.spec.classes});
+  const RateSchedule schedule = resolve_schedule(options, size);
+  recipe.accumulates = options.micro_batch.has_value();
+  StepGraph graph =
+      build_step_graph(model.spec, options.micro_batch.value_or(size), recipe, device.fusion());
   for (const ValueId value : graph.gradients)
     graph.forward.graph.values[value].storage = Storage::output;
   Learner learner(graph, device.backend());
-  learner.start(model.weights, device.backend().allocate(learner.program().arena_bytes()));
+  learner.start({model.weights}, device.backend().allocate(learner.program().arena_bytes()));
   for (std::int64_t step = 0; step < steps; ++step) {
-    learner.step(batch(step), recipe[0]);
+    learner.step(batch(step), schedule.at(step));
     if (step > 0) continue;
     first.tensors["training logits"] = {logits_shape,
                                         read_output(learner.program(), graph.forward.logits)};

@@ -2,8 +2,10 @@
 
 #include <atomic>
 #include <cmath>
+#include <numeric>
 
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/scratch.h"
 #include "backend/cpu/simd/update.h"
 
 namespace flatout::cpu {
@@ -11,65 +13,106 @@ namespace {
 
 // One task's part of one of many tensors.
 struct Piece {
-  int tensor;
+  int position;
   Range elements;
+
+  // Its start in the input that stands `offset` after its own.
+  float* in(const KernelArgs& args, int offset = 0) const {
+    return args.state(position + offset) + elements.begin;
+  }
 };
 
-void add_pieces(std::vector<Piece>& pieces, int tensor, std::int64_t elements) {
+// Of every `stride`th input, from `first` on.
+std::vector<Piece> pieces_of(const Signature& node, int first, int stride) {
   const std::int64_t step = Workers::items_per_task(1);
-  for (std::int64_t begin = 0; begin < elements; begin += step) {
-    pieces.push_back({tensor, {begin, std::min(elements, begin + step)}});
+  std::vector<Piece> pieces;
+  for (int position = first; position < node.inputs.size(); position += stride) {
+    const std::int64_t elements = node.inputs[position].elements();
+    for (std::int64_t begin = 0; begin < elements; begin += step) {
+      pieces.push_back({position, {begin, std::min(elements, begin + step)}});
+    }
   }
+  return pieces;
+}
+
+Kernel accumulate(const Accumulate& /*op*/, const Signature& node, Workers workers) {
+  return {[=, pieces = pieces_of(node, 0, Accumulate::kPairInputs)](const KernelArgs& args) {
+    workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
+      const Piece& piece = pieces[task];
+      add_share(piece.in(args, Accumulate::kValue), args.step->share, args.step->part == 0,
+                piece.elements.size(), piece.in(args, Accumulate::kSum));
+    });
+  }};
+}
+
+Kernel global_norm(const GlobalNorm& /*op*/, const Signature& node, Workers workers) {
+  const std::vector<Piece> pieces = pieces_of(node, 0, 1);
+  ScratchLayout scratch;
+  const Region<float> partials = scratch.add(std::ssize(pieces));
+  const auto enqueue = [=](const KernelArgs& args) {
+    float* sums = partials.in(args);
+    workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
+      sums[task] = sum_of_squares(pieces[task].in(args), pieces[task].elements.size());
+    });
+    *args.out(0) = static_cast<float>(std::sqrt(std::accumulate(sums, sums + pieces.size(), 0.0)));
+  };
+  return {enqueue, scratch.bytes()};
+}
+
+Kernel average(const Average& op, const Signature& node, Workers workers) {
+  const std::vector<Piece> pieces = pieces_of(node, Average::kFirstPair, Average::kPairInputs);
+  return {[=](const KernelArgs& args) {
+    if (*args.in<std::int32_t>(Average::kFinite) == 0) return;
+    const auto gain = static_cast<float>(op.gain(*args.in<Totals>(Average::kTotals)));
+    workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
+      const Piece& piece = pieces[task];
+      move_towards(piece.in(args, Average::kValue), gain, piece.elements.size(),
+                   piece.in(args, Average::kAverage));
+    });
+  }};
 }
 
 Kernel check_finite(const AllFinite& /*op*/, const Signature& node, Workers workers) {
-  std::vector<Piece> pieces;
-  for (int position = 0; position < node.inputs.size(); ++position) {
-    add_pieces(pieces, position, node.inputs[position].elements());
-  }
-  return {[=](const KernelArgs& args) {
+  return {[=, pieces = pieces_of(node, 0, 1)](const KernelArgs& args) {
     std::atomic<bool> finite = true;
     workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
-      const auto& [tensor, elements] = pieces[task];
-      if (!all_finite(args.in(tensor) + elements.begin, elements.size())) finite = false;
+      if (!all_finite(pieces[task].in(args), pieces[task].elements.size())) finite = false;
     });
     *args.out<std::int32_t>(0) = finite ? 1 : 0;
   }};
 }
 
 AdamConstants adam_constants(const Optimize& op, double step) {
-  return {static_cast<float>(1 - op.momentum), static_cast<float>(1 - op.squares_momentum),
+  return {static_cast<float>(1 - op.momentum),
+          static_cast<float>(1 - op.squares_momentum),
           static_cast<float>(1 / (1 - std::pow(op.momentum, step))),
           static_cast<float>(1 / (1 - std::pow(op.squares_momentum, step))),
-          static_cast<float>(op.epsilon)};
+          static_cast<float>(op.epsilon),
+          op.method == Optimize::Method::adamw};
 }
 
 Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
-  std::vector<Piece> pieces;
-  for (int tensor = 0; tensor < op.tensors(); ++tensor) {
-    add_pieces(pieces, tensor,
-               node.inputs[Optimize::position(tensor, Optimize::kWeight)].elements());
-  }
+  const std::vector<Piece> pieces =
+      pieces_of(node, Optimize::kFirstTensor, Optimize::kTensorInputs);
   return {[=](const KernelArgs& args) {
     if (*args.in<std::int32_t>(Optimize::kFinite) == 0) return;
     const AdamConstants adam =
         adam_constants(op, args.in<Totals>(Optimize::kTotals)->applied_steps);
     workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
       const Piece& piece = pieces[task];
-      const auto start = [&](Optimize::TensorInput input) {
-        return args.state(Optimize::position(piece.tensor, input)) + piece.elements.begin;
-      };
-      UpdateRun run{.weight = start(Optimize::kWeight),
-                    .gradient = start(Optimize::kGradient),
-                    .velocity = start(Optimize::kVelocity),
+      const int tensor = (piece.position - Optimize::kFirstTensor) / Optimize::kTensorInputs;
+      UpdateRun run{.weight = piece.in(args, Optimize::kWeight),
+                    .gradient = piece.in(args, Optimize::kGradient),
+                    .velocity = piece.in(args, Optimize::kVelocity),
                     .count = piece.elements.size(),
-                    .rate = args.step->learning_rate * op.rate_factor[piece.tensor],
-                    .weight_decay = op.weight_decay[piece.tensor]};
-      if (op.method == Optimize::Method::sgd) {
-        sgd_update(run, static_cast<float>(op.momentum));
+                    .rate = args.step->learning_rate * op.rate_factor[tensor],
+                    .weight_decay = op.weight_decay[tensor],
+                    .gradient_factor = op.clip_factor(args.in(Optimize::kNorm))};
+      if (op.has_squares()) {
+        run.squares = piece.in(args, Optimize::kSquares);
+        adam_update(run, adam);
       } else {
-        run.squares = start(Optimize::kSquares);
-        adamw_update(run, adam);
+        sgd_update(run, static_cast<float>(op.momentum), op.method == Optimize::Method::nesterov);
       }
     });
   }};
@@ -78,6 +121,9 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
 }  // namespace
 
 void add_update_kernels(KernelTable& table, Workers workers) {
+  add_kernel(table, workers, accumulate);
+  add_kernel(table, workers, global_norm);
+  add_kernel(table, workers, average);
   add_kernel(table, workers, check_finite);
   add_kernel(table, workers, optimize);
 }

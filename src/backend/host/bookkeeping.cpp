@@ -17,7 +17,7 @@ void tally(const Tally& /*op*/, const Call& call) {
   }
   const auto samples = static_cast<double>(call.samples());
   totals.loss += *call.args.in(Tally::kLoss)*samples;
-  totals.correct += *call.args.in<std::int32_t>(Tally::kCorrect);
+  totals.correct += std::round(*call.args.in(Tally::kTop1)*samples);
   totals.samples += samples;
   ++totals.applied_steps;
   totals.skipped_in_a_row = 0;
@@ -26,15 +26,17 @@ void tally(const Tally& /*op*/, const Call& call) {
 void track_moments(const TrackMoments& op, const Call& call) {
   using Track = TrackMoments;
   if (*call.args.in<std::int32_t>(Track::kFinite) == 0) return;
+  const int parts = call.args.step->parts;
+  const double momentum = 1 - std::pow(1.0 - op.momentum, parts);
   for (int layer = 0; layer < std::ssize(op.sample_pixels); ++layer) {
-    const auto count = static_cast<double>(op.sample_pixels[layer] * call.samples());
+    const auto count = static_cast<double>(op.sample_pixels[layer] * call.samples()) / parts;
     if (count < 2) continue;  // one value says nothing about a variance
     const auto blend = [&](Track::LayerInput running, Track::LayerInput batch, double factor) {
       float* kept = call.args.state(Track::position(layer, running));
       const float* fresh = call.args.in(Track::position(layer, batch));
       const std::int64_t channels = call.inputs[Track::position(layer, batch)].channels();
       for (std::int64_t c = 0; c < channels; ++c) {
-        kept[c] = static_cast<float>(kept[c] + op.momentum * (fresh[c] * factor - kept[c]));
+        kept[c] = static_cast<float>(kept[c] + momentum * (fresh[c] * factor - kept[c]));
       }
     };
     blend(Track::kRunningMean, Track::kMean, 1);

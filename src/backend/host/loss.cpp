@@ -12,13 +12,13 @@ namespace {
 // One sample's logits and target.
 class Row {
  public:
-  Row(const Call& call, std::int64_t sample, float smoothing)
+  Row(const Call& call, std::int64_t sample, const LossTerms& terms)
       : logits_(call.args.in(CrossEntropy::kLogits) + sample * call.inputs[0].channels(),
                 call.inputs[0].channels()),
         label_(call.args.in<std::int32_t>(CrossEntropy::kLabels)[sample]),
         other_label_(call.args.in<std::int32_t>(CrossEntropy::kOtherLabels)[sample]),
         other_share_(call.args.in(CrossEntropy::kOtherShares)[sample]),
-        smoothing_(smoothing),
+        terms_(terms),
         top_(std::max_element(logits_.begin(), logits_.end()) - logits_.begin()) {
     double sum = 0;
     for (const double logit : logits_) sum += std::exp(logit - logits_[top_]);
@@ -31,7 +31,9 @@ class Row {
   double target(std::int64_t index) const {
     const double share =
         (index == label_ ? 1 - other_share_ : 0) + (index == other_label_ ? other_share_ : 0);
-    return share * (1 - smoothing_) + smoothing_ / static_cast<double>(classes());
+    const double weight = terms_.class_weights.empty() ? 1 : terms_.class_weights[index];
+    return (share * (1.0 - terms_.smoothing) + terms_.smoothing / static_cast<double>(classes())) *
+           weight * terms_.weight;
   }
 
  private:
@@ -39,31 +41,33 @@ class Row {
   std::int32_t label_;
   std::int32_t other_label_;
   double other_share_;
-  double smoothing_;
+  const LossTerms& terms_;
   std::int64_t top_;
   double log_sum_ = 0;
 };
 
 void cross_entropy(const CrossEntropy& op, const Call& call) {
   double loss = 0;
-  std::int32_t correct = 0;
+  double correct = 0;
   for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
-    const Row row(call, sample, op.smoothing);
+    const Row row(call, sample, op.terms);
     for (std::int64_t index = 0; index < row.classes(); ++index) {
       loss -= row.target(index) * row.log_probability(index);
     }
     correct += row.correct() ? 1 : 0;
   }
   *call.args.out(CrossEntropy::kLoss) = static_cast<float>(loss / call.samples());
-  *call.args.out<std::int32_t>(CrossEntropy::kCorrect) = correct;
+  *call.args.out(CrossEntropy::kTop1) = static_cast<float>(correct / call.samples());
 }
 
 void cross_entropy_grad(const CrossEntropyGrad& op, const Call& call) {
   float* gradient = call.args.out(0);
   for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
-    const Row row(call, sample, op.smoothing);
+    const Row row(call, sample, op.terms);
+    double whole = 0;
+    for (std::int64_t index = 0; index < row.classes(); ++index) whole += row.target(index);
     for (std::int64_t index = 0; index < row.classes(); ++index) {
-      const double excess = std::exp(row.log_probability(index)) - row.target(index);
+      const double excess = whole * std::exp(row.log_probability(index)) - row.target(index);
       *gradient++ = static_cast<float>(excess / call.samples());
     }
   }

@@ -3,11 +3,11 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "data/sources/file_source.h"
 #include "data/sources/folder_scan.h"
 #include "data/sources/manifest_layout.h"
 #include "data/sources/names.h"
-#include "data/sources/text_file.h"
 
 namespace flatout {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 
 #include "base/error.h"
+#include "base/text_file.h"
 #include "data/sources/names.h"
-#include "data/sources/text_file.h"
 
 namespace flatout {
 namespace {

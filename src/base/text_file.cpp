@@ -1,4 +1,4 @@
-#include "data/sources/text_file.h"
+#include "base/text_file.h"
 
 #include <iconv.h>
 

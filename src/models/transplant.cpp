@@ -1,0 +1,53 @@
+#include "models/transplant.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace flatout {
+
+std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
+                                    const std::string& source) {
+  const Architecture& from = *model.spec.network;
+  const Architecture& to = *spec.network;
+  const bool related = !from.family.empty() && !to.family.empty();
+  if (related && from.family != to.family) {
+    reject("--pretrained {} is a {}, but --model is {}; leave out --model", source, from.name,
+           to.name);
+  }
+  const Network old_layers = model.spec.layers();
+  const std::vector<Parameter> parameters = spec.parameters();
+  const auto fits = [&](const Parameter& parameter) {
+    const auto tensor = model.weights.find(parameter.name);
+    return tensor != model.weights.end() && tensor->second.shape == parameter.file_shape;
+  };
+  const auto starts_anew = [&](const Layer& layer) {
+    if (layer.per_class && model.spec.classes != spec.classes) return true;
+    // A layer that was put in another's place does not inherit from it, even if they look alike.
+    const auto old = std::ranges::find(old_layers, layer.name, &Layer::name);
+    if (layer.added && (old == old_layers.end() || !old->added)) return true;
+    return layer.in_head() && std::ranges::any_of(parameters, [&](const Parameter& parameter) {
+             return parameter.layer == layer.name && !fits(parameter);
+           });
+  };
+
+  std::vector<std::string> fresh;
+  for (const Layer& layer : spec.layers()) {
+    const bool has_tensors =
+        std::ranges::find(parameters, layer.name, &Parameter::layer) != parameters.end();
+    if (has_tensors && starts_anew(layer)) fresh.push_back(layer.name);
+  }
+  Weights kept;
+  for (const Parameter& parameter : parameters) {
+    auto tensor = model.weights.extract(parameter.name);
+    if (std::ranges::find(fresh, parameter.layer) == fresh.end()) kept.insert(std::move(tensor));
+  }
+  // Within a family, what is left over belongs to layers that were removed on purpose.
+  if (!related) kept.merge(model.weights);
+  model.weights = std::move(kept);
+  model.spec = spec;
+  check_weights(model, source, fresh);
+  return fresh;
+}
+
+}  // namespace flatout

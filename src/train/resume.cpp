@@ -1,0 +1,91 @@
+#include "train/resume.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "models/open_model.h"
+#include "train/starting_model.h"
+
+namespace flatout {
+namespace {
+
+constexpr const char* kDataKey = "data";
+
+// Names count without their folders, so that the data may move.
+std::uint64_t fingerprint(const Samples& samples, const std::vector<ClassLabel>& classes) {
+  std::uint64_t sum = 0;
+  for (const ClassLabel& label : classes) sum = Random(label.id, {sum}).bits();
+  for (std::int64_t sample = 0; sample < samples.size(); ++sample) {
+    const std::string name = samples.name(sample);
+    sum = Random(std::string_view(name).substr(name.rfind('/') + 1),
+                 {sum, static_cast<std::uint64_t>(samples.label(sample))})
+              .bits();
+  }
+  return sum;
+}
+
+[[noreturn]] void refuse_change(const std::string& run, const std::string& flag,
+                                const std::string& stored, const std::string& asked) {
+  reject(
+      "{0} was trained with --{1} {2}, and cannot go on with {3}; leave out --{1}, or start a new "
+      "run from its weights with --model {0}",
+      run, flag, stored, asked);
+}
+
+}  // namespace
+
+void inherit_options(TrainOptions& options, const ModelSpec& spec) {
+  const TrainOptions stored = options_to_resume(options.out);
+  if (options.model != stored.model) {
+    const ArchitecturePtr asked = open_network(options.model);
+    if (asked && (asked->name != spec.network->name || asked->text != spec.network->text)) {
+      refuse_change(options.out, "model", spec.network->name, options.model);
+    }
+  }
+  Preprocessing input = spec.preprocessing;
+  override_input(input, options.img_size, "");
+  if (input != spec.preprocessing) {
+    refuse_change(options.out, "img-size", stored.img_size, options.img_size);
+  }
+  override_input(input, "", options.fit);
+  if (input != spec.preprocessing) refuse_change(options.out, "fit", stored.fit, options.fit);
+
+  options.model = stored.model;
+  options.pretrained = stored.pretrained;
+  options.img_size = stored.img_size;
+  options.fit = stored.fit;
+  if (!options.batch_size) options.batch_size = stored.batch_size;
+}
+
+std::map<std::string, std::string> identity_of(const TrainOptions& options,
+                                               const StepRecipe& recipe, const TrainingData& data) {
+  const auto digest = [](std::uint64_t bits) { return fmt::format("{:08x}", bits >> 32U); };
+  const std::string frozen = fmt::format("{}", fmt::join(recipe.frozen, ","));
+  return {{"seed", std::to_string(options.seed)},
+          {"batch-size", std::to_string(*options.batch_size)},
+          {"optimizer", options.optimizer},
+          {"ema", options.ema > 0 ? "on" : "off"},
+          {"freeze", fmt::format("of {} layers ({})", recipe.frozen.size(),
+                                 digest(Random(frozen, {}).bits()))},
+          {kDataKey, fmt::format("{} training and {} validation images in {} classes ({})",
+                                 data.train.size(), data.validation.size(), data.classes.size(),
+                                 digest(fingerprint(data.train, data.classes) +
+                                        3 * fingerprint(data.validation, data.classes)))}};
+}
+
+void check_identity(const std::map<std::string, std::string>& stored,
+                    const std::map<std::string, std::string>& asked, const std::string& run) {
+  // The flags first, because another seed also splits the data differently.
+  for (const auto& [flag, value] : stored) {
+    if (flag != kDataKey && asked.at(flag) != value)
+      refuse_change(run, flag, value, asked.at(flag));
+  }
+  if (stored.at(kDataKey) == asked.at(kDataKey)) return;
+  reject(
+      "{0} was trained on {1}, but the data now has {2}; restore its files, classes and split, or "
+      "start a new run from its weights with --model {0}",
+      run, stored.at(kDataKey), asked.at(kDataKey));
+}
+
+}  // namespace flatout

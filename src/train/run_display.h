@@ -1,0 +1,39 @@
+#pragma once
+
+#include "base/stopwatch.h"
+#include "report/event_file.h"
+#include "train/run_folder.h"
+
+namespace flatout {
+
+// Keeps a run's report and event file up to date. Training never stops for them: a failure is
+// one warning. All that it is given must outlive it.
+class RunDisplay {
+ public:
+  // `report` has what does not change.
+  RunDisplay(RunReport report, const RunFolder& folder, const Samples& validation,
+             const Preprocessing& input, Context context);
+
+  // Whether enough time has passed that a refresh costs next to nothing.
+  bool due() const;
+  void refresh(const RunState& state, const std::string& status, bool running);
+
+ private:
+  void show_best(const BestModel& best);
+
+  RunReport report_;
+  const RunFolder& folder_;
+  const Samples& validation_;
+  Preprocessing thumbnail_;
+  Context context_;
+  std::optional<EventFile> events_;
+  Stopwatch since_refresh_;
+  double refresh_seconds_ = 0;
+  bool warned_ = false;
+};
+
+// The settings and sizes that head a run's report.
+std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const ModelSpec& spec,
+                                       const TrainingData& data, const std::string& device);
+
+}  // namespace flatout

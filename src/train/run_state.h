@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "flatout/data.h"
+#include "ops/update.h"
+#include "report/html_report.h"
+#include "train/scoring.h"
+
+namespace flatout {
+
+// Sums since the start of a run. The difference of two describes the steps between them.
+struct Odometer {
+  Totals totals;
+  double images = 0;
+  double seconds = 0;  // of training, waits for data included
+  double seconds_waited = 0;
+};
+
+TrainingPoint point_between(const Odometer& earlier, const Odometer& later, std::int64_t step,
+                            double learning_rate);
+
+// The validation of the weights in best.safetensors.
+struct BestModel {
+  std::int64_t step = 0;
+  std::optional<double> top1;  // unset without validation data
+  std::vector<ConfusionCell> confusion;
+  std::vector<Mistake> mistakes;
+};
+
+// Where a run stands, apart from its tensors. Positions count batches through all the epochs; they
+// are ahead of the steps only where a whole batch was unreadable.
+struct RunState {
+  // What a resumed run must share with this one, by the name of its flag.
+  std::map<std::string, std::string> identity;
+
+  std::int64_t position = 0;
+  std::int64_t steps = 0;
+  std::int64_t reviewed_position = 0;
+  Odometer now;
+  Odometer at_last_point;
+  Odometer at_last_review;
+
+  std::optional<BestModel> best;
+  std::optional<double> top1_to_beat;  // for --patience
+  int stale_validations = 0;
+
+  History history;
+  std::string metrics;  // the rows of metrics.csv
+  std::vector<SkippedFile> skipped;
+};
+
+std::string encode(const RunState& state);
+// Throws InputError if the bytes are damaged.
+RunState decode_run_state(const std::string& bytes);
+
+}  // namespace flatout

@@ -1,0 +1,139 @@
+#include "train/starting_model.h"
+
+#include <fmt/ranges.h>
+
+#include <utility>
+
+#include "base/error.h"
+#include "data/presets.h"
+#include "image/image_size.h"
+#include "models/open_model.h"
+#include "models/transplant.h"
+
+namespace flatout {
+namespace {
+
+constexpr const char* kDefaultForPhotos = "resnet18";
+constexpr const char* kDefaultForTinyImages = "cnn";
+
+// Leaves options.pretrained a model or "no". Returns the network, or null if that model decides.
+ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& observer) {
+  const bool named_weights =
+      options.pretrained != "auto" && options.pretrained != "yes" && options.pretrained != "no";
+  ArchitecturePtr network = open_network(options.model);
+  if (!options.model.empty() && !network) {
+    std::error_code ignored;
+    if (!is_published_name(options.model) && !std::filesystem::exists(options.model, ignored)) {
+      reject("--model {} is neither a file nor one of {}", options.model, built_in_names());
+    }
+    if (named_weights || options.pretrained == "no") {
+      reject("--model {} brings its own weights; leave out --{}pretrained, or name a network",
+             options.model, named_weights ? "" : "no-");
+    }
+    options.pretrained = std::exchange(options.model, "");
+    return nullptr;
+  }
+  if (named_weights) return network;
+
+  const bool unasked = options.pretrained == "auto" && !network && !tiny;
+  const bool pretrained = unasked || options.pretrained == "yes";
+  if (!network) {
+    options.model = tiny && !pretrained ? kDefaultForTinyImages : kDefaultForPhotos;
+    network = find_built_in(options.model);
+  }
+  options.pretrained = pretrained ? network->pretrained : "no";
+  if (options.pretrained.empty()) {
+    reject("{} has no published weights; leave out --pretrained, or give it a model file",
+           options.model);
+  }
+  if (unasked) {
+    observer.note(
+        fmt::format("These are photos, so a pretrained {} is fine-tuned (--no-pretrained "
+                    "trains from scratch)",
+                    options.model));
+  }
+  return network;
+}
+
+Model open_pretrained(const std::string& name, const ModelSpec& wanted, Observer& observer) {
+  try {
+    return open_model(name, observer, wanted.network ? &wanted : nullptr);
+  } catch (const InputError& error) {
+    if (!is_published_name(name)) throw;
+    reject("{}\nTo train without this download, use --pretrained FILE or --no-pretrained",
+           error.what());
+  }
+}
+
+void apply_size(const std::optional<ImageSize>& size, Preprocessing& input) {
+  if (!size) return;
+  input.height = size->height;
+  input.width = size->width;
+}
+
+std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
+                      Observer& observer) {
+  model = open_pretrained(options.pretrained, wanted, observer);
+  wanted.preprocessing = model.spec.preprocessing;
+  if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
+  if (!wanted.network) wanted.network = model.spec.network;
+  if (tiny) wanted.preprocessing.fit = Fit::squash;
+  override_input(wanted.preprocessing, options.img_size, options.fit);
+  const std::string source =
+      options.pretrained + (options.img_size.empty() ? "" : " at --img-size " + options.img_size);
+  const std::vector<std::string> fresh = transplant(model, wanted, source);
+  return fmt::format(
+      "from {}{}", options.pretrained,
+      fresh.empty() ? "" : fmt::format(" with a new head ({})", fmt::join(fresh, ", ")));
+}
+
+}  // namespace
+
+void override_input(Preprocessing& preprocessing, const std::string& img_size,
+                    const std::string& fit) {
+  if (!img_size.empty()) apply_size(parse_image_size(img_size), preprocessing);
+  if (!fit.empty()) preprocessing.fit = parse_fit(fit);
+}
+
+Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey) {
+  Preprocessing input = imagenet_preprocessing();
+  input.channels = network.channels.value_or(survey.grey && !network.photo_recipe ? 1 : 3);
+  input.mean = survey.mean;
+  input.deviation = survey.deviation;
+  input.mean.resize(input.channels, survey.mean[0]);
+  input.deviation.resize(input.channels, survey.deviation[0]);
+  const bool tiny = is_tiny(survey);
+  input.height = tiny ? std::max(survey.median_height, network.least_size) : network.photo_size;
+  input.width = tiny ? std::max(survey.median_width, network.least_size) : network.photo_size;
+  if (tiny) input.fit = Fit::squash;
+  apply_size(network.size, input);
+  return input;
+}
+
+Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
+                     const ImageSurvey& survey, Observer& observer) {
+  const bool tiny = is_tiny(survey);
+  ModelSpec wanted{.network = resolve_weights(options, tiny, observer), .classes = classes};
+  if (wanted.network) {
+    wanted.preprocessing = preprocessing_from_data(*wanted.network, survey);
+    override_input(wanted.preprocessing, options.img_size, options.fit);
+  }
+  Model model{wanted};
+  const std::string origin = options.pretrained == "no"
+                                 ? "from random weights"
+                                 : fine_tune(model, wanted, options, tiny, observer);
+  initialize_missing(model, static_cast<std::uint64_t>(options.seed));
+
+  const Architecture& network = *model.spec.network;
+  const Preprocessing& input = model.spec.preprocessing;
+  if (network.text.empty()) options.model = network.name;
+  options.img_size = fmt::format("{}x{}", input.height, input.width);
+  options.fit = input.fit == Fit::squash ? "squash" : "crop";
+  observer.note(fmt::format("Model: {} at {}, {}", network.name, options.img_size, origin));
+  for (const std::string& warning : model.spec.forward(1, Mode::training).warnings) {
+    observer.warning(warning);
+  }
+  return model;
+}
+
+}  // namespace flatout

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "data/samples.h"
+#include "flatout/train.h"
+#include "models/model.h"
+
+namespace flatout {
+
+// Applies --img-size and --fit, where given.
+void override_input(Preprocessing& preprocessing, const std::string& img_size,
+                    const std::string& fit);
+
+// The input of a network that starts from random weights.
+Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey);
+
+// The model that training starts from. Resolves the options that describe it.
+Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
+                     const ImageSurvey& survey, Observer& observer);
+
+}  // namespace flatout
