@@ -30,7 +30,7 @@ void write_checkpoint(const std::filesystem::path& path, const ModelSpec& spec, 
                       const RunState& state) {
   TensorFile file{.tensors = std::move(tensors), .metadata = to_metadata(spec)};
   file.byte_strings[kStateName] = encode(state);
-  file.metadata[kVersionKey] = kVersion;
+  file.metadata.emplace(kVersionKey, kVersion);
   file.metadata[kChecksumKey] = checksum_of(file);
   write_safetensors(path, file);
   tensors = std::move(file.tensors);
