@@ -320,6 +320,55 @@ def test_a_live_tensorboard_forgets_the_steps_that_a_resume_lost():
     assert read_scalars(reader)["val/loss"] == [(1, 3), (2, 2.5)]
 
 
+@pytest.fixture
+def trained(tmp_path):
+    """A run whose validation images of <b> include two that look like =1+1."""
+    names = ("<b>", "=1+1", "猫")
+    make_classes(tmp_path / "data" / "train", names)
+    val = make_classes(tmp_path / "data" / "val", names, count=5)
+    for number in range(2):
+        (val / "=1+1" / f"{number}.png").rename(val / "<b>" / f"misfiled-{number}.png")
+    return flatout_json("train", val.parent, "--model", "mlp", "--epochs", 8)
+
+
+def test_a_real_runs_report_agrees_with_predict(page, trained):
+    predictions = flatout_json("predict", trained["model"], "data/val")["predictions"]
+    guesses = {Path(entry["path"]): entry["top"][0] for entry in predictions}
+    cells = Counter((path.parent.name, guess["class"]) for path, guess in guesses.items())
+    wrong = {path: guess for path, guess in guesses.items() if guess["class"] != path.parent.name}
+    assert len(wrong) >= 2
+    names = trained["classes"]
+
+    page.open(Path(trained["run_dir"]) / "report.html")
+    assert page.texts(".running") == []
+    assert (len(page.texts(".plot svg")), len(page.texts(".best"))) == (5, 2)
+    assert page.texts("#figures strong")[0] == f"{trained['val_top1']:.2%}"
+    assert page.rows(".matrix tbody") == [
+        [actual, *(str(cells[actual, guess] or "") for guess in names)] for actual in names
+    ]
+    for name, row in zip(names, page.rows("#classes tbody"), strict=True):
+        precision = cells[name, name] / sum(cells[actual, name] for actual in names)
+        recall = cells[name, name] / sum(cells[name, guess] for guess in names)
+        assert row[:3] == [name, f"{precision:.1%}", f"{recall:.1%}"]
+    assert len(page.texts("#mistakes img")) == len(wrong)
+    for place, shown in enumerate(page.texts("#mistakes .path"), 1):
+        (path,) = (path for path in wrong if path.match(shown.split("val/")[-1]))
+        actual, guess, probability = page.texts(f"#mistakes figure:nth-child({place}) dd")
+        assert (actual, guess) == (path.parent.name, wrong[path]["class"])
+        percent = float(probability.strip(">%"))
+        assert percent == pytest.approx(100 * wrong[path]["probability"], abs=0.11)
+
+
+def test_tensorboard_reads_a_real_run(trained):
+    scalars = read_scalars(EventAccumulator(trained["run_dir"]))
+    assert len(scalars) == 7
+    for tag, points in scalars.items():
+        steps = [step for step, _ in points]
+        assert steps == sorted(set(steps)) and steps[-1] == trained["steps"], tag
+    assert max(value for _, value in scalars["val/top1"]) == pytest.approx(trained["val_top1"])
+    assert scalars["train/loss"][-1][1] < scalars["train/loss"][0][1]
+
+
 def test_predict_writes_csv(tmp_path):
     data = make_classes(tmp_path / "data", names=("<b>", "=1+1", '猫, "cat"'))
     model = flatout_json("train", data, "--model", "mlp", "--epochs", 1)["model"]
