@@ -64,8 +64,10 @@ void add_convs(Cases& cases) {
   add_conv(cases, {3, 1, 1, 24}, 70, {3, 2, 1});
   add_conv(cases, {1, 1, 1, 1}, 1, {1, 1, 0});
   add_conv(cases, {3, 17, 15, 16}, 24, {1, 1, 0});  // several chunks and splits
-  add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});   // these three go by Winograd on the CPU
+  add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});   // these five go by Winograd on the CPU
   add_conv(cases, {3, 17, 14, 16}, 17, {3, 1, 0});
+  add_conv(cases, {2, 9, 10, 17}, 19, {5, 1, 2});
+  add_conv(cases, {3, 10, 9, 16}, 16, {5, 1, 1});
   add_conv(cases, {12, 4, 3, 131}, 130, {3, 1, 1});
   add_conv(cases, {2, 3, 2, 100}, 277, {3, 1, 1});  // several blocks and parts
 }

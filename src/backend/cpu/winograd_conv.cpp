@@ -1,6 +1,6 @@
-// 3x3 convolutions of stride 1 by Winograd's method. A task transforms some patches, multiplies
-// plane by plane and transforms back, so that the planes never travel to main memory. The data
-// gradient is the same convolution with the window turned round.
+// 3x3 and 5x5 convolutions of stride 1 by Winograd's method. A task transforms some patches,
+// multiplies plane by plane and transforms back, so that the planes never travel to main memory.
+// The data gradient is the same convolution with the window turned round.
 
 #include <optional>
 
@@ -18,9 +18,9 @@ constexpr std::int64_t kFewPatches = 4 * kTileRows;
 constexpr std::int64_t kManyPatches = 16 * kTileRows;
 
 Patches patches_of(const ConvShape& shape, Direction direction) {
-  const int padding = shape.sliding.window.padding;
-  if (direction == Direction::forward) return {shape.x(), shape.y(), padding};
-  return {shape.y(), shape.x(), 2 - padding};
+  const Window& window = shape.sliding.window;
+  if (direction == Direction::forward) return {shape.x(), shape.y(), window.size, window.padding};
+  return {shape.y(), shape.x(), window.size, window.size - 1 - window.padding};
 }
 
 class WinogradConvolution final : public Convolution {
@@ -38,34 +38,37 @@ class WinogradConvolution final : public Convolution {
         zeros_(depth_) {
     const std::int64_t patches = shape.batch * grid_.per_sample();
     const std::int64_t most =
-        kPlanes * depth_ * channels_ <= kCachedWeightFloats ? kFewPatches : kManyPatches;
+        grid_.planes() * depth_ * channels_ <= kCachedWeightFloats ? kFewPatches : kManyPatches;
     chunk_patches_ = round_up(divide_up(patches, divide_up(patches, most)), kTileRows);
     const std::int64_t chunks = divide_up(patches, chunk_patches_);
     blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks),
                        divide_up(channels_, kMostOutputChannels));
     sums_.emplace(scratch, workers, channels_, chunks);
-    inputs_ = scratch.add(kPlanes * apart(chunk_patches_ * input_row_), workers.count());
-    products_ = scratch.add(kPlanes * apart(chunk_patches_ * kMostOutputChannels), workers.count());
+    inputs_ = scratch.add(grid_.planes() * apart(chunk_patches_ * input_row_), workers.count());
+    products_ =
+        scratch.add(grid_.planes() * apart(chunk_patches_ * kMostOutputChannels), workers.count());
   }
 
-  std::int64_t packed_floats() const override { return kPlanes * weight_plane_; }
+  std::int64_t packed_floats() const override { return grid_.planes() * weight_plane_; }
   const ChannelSums& sums() const override { return *sums_; }
 
   void pack(const float* weight, float* packed) const override {
-    workers_.run_ranges(
-        divide_up(channels_, panel_.width), kPlanes * depth_ * panel_.width, [&](Range panels) {
-          for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
-            const Range columns{panel * panel_.width,
-                                std::min(channels_, (panel + 1) * panel_.width)};
-            float* first = packed + columns.begin * depth_;
-            for (int tap = 0; tap < 9; ++tap) {
-              pack_tap(shape_, direction_, weight, direction_ == Direction::forward ? tap : 8 - tap,
-                       columns, first + tap * weight_plane_);
-            }
-            transform_weights(first, weight_plane_,
-                              depth_ * round_up(columns.size(), panel_.lanes));
-          }
-        });
+    workers_.run_ranges(divide_up(channels_, panel_.width), grid_.planes() * depth_ * panel_.width,
+                        [&](Range panels) {
+                          for (std::int64_t panel = panels.begin; panel < panels.end; ++panel) {
+                            const Range columns{panel * panel_.width,
+                                                std::min(channels_, (panel + 1) * panel_.width)};
+                            float* first = packed + columns.begin * depth_;
+                            for (int tap = 0; tap < grid_.taps(); ++tap) {
+                              pack_tap(
+                                  shape_, direction_, weight,
+                                  direction_ == Direction::forward ? tap : grid_.taps() - 1 - tap,
+                                  columns, first + tap * weight_plane_);
+                            }
+                            transform_weights(grid_, first, weight_plane_,
+                                              depth_ * round_up(columns.size(), panel_.lanes));
+                          }
+                        });
   }
 
   std::int64_t run(const KernelArgs& args, const float* source,
@@ -88,7 +91,7 @@ class WinogradConvolution final : public Convolution {
       for (std::int64_t first = block.begin; first < block.end; first += kMostOutputChannels) {
         const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
         const float* weights = static_cast<const float*>(args.packed) + first * depth_;
-        for (int plane = 0; plane < kPlanes; ++plane) {
+        for (int plane = 0; plane < grid_.planes(); ++plane) {
           multiply({inputs.data + plane * inputs.plane_stride, input_row_, 1,
                     weights + plane * weight_plane_, 0,
                     products.data + plane * products.plane_stride, products.row_stride,
@@ -135,7 +138,8 @@ bool suits_winograd(const ConvShape& shape) {
   constexpr std::int64_t kFewestPatches = 48;
   const Window& window = shape.sliding.window;
   const std::int64_t patches = patches_of(shape, Direction::forward).per_sample();
-  return shape.groups == 1 && window.size == 3 && window.stride == 1 && window.padding <= 2 &&
+  return shape.groups == 1 && (window.size == 3 || window.size == 5) && window.stride == 1 &&
+         window.padding < window.size &&
          std::min(shape.x().channels, shape.y().channels) >= kFewestChannels &&
          shape.batch * patches >= kFewestPatches &&
          shape.y().height * shape.y().width > 2 * patches;

@@ -1,5 +1,5 @@
 // The weight gradient of a Winograd convolution: in each plane, the product inputs^T . gradients
-// over every patch of the batch, transformed back to 3x3 once at the end.
+// over every patch of the batch, transformed back to taps once at the end.
 
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/layout.h"
@@ -18,7 +18,7 @@ constexpr std::int64_t kBand = 16;  // channels that are finished together: a ca
 class WinogradWeightGrad {
  public:
   WinogradWeightGrad(const ConvShape& shape, ScratchLayout& scratch, Workers workers)
-      : grid_{shape.x(), shape.y(), shape.sliding.window.padding},
+      : grid_{shape.x(), shape.y(), shape.sliding.window.size, shape.sliding.window.padding},
         workers_(workers),
         channels_(grid_.input.channels),
         filters_(grid_.output.channels),
@@ -29,10 +29,11 @@ class WinogradWeightGrad {
         sums_row_(round_up(filters_, panel_.lanes)),
         sums_plane_(apart(channels_ * sums_row_)),
         zeros_(std::max(channels_, filters_)),
-        sums_(scratch.add(kPlanes * sums_plane_, splits_)),
-        inputs_(
-            scratch.add(kPlanes * apart(kSlicePatches * apart(kMostChannels)), workers.count())),
-        gradients_(scratch.add(kPlanes * apart(kSlicePatches * kMostChannels), workers.count())) {}
+        sums_(scratch.add(grid_.planes() * sums_plane_, splits_)),
+        inputs_(scratch.add(grid_.planes() * apart(kSlicePatches * apart(kMostChannels)),
+                            workers.count())),
+        gradients_(
+            scratch.add(grid_.planes() * apart(kSlicePatches * kMostChannels), workers.count())) {}
 
   void operator()(const KernelArgs& args) const {
     const std::int64_t patches = args.step->samples * grid_.per_sample();
@@ -65,7 +66,7 @@ class WinogradWeightGrad {
       transform_inputs(grid_, args.in(ConvWeightGrad::kX), zeros_.data(), slice, channels, inputs);
       transform_output_gradients(grid_, args.in(ConvWeightGrad::kDy), zeros_.data(), slice, filters,
                                  gradients);
-      for (int plane = 0; plane < kPlanes; ++plane) {
+      for (int plane = 0; plane < grid_.planes(); ++plane) {
         multiply({inputs.data + plane * inputs.plane_stride, 1, input_row,
                   gradients.data + plane * gradients.plane_stride, 0, sums + plane * sums_plane_,
                   sums_row_, channels.size(), columns, slice.size(), index > 0});
@@ -78,14 +79,14 @@ class WinogradWeightGrad {
     const std::int64_t count = channels.size() * sums_row_;
     float* total = sums_.in(args) + start;
     for (std::int64_t split = 1; split < splits; ++split) {
-      for (std::int64_t at = 0; at < kPlanes * sums_plane_; at += sums_plane_) {
+      for (std::int64_t at = 0; at < grid_.planes() * sums_plane_; at += sums_plane_) {
         add_to(sums_.in(args, split) + start + at, count, total + at);
       }
     }
-    transform_weight_gradients(total, sums_plane_, count);
-    for (int tap = 0; tap < 9; ++tap) {
+    transform_weight_gradients(grid_, total, sums_plane_, count);
+    for (int tap = 0; tap < grid_.taps(); ++tap) {
       transpose(total + tap * sums_plane_, sums_row_, channels.size(), filters_,
-                args.out(0) + tap * channels_ + channels.begin, 9 * channels_);
+                args.out(0) + tap * channels_ + channels.begin, grid_.taps() * channels_);
     }
   }
 

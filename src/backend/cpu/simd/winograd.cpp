@@ -14,59 +14,89 @@ HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
 
-// Each transform is one small matrix, applied down and then across.
+// Each transform is one small matrix, applied down and then across. The first three taps of a
+// window make four planes by F(2, 3), and any other two make three more by F(2, 2).
+constexpr int side_of_planes(int size) { return size == 3 ? 4 : 7; }
 
+template <int kSize>
 struct InputTransform {
-  static constexpr int kIn = 4;
-  static constexpr int kOut = 4;
+  static constexpr int kIn = kSize + 1;
+  static constexpr int kOut = side_of_planes(kSize);
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
     out[0] = hn::Sub(in[0], in[2]);
     out[1] = hn::Add(in[1], in[2]);
     out[2] = hn::Sub(in[2], in[1]);
     out[3] = hn::Sub(in[3], in[1]);
+    if constexpr (kSize == 5) {
+      out[4] = hn::Sub(in[3], in[4]);
+      out[5] = in[4];
+      out[6] = hn::Sub(in[5], in[4]);
+    }
   }
 };
 
+template <int kSize>
 struct OutputTransform {
-  static constexpr int kIn = 4;
+  static constexpr int kIn = side_of_planes(kSize);
   static constexpr int kOut = 2;
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
     out[0] = hn::Add(hn::Add(in[1], in[2]), in[0]);
     out[1] = hn::Add(hn::Sub(in[1], in[2]), in[3]);
+    if constexpr (kSize == 5) {
+      out[0] = hn::Add(out[0], hn::Add(in[4], in[5]));
+      out[1] = hn::Add(out[1], hn::Add(in[5], in[6]));
+    }
   }
 };
 
+template <int kSize>
 struct OutputGradientTransform {
   static constexpr int kIn = 2;
-  static constexpr int kOut = 4;
+  static constexpr int kOut = side_of_planes(kSize);
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
     out[0] = in[0];
     out[1] = hn::Add(in[0], in[1]);
     out[2] = hn::Sub(in[0], in[1]);
     out[3] = in[1];
+    if constexpr (kSize == 5) {
+      out[4] = in[0];
+      out[5] = out[1];
+      out[6] = in[1];
+    }
   }
 };
 
+template <int kSize>
 struct WeightTransform {
-  static constexpr int kIn = 3;
-  static constexpr int kOut = 4;
+  static constexpr int kIn = kSize;
+  static constexpr int kOut = side_of_planes(kSize);
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
     const Vector ends = hn::Mul(hn::Add(in[0], in[2]), splat(0.5F));
     out[0] = in[0];
     out[1] = hn::MulAdd(in[1], splat(0.5F), ends);
     out[2] = hn::NegMulAdd(in[1], splat(0.5F), ends);
     out[3] = in[2];
+    if constexpr (kSize == 5) {
+      out[4] = in[3];
+      out[5] = hn::Add(in[3], in[4]);
+      out[6] = in[4];
+    }
   }
 };
 
+template <int kSize>
 struct WeightGradientTransform {
-  static constexpr int kIn = 4;
-  static constexpr int kOut = 3;
+  static constexpr int kIn = side_of_planes(kSize);
+  static constexpr int kOut = kSize;
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
     const Vector middle = hn::Mul(hn::Add(in[1], in[2]), splat(0.5F));
     out[0] = hn::Add(in[0], middle);
     out[1] = hn::Mul(hn::Sub(in[1], in[2]), splat(0.5F));
     out[2] = hn::Add(in[3], middle);
+    if constexpr (kSize == 5) {
+      out[3] = hn::Add(in[4], in[5]);
+      out[4] = hn::Add(in[5], in[6]);
+    }
   }
 };
 
@@ -78,18 +108,18 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
   Vector halfway[kIn][kOut];
   Vector in[kIn];
   Vector out[kOut];
-#pragma GCC unroll 4
+#pragma GCC unroll 7
   for (int column = 0; column < kIn; ++column) {
-#pragma GCC unroll 4
+#pragma GCC unroll 7
     for (int row = 0; row < kIn; ++row) in[row] = load(row * kIn + column);
     Transform::apply(in, halfway[column]);
   }
-#pragma GCC unroll 4
+#pragma GCC unroll 7
   for (int row = 0; row < kOut; ++row) {
-#pragma GCC unroll 4
+#pragma GCC unroll 7
     for (int column = 0; column < kIn; ++column) in[column] = halfway[column][row];
     Transform::apply(in, out);
-#pragma GCC unroll 4
+#pragma GCC unroll 7
     for (int column = 0; column < kOut; ++column) store(row * kOut + column, out[column]);
   }
 }
@@ -141,26 +171,26 @@ HWY_INLINE void transform_in_place(float* planes, std::int64_t plane_stride, std
   }
 }
 
-}  // namespace
-
-void transform_inputs(const Patches& grid, const float* input, const float* zeros, Range patches,
+template <int kSize>
+void inputs_to_planes(const Patches& grid, const float* input, const float* zeros, Range patches,
                       Range channels, const Planes& planes) {
   const Patches g = grid;
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(g, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(g)) {
-    const float* pixels[kPlanes];
-    cursor.point_at<4>(g.input, g.padding, input + channels.begin, zeros, pixels);
+    const float* pixels[(kSize + 1) * (kSize + 1)];
+    cursor.point_at<kSize + 1>(g.input, g.padding, input + channels.begin, zeros, pixels);
     float* to = planes.data + row * planes.row_stride;
     for_each_vector(channels.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
-      transform_square<InputTransform>([&](int i) HWY_ATTR { return lanes.load(pixels[i] + c); },
-                                       [&](int i, Vector value)
-                                           HWY_ATTR { Whole().store(value, to + i * stride + c); });
+      transform_square<InputTransform<kSize>>(
+          [&](int i) HWY_ATTR { return lanes.load(pixels[i] + c); },
+          [&](int i, Vector value) HWY_ATTR { Whole().store(value, to + i * stride + c); });
     });
   }
 }
 
-void transform_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
+template <int kSize>
+void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
                        const Epilogue& epilogue) {
   constexpr int kGroup = 3;           // patches for each run of the epilogue
   constexpr int kSpare = 4 * kGroup;  // the row that takes pixels beyond the image
@@ -184,7 +214,7 @@ void transform_outputs(const Patches& grid, const Planes& planes, Range patches,
     for (int patch = 0; patch < count; ++patch) {
       const float* from = planes.data + (first + patch) * planes.row_stride;
       for (std::int64_t c = 0; c < channels.size(); c += kLanes) {
-        transform_square<OutputTransform>(
+        transform_square<OutputTransform<kSize>>(
             [&](int i) HWY_ATTR { return Whole().load(from + i * stride + c); },
             [&](int i, Vector value)
                 HWY_ATTR { Whole().store(value, values[rows[patch][i]] + c); });
@@ -194,8 +224,9 @@ void transform_outputs(const Patches& grid, const Planes& planes, Range patches,
   }
 }
 
-void transform_output_gradients(const Patches& grid, const float* dy, const float* zeros,
-                                Range patches, Range channels, const Planes& planes) {
+template <int kSize>
+void gradients_to_planes(const Patches& grid, const float* dy, const float* zeros, Range patches,
+                         Range channels, const Planes& planes) {
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(grid, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(grid)) {
@@ -205,7 +236,7 @@ void transform_output_gradients(const Patches& grid, const float* dy, const floa
       const std::int64_t width = std::min(planes.row_stride, channels.size() - first);
       float* to = planes.data + first * patches.size() + row * round_up(width, kLanes);
       for_each_vector(width, [&](std::int64_t c, auto lanes) HWY_ATTR {
-        transform_square<OutputGradientTransform>(
+        transform_square<OutputGradientTransform<kSize>>(
             [&](int i) HWY_ATTR { return lanes.load(pixels[i] + first + c); },
             [&](int i, Vector value) HWY_ATTR { Whole().store(value, to + i * stride + c); });
       });
@@ -213,12 +244,37 @@ void transform_output_gradients(const Patches& grid, const float* dy, const floa
   }
 }
 
-void transform_weights(float* planes, std::int64_t plane_stride, std::int64_t count) {
-  transform_in_place<WeightTransform>(planes, plane_stride, count);
+}  // namespace
+
+void transform_inputs(const Patches& grid, const float* input, const float* zeros, Range patches,
+                      Range channels, const Planes& planes) {
+  (grid.size == 3 ? inputs_to_planes<3> : inputs_to_planes<5>)(grid, input, zeros, patches,
+                                                               channels, planes);
 }
 
-void transform_weight_gradients(float* planes, std::int64_t plane_stride, std::int64_t count) {
-  transform_in_place<WeightGradientTransform>(planes, plane_stride, count);
+void transform_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
+                       const Epilogue& epilogue) {
+  (grid.size == 3 ? planes_to_outputs<3> : planes_to_outputs<5>)(grid, planes, patches, channels,
+                                                                 epilogue);
+}
+
+void transform_output_gradients(const Patches& grid, const float* dy, const float* zeros,
+                                Range patches, Range channels, const Planes& planes) {
+  (grid.size == 3 ? gradients_to_planes<3> : gradients_to_planes<5>)(grid, dy, zeros, patches,
+                                                                     channels, planes);
+}
+
+void transform_weights(const Patches& grid, float* planes, std::int64_t plane_stride,
+                       std::int64_t count) {
+  if (grid.size == 3) return transform_in_place<WeightTransform<3>>(planes, plane_stride, count);
+  transform_in_place<WeightTransform<5>>(planes, plane_stride, count);
+}
+
+void transform_weight_gradients(const Patches& grid, float* planes, std::int64_t plane_stride,
+                                std::int64_t count) {
+  if (grid.size == 3)
+    return transform_in_place<WeightGradientTransform<3>>(planes, plane_stride, count);
+  transform_in_place<WeightGradientTransform<5>>(planes, plane_stride, count);
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE
@@ -248,12 +304,14 @@ void transform_output_gradients(const Patches& grid, const float* dy, const floa
   HWY_DYNAMIC_DISPATCH(transform_output_gradients)(grid, dy, zeros, patches, channels, planes);
 }
 
-void transform_weights(float* planes, std::int64_t plane_stride, std::int64_t count) {
-  HWY_DYNAMIC_DISPATCH(transform_weights)(planes, plane_stride, count);
+void transform_weights(const Patches& grid, float* planes, std::int64_t plane_stride,
+                       std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(transform_weights)(grid, planes, plane_stride, count);
 }
 
-void transform_weight_gradients(float* planes, std::int64_t plane_stride, std::int64_t count) {
-  HWY_DYNAMIC_DISPATCH(transform_weight_gradients)(planes, plane_stride, count);
+void transform_weight_gradients(const Patches& grid, float* planes, std::int64_t plane_stride,
+                                std::int64_t count) {
+  HWY_DYNAMIC_DISPATCH(transform_weight_gradients)(grid, planes, plane_stride, count);
 }
 
 }  // namespace flatout::cpu
