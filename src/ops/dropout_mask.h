@@ -15,7 +15,8 @@ class DropoutMask {
 
   constexpr float factor(std::uint64_t index) const {
     const auto draw = static_cast<std::uint32_t>(mix(start_ + index * kIncrement) >> (64 - kBits));
-    return kept_ * static_cast<float>(draw >= threshold_);
+    // By the sign bit, as a comparison becomes a branch that cannot be predicted.
+    return kept_ * static_cast<float>((threshold_ - 1 - draw) >> 31U);
   }
 
  private:

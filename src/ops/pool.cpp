@@ -7,7 +7,6 @@
 namespace flatout {
 
 std::vector<TensorType> MaxPool::infer(const Operands& inputs) const {
-  constexpr int kLargestSize = 16;  // so that a position fits a byte
   if (window.size > kLargestSize) {
     reject("the window is {}, but its size may be {} at most", window.describe(), kLargestSize);
   }

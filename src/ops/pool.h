@@ -10,6 +10,7 @@ namespace flatout {
 // holds, in a byte, where in the window the first such value lay, so the gradient need not keep x.
 struct MaxPool final : Op {
   enum Output { kY, kWinners };
+  static constexpr int kLargestSize = 16;  // so that a position fits a byte
 
   Window window;
   Activation activation = Activation::none;

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/row_pass.h"
-#include "backend/cpu/simd/windows.h"
+#include "backend/cpu/simd/max_pool.h"
 #include "ops/norm_pool.h"
 
 namespace flatout::cpu {
@@ -166,8 +166,8 @@ Kernel norm_max_pool_grad(const NormMaxPoolGrad& op, const Signature& node, Work
         args.step->samples * sliding.height, width * sliding.channels, [&](Range lines) {
           for (std::int64_t line = lines.begin; line < lines.end; ++line) {
             affine_rows(affine, sliding.channels, {line * width, (line + 1) * width});
-            add_won_gradients(sliding, args.in(Grad::kDy), affine.other_factor,
-                              args.in<std::uint8_t>(Grad::kWinners), line, affine.y);
+            collect_won_gradients(sliding, args.in(Grad::kDy), affine.other_factor,
+                                  args.in<std::uint8_t>(Grad::kWinners), line, affine.y);
           }
         });
   };

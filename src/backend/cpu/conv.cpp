@@ -64,7 +64,7 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers)
   };
   return {enqueue,
           scratch.bytes(),
-          {{Grad::kResidual, Grad::kDx}},
+          {{Grad::kResidual, Grad::kDx}, {Grad::kGate, Grad::kDx}},
           packing_of(convolution, Grad::kWeight)};
 }
 

@@ -72,20 +72,28 @@ class DirectWeightGrad {
               args.out(0) + group * filters_ * columns_ + first, columns_);
   }
 
+  // Only a 1x1 layer does so little with each element of x that fetching it shows.
+  Upcoming upcoming_strip(const float* x, Range pixels, Range columns) const {
+    if (sliding_.window != Window() || groups_ > 1) return {};
+    return {x + pixels.begin * columns_ + columns.begin, columns_, pixels.size(),
+            std::min(columns.size(), kStripColumns)};
+  }
+
   void accumulate(const KernelArgs& args, int worker, std::int64_t group, Range pixels,
                   Range filters, Range columns, float* sums) const {
     const float* x = args.in(ConvWeightGrad::kX);
     const float* x_end =
         x + args.step->samples * sliding_.height * sliding_.width * sliding_.channels;
+    const float* dy = args.in(ConvWeightGrad::kDy) + group * filters_ + filters.begin;
+    const std::int64_t dy_stride = groups_ * filters_;
     float* panels = panels_.in(args, worker);
     float* strip = strips_.in(args, worker);
     const std::int64_t slices = divide_up(pixels.size(), kSlicePixels);
     for (std::int64_t index = 0; index < slices; ++index) {
       const Range part = part_of(pixels.size(), slices, index);
       const Range slice{pixels.begin + part.begin, pixels.begin + part.end};
-      pack_rows(
-          args.in(ConvWeightGrad::kDy) + (slice.begin * groups_ + group) * filters_ + filters.begin,
-          groups_ * filters_, slice.size(), filters.size(), panels);
+      const Range next{slice.end, std::min(pixels.end, slice.end + kSlicePixels)};
+      pack_rows(dy + slice.begin * dy_stride, dy_stride, slice.size(), filters.size(), panels);
       for (std::int64_t first = columns.begin; first < columns.end; first += kStripColumns) {
         const Range run{first, std::min(columns.end, first + kStripColumns)};
         if (groups_ == 1) {
@@ -94,9 +102,18 @@ class DirectWeightGrad {
           gather_group_patches(sliding_, part_of(sliding_.channels, groups_, group), x, x_end,
                                slice, run, strip, kStripStride);
         }
-        multiply({strip, 1, kStripStride, panels, 0, sums + first * sums_stride_ + filters.begin,
-                  sums_stride_, run.size(), round_up(filters.size(), panel_.lanes), slice.size(),
-                  index > 0});
+        Product product{strip,        1,          kStripStride,
+                        panels,       0,          sums + first * sums_stride_ + filters.begin,
+                        sums_stride_, run.size(), round_up(filters.size(), panel_.lanes),
+                        slice.size(), index > 0};
+        if (run.end < columns.end) {
+          product.upcoming[0] = upcoming_strip(x, slice, {run.end, columns.end});
+        } else if (next.size() > 0) {
+          product.upcoming = {
+              upcoming_strip(x, next, columns),
+              Upcoming{dy + next.begin * dy_stride, dy_stride, next.size(), filters.size()}};
+        }
+        multiply(product);
       }
     }
   }

@@ -80,6 +80,10 @@ class BlockedProduct {
         block.depth = depth.size();
         block.accumulate = slice > 0;
         if (!few_rows) {
+          block.upcoming[0] = {
+              whole.right + std::min(depth.end, whole.depth - 1) * whole.right_stride +
+                  columns.begin,
+              whole.right_stride, std::min(depth.size(), whole.depth - depth.end), columns.size()};
           float* panels = panels_.in(args, worker);
           pack_rows(block.right, whole.right_stride, block.depth, block.columns, panels);
           block.right = panels;

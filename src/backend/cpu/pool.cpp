@@ -3,8 +3,8 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/scratch.h"
 #include "backend/cpu/simd/layout.h"
+#include "backend/cpu/simd/max_pool.h"
 #include "backend/cpu/simd/rows.h"
-#include "backend/cpu/simd/windows.h"
 #include "ops/bins.h"
 
 namespace flatout::cpu {
@@ -30,10 +30,8 @@ Kernel max_pool_grad(const MaxPoolGrad& op, const Signature& node, Workers worke
     workers.run_ranges(
         args.step->samples * sliding.height, sliding.width * sliding.channels, [&](Range lines) {
           for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-            const std::int64_t length = sliding.width * sliding.channels;
-            std::fill_n(args.out(0) + line * length, length, 0.0F);
-            add_won_gradients(sliding, args.in(MaxPoolGrad::kDy), nullptr,
-                              args.in<std::uint8_t>(MaxPoolGrad::kWinners), line, args.out(0));
+            collect_won_gradients(sliding, args.in(MaxPoolGrad::kDy), nullptr,
+                                  args.in<std::uint8_t>(MaxPoolGrad::kWinners), line, args.out(0));
           }
         });
   }};

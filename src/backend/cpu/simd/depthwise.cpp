@@ -102,14 +102,26 @@ HWY_NOINLINE void add_tile_gradient(const DepthwiseLine& given, std::int64_t fir
   });
 }
 
+// The last rows of the window are the ones that the line before did not bring into the cache.
+HWY_INLINE void prefetch_sources(const DepthwiseLine& line, std::int64_t first,
+                                 std::int64_t channel, std::int64_t channels) {
+  if (first >= line.pixels) return;
+  const int step = line.slide.step;
+  for (int run = std::max(0, line.runs - step); run < line.runs; ++run) {
+    const float* const* sources =
+        line.sources + run * line.span + first * step + line.slide.taps - step;
+    for (int i = 0; i < kPixels * step; ++i) prefetch(sources[i] + channel, channels);
+  }
+}
+
 }  // namespace
 
 void convolve_depthwise(const DepthwiseLine& line, const float* weights, const Epilogue& epilogue,
                         bool starts_sums) {
   HWY_ALIGN float values[kPixels * kBlockChannels];
-  std::int64_t offsets[kPixels];
+  std::int64_t offsets[2 * kPixels];  // of this tile and the next
   for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
-    for (int i = 0; i < kPixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
+    for (int i = 0; i < 2 * kPixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
     const int rows = static_cast<int>(std::min<std::int64_t>(kPixels, line.pixels - first));
     for (std::int64_t channel = 0; channel < line.channels; channel += kBlockChannels) {
       const Results results{values,
@@ -119,7 +131,8 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
                             channel,
                             std::min<std::int64_t>(kBlockChannels, line.channels - channel),
                             starts_sums && first == 0};
-      prefetch_for(epilogue, results);
+      prefetch_for(epilogue, offsets + kPixels, kPixels, channel, results.channels);
+      prefetch_sources(line, first + kPixels, channel, results.channels);
       with_slide(line.slide, [&](auto taps, auto step) HWY_ATTR {
         convolve_tile<taps, step>(line, first, weights, results, values);
       });
@@ -130,6 +143,8 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
 
 void add_depthwise_weight_grad(const DepthwiseLine& line, const float* dy, float* sums) {
   for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
+    prefetch_sources(line, first + kPixels, 0, line.channels);
+    prefetch(dy + line.offset + (first + kPixels) * line.offset_step, kPixels * line.offset_step);
     with_slide(line.slide, [&](auto taps, auto step)
                                HWY_ATTR { add_tile_gradient<taps, step>(line, first, dy, sums); });
   }

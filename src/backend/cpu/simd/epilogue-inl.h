@@ -23,23 +23,34 @@ struct Results {
   bool starts_sums;  // these are the first rows of their chunk
 };
 
-// kBare promises a plain store, as most layers of a forward pass in training have.
-template <Summing kSumming, bool kBare = false>
-HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
+// The steps that most layers have in training, for which the tests for the others are compiled out.
+enum class Steps { any, store, gate_and_store };
+
+template <Steps kSteps>
+HWY_INLINE Epilogue with_only(const Epilogue& epilogue) {
+  Epilogue known = epilogue;
+  if (kSteps == Steps::any) return known;
+  known.bias = known.residual = nullptr;
+  known.activation = Activation::none;
+  return known;
+}
+
+template <Summing kSumming, Steps kSteps = Steps::any>
+HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Results& given) {
   // Copies, because vector stores may alias anything and would force reloads.
-  const Epilogue e =
-      kBare ? Epilogue{.destination = epilogue.destination, .sums = epilogue.sums} : epilogue;
+  const Epilogue e = with_only<kSteps>(epilogue);
+  const bool gated = kSteps == Steps::any ? e.gate != nullptr : kSteps == Steps::gate_and_store;
   const Results results = given;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
     const Vector bias = e.bias != nullptr ? lanes.load(e.bias + channel) : zero();
-    const auto finished = [&](int row) HWY_ATTR __attribute__((always_inline)) {
+    const auto finished = [&](int row) HWY_ATTR {
       const std::int64_t at = results.offsets[row] + channel;
       Vector value = lanes.load(results.values + row * results.stride + column);
       if (e.bias != nullptr) value = hn::Add(value, bias);
       if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
       value = activate(value, e.activation);
-      return e.gate != nullptr ? pass_gate(value, lanes.load(e.gate + at), e.gated_by) : value;
+      return gated ? pass_gate(value, lanes.load(e.gate + at), e.gated_by) : value;
     };
     Vector centre = zero();
     if (kSumming == Summing::with_norm) centre = lanes.load(e.mean + channel);
@@ -52,7 +63,7 @@ HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
     for (int row = 0; row < results.rows; ++row) {
       const std::int64_t at = results.offsets[row] + channel;
       Vector value = finished(row);
-      if (kBare || e.destination != nullptr) lanes.store(value, e.destination + at);
+      if (kSteps != Steps::any || e.destination != nullptr) lanes.store(value, e.destination + at);
       if (kSumming == Summing::moments) {
         value = hn::Sub(value, centre);
         second = hn::MulAdd(value, value, second);
@@ -72,38 +83,40 @@ HWY_NOINLINE void finish_with(const Epilogue& epilogue, const Results& given) {
 }
 
 HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
+  const bool bare = epilogue.destination != nullptr && epilogue.bias == nullptr &&
+                    epilogue.residual == nullptr && epilogue.activation == Activation::none;
   switch (epilogue.summing) {
     case Summing::none:
+      if (bare && epilogue.gate == nullptr)
+        return finish_with<Summing::none, Steps::store>(epilogue, results);
       return finish_with<Summing::none>(epilogue, results);
     case Summing::plain:
       return finish_with<Summing::plain>(epilogue, results);
     case Summing::moments:
-      if (epilogue.destination != nullptr && epilogue.bias == nullptr &&
-          epilogue.residual == nullptr && epilogue.activation == Activation::none &&
-          epilogue.gate == nullptr) {
-        return finish_with<Summing::moments, true>(epilogue, results);
-      }
+      if (bare && epilogue.gate == nullptr)
+        return finish_with<Summing::moments, Steps::store>(epilogue, results);
       return finish_with<Summing::moments>(epilogue, results);
     case Summing::with_norm:
+      if (bare && epilogue.gate != nullptr)
+        return finish_with<Summing::with_norm, Steps::gate_and_store>(epilogue, results);
       return finish_with<Summing::with_norm>(epilogue, results);
   }
 }
 
 // Asks for the memory that finishing will touch, so that it arrives during the arithmetic.
-HWY_INLINE void prefetch_for(const Epilogue& epilogue, const Results& results) {
-  constexpr int kLineFloats = 16;
-  const auto prefetch = [&](const float* tensor) HWY_ATTR {
+HWY_INLINE void prefetch_for(const Epilogue& epilogue, const std::int64_t* offsets, int rows,
+                             std::int64_t first_channel, std::int64_t channels) {
+  const auto prefetch_rows = [&](const float* tensor) HWY_ATTR {
     if (tensor == nullptr) return;
-    for (std::int64_t column = 0; column < results.channels; column += kLineFloats) {
-      for (int row = 0; row < results.rows; ++row) {
-        __builtin_prefetch(tensor + results.offsets[row] + results.first_channel + column);
-      }
+    for (std::int64_t column = 0; column < channels; column += kLineFloats) {
+      for (int row = 0; row < rows; ++row)
+        __builtin_prefetch(tensor + offsets[row] + first_channel + column);
     }
   };
-  prefetch(epilogue.destination);
-  if (epilogue.residual != epilogue.destination) prefetch(epilogue.residual);
-  prefetch(epilogue.gate);
-  prefetch(epilogue.norm_x);
+  prefetch_rows(epilogue.destination);
+  if (epilogue.residual != epilogue.destination) prefetch_rows(epilogue.residual);
+  if (epilogue.gate != epilogue.destination) prefetch_rows(epilogue.gate);
+  prefetch_rows(epilogue.norm_x);
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE

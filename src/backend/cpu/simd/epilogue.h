@@ -23,7 +23,8 @@ struct PartialSums {
 
 // The memory-bound steps that follow a computation, done while its results are still in cache.
 // In order: bias, residual, activation, gate, store, sums. Null members are left out. The tensors
-// are all laid out like the destination, and the residual may be the destination itself.
+// are all laid out like the destination, and the residual or the gate may be the destination
+// itself.
 struct Epilogue {
   float* destination = nullptr;
   const float* bias = nullptr;

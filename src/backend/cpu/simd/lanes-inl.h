@@ -21,6 +21,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
+constexpr int kLineFloats = 16;  // in a cache line
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector zero() { return hn::Zero(Floats()); }
@@ -69,6 +70,10 @@ struct Part {
     std::memcpy(to, lanes, count * sizeof(T));
   }
 };
+
+HWY_INLINE void prefetch(const float* from, std::int64_t count) {
+  for (std::int64_t at = 0; at < count; at += kLineFloats) __builtin_prefetch(from + at);
+}
 
 // Calls body(index, Whole or Part) for the vectors that cover `count` elements.
 template <class Body>

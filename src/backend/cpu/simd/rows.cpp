@@ -20,29 +20,31 @@ void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t cha
   for (std::int64_t row = rows.begin; row < rows.end; row += kGroup) {
     for (int i = 0; i < kGroup; ++i) offsets[i] = (row + i) * channels;
     const int count = static_cast<int>(std::min<std::int64_t>(kGroup, rows.end - row));
+    // The epilogue goes down the rows, which the hardware's prefetcher does not follow.
+    for (const float* tensor : {source, epilogue.residual, epilogue.gate, epilogue.norm_x}) {
+      if (tensor == nullptr || columns.size() < channels) continue;
+      prefetch(tensor + (row + count) * channels,
+               std::min<std::int64_t>(kGroup, rows.end - row - count) * channels);
+    }
     finish(epilogue, {source + row * channels + columns.begin, channels, offsets, count,
                       columns.begin, columns.size(), row == rows.begin});
   }
 }
 
+// Strictly in the order of memory, which the hardware's prefetcher needs: going down a few rows to
+// load the per-channel terms less often halves the speed.
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   const Affine a = affine;
-  // Short rows go several at a time, so that the per-channel terms are loaded once for them all.
-  constexpr std::int64_t kGroupFloats = 512;
-  const std::int64_t group = divide_up(kGroupFloats, channels) * channels;
-  for (std::int64_t start = rows.begin * channels; start < rows.end * channels; start += group) {
-    const std::int64_t end = std::min(start + group, rows.end * channels);
+  for (std::int64_t start = rows.begin * channels; start < rows.end * channels; start += channels) {
     for_each_vector(channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-      const Vector centre = lanes.load(a.centre + c);
-      const Vector factor = lanes.load(a.factor + c);
-      const Vector offset = lanes.load(a.offset + c);
-      const Vector other_factor =
-          a.other_factor != nullptr ? lanes.load(a.other_factor + c) : splat(1);
-      for (std::int64_t at = start + c; at < end; at += channels) {
-        Vector y = hn::MulAdd(hn::Sub(lanes.load(a.x + at), centre), factor, offset);
-        if (a.other != nullptr) y = hn::MulAdd(lanes.load(a.other + at), other_factor, y);
-        lanes.store(activate(y, a.activation), a.y + at);
+      const Vector centred = hn::Sub(lanes.load(a.x + start + c), lanes.load(a.centre + c));
+      Vector y = hn::MulAdd(centred, lanes.load(a.factor + c), lanes.load(a.offset + c));
+      if (a.other != nullptr) {
+        const Vector other = lanes.load(a.other + start + c);
+        y = a.other_factor != nullptr ? hn::MulAdd(other, lanes.load(a.other_factor + c), y)
+                                      : hn::Add(other, y);
       }
+      lanes.store(activate(y, a.activation), a.y + start + c);
     });
   }
 }

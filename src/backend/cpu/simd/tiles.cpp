@@ -108,10 +108,40 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const
   tile.store(result, product.result_stride, product.accumulate, lanes);
 }
 
+// Spreads the requests for a product's upcoming rows over its tiles.
+class Lookahead {
+ public:
+  Lookahead(const std::array<Upcoming, 2>& upcoming, std::int64_t tiles) : left_(upcoming) {
+    for (std::size_t i = 0; i < left_.size(); ++i) {
+      if (left_[i].rows > 0)
+        shares_[i] =
+            divide_up(left_[i].rows * round_up(left_[i].columns, kLineFloats), tiles * kLineFloats);
+    }
+  }
+
+  HWY_INLINE void advance() {
+    for (std::size_t i = 0; i < left_.size(); ++i) {
+      Upcoming& left = left_[i];
+      for (std::int64_t line = 0; line < shares_[i] && left.rows > 0; ++line) {
+        __builtin_prefetch(left.data + columns_[i], 0, 2);
+        if ((columns_[i] += kLineFloats) < left.columns) continue;
+        columns_[i] = 0;
+        if (--left.rows > 0) left.data += left.stride;
+      }
+    }
+  }
+
+ private:
+  std::array<Upcoming, 2> left_;
+  std::array<std::int64_t, 2> shares_{};  // cache lines for each tile
+  std::array<std::int64_t, 2> columns_{};
+};
+
 template <int kRows>
-void multiply_rows(const Product& product, const float* left, float* result) {
+void multiply_rows(const Product& product, Lookahead& lookahead, const float* left, float* result) {
   for (std::int64_t column = 0; column < product.columns; column += kPanelWidth) {
     const std::int64_t width = std::min<std::int64_t>(kPanelWidth, product.columns - column);
+    lookahead.advance();
     const bool packed = product.right_stride == 0;
     const float* right = product.right + (packed ? column * product.depth : column);
     const std::int64_t step = packed ? round_up(width, kLanes) : product.right_stride;
@@ -212,6 +242,11 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
   const std::int64_t end = block.first_channel + block.channels;
   for (int row = 0; row < block.rows; row += kTileRows) {
     const float* const* sources = block.sources + row * block.segments;
+    // A shallow tile ends before memory answers, so it is the next one's memory that is asked for.
+    const int next_rows = std::clamp(block.rows - row - kTileRows, 0, kTileRows);
+    for (int next = 0; block.segments == 1 && next < next_rows; ++next) {
+      prefetch(sources[kTileRows + next] + block.source_offset, block.segment_length);
+    }
     for (std::int64_t channel = block.first_channel; channel < end; channel += kPanelWidth) {
       const Results results{values,
                             kPanelWidth,
@@ -220,7 +255,8 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
                             channel,
                             std::min<std::int64_t>(kPanelWidth, end - channel),
                             row == 0};
-      prefetch_for(epilogue, results);
+      prefetch_for(epilogue, block.offsets + row + results.rows, next_rows, channel,
+                   results.channels);
       with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
         convolve_tile<vectors>(block, sources,
                                block.panels + (channel - block.first_channel) * depth, values);
@@ -231,6 +267,8 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
 }
 
 void multiply(const Product& product) {
+  Lookahead lookahead(product.upcoming,
+                      divide_up(product.rows, kTileRows) * divide_up(product.columns, kPanelWidth));
   // The last two tiles share their rows evenly: a tile of one or two cannot keep the FMAs busy.
   for (std::int64_t row = 0; row < product.rows;) {
     const std::int64_t left = product.rows - row;
@@ -238,7 +276,7 @@ void multiply(const Product& product) {
                                   ? left / 2
                                   : std::min<std::int64_t>(left, kTileRows);
     with_constant<kTileRows>(rows, [&](auto count) HWY_ATTR {
-      multiply_rows<count>(product, product.left + row * product.left_row_stride,
+      multiply_rows<count>(product, lookahead, product.left + row * product.left_row_stride,
                            product.result + row * product.result_stride);
     });
     row += rows;
@@ -248,7 +286,14 @@ void multiply(const Product& product) {
 void multiply_transposed(const Product& product) {
   const std::int64_t tiles = divide_up(product.rows, kDotRows);
   for (std::int64_t column = 0; column < product.columns; column += kDotColumns) {
+    const std::int64_t next = column + kDotColumns;
+    Lookahead lookahead(
+        {Upcoming{product.right + std::min(next, product.columns - 1) * product.right_stride,
+                  product.right_stride, std::min<std::int64_t>(kDotColumns, product.columns - next),
+                  product.depth}},
+        tiles);
     for (std::int64_t tile = 0; tile < tiles; ++tile) {
+      lookahead.advance();
       const Range rows = part_of(product.rows, tiles, tile);
       with_constant<kDotRows>(
           rows.size(), [&](auto count) HWY_ATTR { dot_tile<count>(product, rows.begin, column); });

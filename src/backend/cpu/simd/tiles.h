@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "backend/cpu/simd/epilogue.h"
@@ -38,6 +39,15 @@ struct ConvBlock {
 };
 void convolve_block(const ConvBlock& block, const Epilogue& epilogue);
 
+// Rows that the caller will read next. A product asks for them bit by bit, so that they come from
+// memory while it computes.
+struct Upcoming {
+  const float* data = nullptr;
+  std::int64_t stride = 0;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+};
+
 // result (+)= left . right
 struct Product {
   const float* left;
@@ -51,6 +61,7 @@ struct Product {
   std::int64_t columns;
   std::int64_t depth;
   bool accumulate;
+  std::array<Upcoming, 2> upcoming;
 };
 void multiply(const Product& product);
 

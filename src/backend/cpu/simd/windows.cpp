@@ -1,7 +1,6 @@
 #include "backend/cpu/simd/windows.h"
 
 #include <algorithm>
-#include <type_traits>
 
 #include "backend/cpu/simd/targets.h"
 
@@ -14,9 +13,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
-
-using Integers = hn::Rebind<std::int32_t, Floats>;
-using Bytes = hn::Rebind<std::uint8_t, Floats>;
 
 static_assert(kLanes <= kPatchSlack);
 
@@ -33,46 +29,6 @@ HWY_INLINE void spill_copy(const float* from, const float* limit, float* to, std
   for (std::int64_t at = 0; at < count; at += kLanes) {
     Whole().store(Whole().load(from + at), to + at);
   }
-}
-
-// The taps along one axis that fall inside the input, for the window at `position`.
-HWY_INLINE Range taps_inside(const Window& window, std::int64_t position, std::int64_t extent) {
-  const std::int64_t start = position * window.stride - window.padding;
-  return {std::max<std::int64_t>(0, -start), std::min<std::int64_t>(window.size, extent - start)};
-}
-
-// The window positions along one axis that cover input `coordinate`.
-HWY_INLINE Range windows_over(const Window& window, int coordinate, std::int64_t positions) {
-  const int padded = coordinate + window.padding;
-  return {padded < window.size ? 0 : (padded - window.size) / window.stride + 1,
-          std::min<std::int64_t>(positions, padded / window.stride + 1)};
-}
-
-// The largest of `down` x `across` pixels. With constant counts the loops unroll.
-template <class Lanes, class Count>
-HWY_INLINE Vector largest(const Sliding& s, const float* corner, Count down, Count across,
-                          Vector factor, Lanes lanes, Vector& winner) {
-  const int rows = static_cast<int>(down);
-  const int columns = static_cast<int>(across);
-  Vector best = lanes.load(corner);
-  Vector best_key = hn::Mul(best, factor);
-  Vector row_tap = winner;
-#pragma GCC unroll 2
-  for (int row = 0; row < rows; ++row) {
-    Vector tap = row_tap;
-#pragma GCC unroll 2
-    for (int column = 0; column < columns; ++column, tap = hn::Add(tap, splat(1))) {
-      if (row == 0 && column == 0) continue;
-      const Vector value = lanes.load(corner + (row * s.width + column) * s.channels);
-      const Vector key = hn::Mul(value, factor);
-      const auto better = hn::Or(hn::Gt(key, best_key), hn::IsNaN(key));
-      best = hn::IfThenElse(better, value, best);
-      best_key = hn::IfThenElse(better, key, best_key);
-      winner = hn::IfThenElse(better, tap, winner);
-    }
-    row_tap = hn::Add(row_tap, splat(static_cast<float>(s.window.size)));
-  }
-  return best;
 }
 
 }  // namespace
@@ -150,57 +106,6 @@ void gather_group_patches(const Sliding& sliding, Range channels, const float* x
   }
 }
 
-void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
-                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
-  const Sliding s = sliding;
-  const Range down = taps_inside(s.window, line % s.output_height, s.height);
-  const std::int64_t top = line / s.output_height * s.height +
-                           line % s.output_height * s.window.stride - s.window.padding + down.begin;
-  for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-    const Vector by = factor != nullptr ? lanes.load(factor + c) : splat(1);
-    for (std::int64_t column = 0; column < s.output_width; ++column) {
-      const Range across = taps_inside(s.window, column, s.width);
-      const std::int64_t left = column * s.window.stride - s.window.padding + across.begin;
-      const float* corner = x + (top * s.width + left) * s.channels + c;
-      Vector winner = splat(static_cast<float>(down.begin * s.window.size + across.begin));
-      constexpr std::integral_constant<int, 2> kTwo;
-      const Vector best = down.size() == kTwo && across.size() == kTwo
-                              ? largest(s, corner, kTwo, kTwo, by, lanes, winner)
-                              : largest(s, corner, down.size(), across.size(), by, lanes, winner);
-      const std::int64_t at = (line * s.output_width + column) * s.channels + c;
-      lanes.store(activate(best, activation), y + at);
-      lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), winner)), winners + at);
-    }
-  });
-}
-
-void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
-                       const std::uint8_t* winners, std::int64_t line, float* dx) {
-  const Sliding s = sliding;
-  const int y = static_cast<int>(line % s.height);
-  const Range down = windows_over(s.window, y, s.output_height);
-  const std::int64_t first_line = line / s.height * s.output_height;
-  for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
-    const Vector by = factor != nullptr ? lanes.load(factor + c) : splat(1);
-    for (std::int64_t row = down.begin; row < down.end; ++row) {
-      const std::int64_t first_tap = (y + s.window.padding - row * s.window.stride) * s.window.size;
-      for (std::int64_t column = 0; column < s.output_width; ++column) {
-        const Range across = taps_inside(s.window, column, s.width);
-        const std::int64_t at = ((first_line + row) * s.output_width + column) * s.channels + c;
-        const Vector gradient = hn::Mul(lanes.load(dy + at), by);
-        const auto winner = hn::PromoteTo(Integers(), lanes.load(winners + at));
-        const std::int64_t left = line * s.width + column * s.window.stride - s.window.padding;
-        float* to = dx + (left + across.begin) * s.channels + c;
-        for (std::int64_t tap = across.begin; tap < across.end; ++tap, to += s.channels) {
-          const auto won = hn::Eq(winner, hn::Set(Integers(), static_cast<int>(first_tap + tap)));
-          const Vector share = hn::IfThenElseZero(hn::RebindMask(Floats(), won), gradient);
-          lanes.store(hn::Add(lanes.load(to), share), to);
-        }
-      }
-    }
-  });
-}
-
 }  // namespace flatout::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -209,8 +114,6 @@ namespace flatout::cpu {
 
 HWY_EXPORT(gather_patches);
 HWY_EXPORT(gather_group_patches);
-HWY_EXPORT(max_pool_line);
-HWY_EXPORT(add_won_gradients);
 
 void gather_patches(const Sliding& sliding, const float* x, const float* x_end, Range pixels,
                     Range columns, float* patches, std::int64_t stride) {
@@ -222,16 +125,6 @@ void gather_group_patches(const Sliding& sliding, Range channels, const float* x
                           std::int64_t stride) {
   HWY_DYNAMIC_DISPATCH(gather_group_patches)
   (sliding, channels, x, x_end, pixels, columns, patches, stride);
-}
-
-void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
-                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
-  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, activation, x, factor, line, y, winners);
-}
-
-void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
-                       const std::uint8_t* winners, std::int64_t line, float* dx) {
-  HWY_DYNAMIC_DISPATCH(add_won_gradients)(sliding, dy, factor, winners, line, dx);
 }
 
 }  // namespace flatout::cpu

@@ -3,7 +3,6 @@
 #include <cstdint>
 
 #include "base/arithmetic.h"
-#include "ops/activation.h"
 #include "ops/window.h"
 
 // Kernels that slide a window over NHWC images. Lines and pixels count through the whole batch.
@@ -46,13 +45,5 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
 void gather_group_patches(const Sliding& sliding, Range channels, const float* x,
                           const float* x_end, Range pixels, Range columns, float* patches,
                           std::int64_t stride);
-
-// One line of the output. Given a per-channel `factor`, the winner is the largest x * factor.
-void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
-                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners);
-
-// Adds to one line of dx the gradients that it won, times any per-channel `factor`.
-void add_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
-                       const std::uint8_t* winners, std::int64_t line, float* dx);
 
 }  // namespace flatout::cpu

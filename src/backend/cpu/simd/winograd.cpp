@@ -210,7 +210,7 @@ void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches,
         if (at >= 0) offsets[results.rows++] = at;
       }
     }
-    prefetch_for(epilogue, results);
+    prefetch_for(epilogue, offsets, results.rows, channels.begin, channels.size());
     for (int patch = 0; patch < count; ++patch) {
       const float* from = planes.data + (first + patch) * planes.row_stride;
       for (std::int64_t c = 0; c < channels.size(); c += kLanes) {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "backend/cpu/simd/windows.h"
+#include "ops/activation.h"
+
+// Max pooling of NHWC images. Lines count through the whole batch.
+
+namespace flatout::cpu {
+
+// One line of the output. Given a per-channel `factor`, the winner is the largest x * factor.
+void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
+                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners);
+
+// Gives one line of dx the gradients that it won. Given a per-channel `factor`, they are multiplied
+// by it and added to what dx holds.
+void collect_won_gradients(const Sliding& sliding, const float* dy, const float* factor,
+                           const std::uint8_t* winners, std::int64_t line, float* dx);
+
+}  // namespace flatout::cpu
