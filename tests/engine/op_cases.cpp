@@ -88,7 +88,8 @@ void add_grouped_convs(Cases& cases) {
 
 void add_linears(Cases& cases) {
   const std::vector<std::pair<Shape, std::int64_t>> layers{
-      {{1, 1}, 1}, {{10, 37}, 19}, {{7, 3, 2, 5}, 4}, {{2, 2100}, 35}, {{101, 70}, 130}};
+      {{1, 1}, 1},      {{10, 37}, 19},   {{7, 3, 2, 5}, 4}, {{2, 2100}, 35},
+      {{101, 70}, 130}, {{14, 1030}, 21}, {{20, 15}, 1}};
   for (const auto& [x, outputs] : layers) {
     const std::string name = fmt::format("{} to {}", to_string(x), outputs);
     Shape weight = x;
@@ -220,10 +221,9 @@ void add_lstms(Cases& cases) {
 }
 
 template <class T>
-void put(Bytes& bytes, double value) {
+void put(std::byte* bytes, std::int64_t index, double value) {
   const auto typed = static_cast<T>(value);
-  bytes.resize(bytes.size() + sizeof typed);
-  std::memcpy(&bytes[bytes.size() - sizeof typed], &typed, sizeof typed);
+  std::memcpy(bytes + index * sizeof typed, &typed, sizeof typed);
 }
 
 }  // namespace
@@ -269,17 +269,17 @@ Bytes OpCase::values(int position, int samples) const {
   const CaseInput& input = inputs[position];
   const TensorType& type = *input.type;
   Random random(name, {static_cast<std::uint64_t>(position)});
-  Bytes bytes;
+  Bytes bytes(type.bytes(), std::byte{0xff});
+  std::byte* data = bytes.data();
   const std::int64_t count = input.batched ? samples * type.sample_elements() : type.elements();
   for (std::int64_t i = 0; i < count; ++i) {
     const double value =
         input.low == input.high ? input.low : random.uniform(input.low, input.high);
-    if (type.dtype == DType::f32) put<float>(bytes, value);
-    if (type.dtype == DType::f64) put<double>(bytes, value);
-    if (type.dtype == DType::i32) put<std::int32_t>(bytes, value);
-    if (type.dtype == DType::u8) put<std::uint8_t>(bytes, value);
+    if (type.dtype == DType::f32) put<float>(data, i, value);
+    if (type.dtype == DType::f64) put<double>(data, i, value);
+    if (type.dtype == DType::i32) put<std::int32_t>(data, i, value);
+    if (type.dtype == DType::u8) put<std::uint8_t>(data, i, value);
   }
-  bytes.resize(type.bytes(), std::byte{0xff});
   return bytes;
 }
 

@@ -36,10 +36,10 @@ class WinogradConvolution final : public Convolution {
         channels_(grid_.output.channels),
         input_row_(round_up(depth_, panel_.lanes)),
         weight_plane_(apart(depth_ * round_up(channels_, panel_.lanes))),
-        cached_(grid_.planes() * depth_ * channels_ <= kCachedWeightFloats),
         zeros_(depth_) {
     const std::int64_t patches = shape.batch * grid_.per_sample();
-    const std::int64_t most = cached_ ? kFewPatches : kManyRows / grid_.planes();
+    const bool cached = grid_.planes() * depth_ * channels_ <= kCachedWeightFloats;
+    const std::int64_t most = cached ? kFewPatches : kManyRows / grid_.planes();
     chunk_patches_ = round_up(divide_up(patches, divide_up(patches, most)), kTileRows);
     const std::int64_t chunks = divide_up(patches, chunk_patches_);
     blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks),
@@ -93,23 +93,10 @@ class WinogradConvolution final : public Convolution {
         const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
         const float* weights = static_cast<const float*>(args.packed) + first * depth_;
         for (int plane = 0; plane < grid_.planes(); ++plane) {
-          const bool streams = !cached_ && plane + 1 < grid_.planes();
-          const Upcoming next_weights =
-              streams ? Upcoming{weights + (plane + 1) * weight_plane_, 0, 1,
-                                 depth_ * round_up(columns.size(), panel_.lanes)}
-                      : Upcoming();
-          multiply({inputs.data + plane * inputs.plane_stride,
-                    input_row_,
-                    1,
-                    weights + plane * weight_plane_,
-                    0,
-                    products.data + plane * products.plane_stride,
-                    products.row_stride,
-                    patches.size(),
-                    round_up(columns.size(), panel_.lanes),
-                    depth_,
-                    false,
-                    {next_weights}});
+          multiply({inputs.data + plane * inputs.plane_stride, input_row_, 1,
+                    weights + plane * weight_plane_, 0,
+                    products.data + plane * products.plane_stride, products.row_stride,
+                    patches.size(), round_up(columns.size(), panel_.lanes), depth_, false});
         }
         transform_outputs(grid_, products, patches, columns, own);
       }
@@ -135,7 +122,6 @@ class WinogradConvolution final : public Convolution {
   std::int64_t channels_;
   std::int64_t input_row_;
   std::int64_t weight_plane_;
-  bool cached_;  // the weights
   std::vector<float> zeros_;
   std::int64_t chunk_patches_ = kTileRows;
   std::int64_t blocks_ = 1;  // of channels
