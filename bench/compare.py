@@ -135,7 +135,9 @@ def main() -> None:
     parser.add_argument(
         "--threads", type=positive, default=len(os.sched_getaffinity(0)), help="default: all"
     )
-    parser.add_argument("--compile", action="store_true", help="add torch.compile for the large networks")
+    parser.add_argument(
+        "--compile", action="store_true", help="add torch.compile for the large networks"
+    )
     parser.add_argument("--flatout", default="build/bin/flatout", help="another build to measure")
     options = parser.parse_args()
     for name in options.cases:

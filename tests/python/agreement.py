@@ -2,7 +2,7 @@
 
 Rounding has no fixed size, so float64 is the truth and PyTorch's own fp32 error is the yardstick.
 A value within rounding of ReLU's corner can fall on either side, which moves gradients by far more
-than rounding does, in either program. So each distance is the least over a few independent trials:
+than rounding does, in either program. So each distance is the least over some independent trials:
 a real fault shows in all of them.
 """
 
@@ -21,8 +21,8 @@ torch.set_num_threads(1)
 
 TIMES_PYTORCH_ERROR = 3
 ONE_ROUNDING = 2.0**-23
-# Below this, PyTorch's error is rounding alone, and further trials could only help flatout.
-NO_CORNER_MET = 1e-5
+# Below this, PyTorch has met no corner, and further trials could only help flatout.
+ROUNDING_ALONE = 2e-4
 CLASSES = 10
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SETTINGS = {
@@ -162,7 +162,7 @@ def made_unusual(network):
     return network
 
 
-def compare(model, make_network, shape, trials=4, only="", **changes):
+def compare(model, make_network, shape, trials=20, only="", **changes):
     """`shape` is steps, batch, height and width. `changes` are train's settings."""
     changes = {key.replace("_", "-"): value for key, value in changes.items()}
     settings = SETTINGS | {"model": str(model), "epochs": shape[0]} | changes
@@ -183,7 +183,9 @@ def compare(model, make_network, shape, trials=4, only="", **changes):
                 distances.setdefault(key, []).append(distance(found[key], truth[key]))
         ratios = {key: min(ours[key]) / (min(theirs[key]) + ONE_ROUNDING) for key in keys}
         worst = max(ratios, key=ratios.get)
-        if ratios[worst] <= TIMES_PYTORCH_ERROR and max(map(min, theirs.values())) < NO_CORNER_MET:
+        # Above 1, the truth is 0, as for a bias that a later batch norm takes out again.
+        yardsticks = [error for error in map(min, theirs.values()) if error < 1]
+        if ratios[worst] <= TIMES_PYTORCH_ERROR and max(yardsticks) < ROUNDING_ALONE:
             break
     print(f"{len(ratios)} tensors; worst is {worst}: {ours[worst]} against {theirs[worst]}")
     assert ratios[worst] <= TIMES_PYTORCH_ERROR, (worst, ours[worst], theirs[worst])

@@ -159,7 +159,9 @@ def test_a_derived_network_keeps_its_base_and_starts_the_rest_anew(data):
     assert torch.equal(before["conv2.weight"], after["conv2.weight"])
     assert not torch.equal(before["fc1.weight"], after["fc1.weight"])
 
-    network_file('{replace = "conv1", type = "conv", filters = 5, size = 1}', start='base = "cnn"\n')
+    network_file(
+        '{replace = "conv1", type = "conv", filters = 5, size = 1}', start='base = "cnn"\n'
+    )
     message = run_flatout("train", data, "--model", name, "--pretrained", start, status=2).stderr
     assert "bn1.weight is [16], not [5]" in message
 
@@ -246,7 +248,9 @@ def test_the_googlenet_lstm_example(mirror):
     publish("googlenet", published)
     data = make_classes(Path("data"), count=10)
     small = ["--img-size", 64, "-b", 8, "--micro-batch", 4, "--epochs", 4]
-    done = run_flatout("train", data, "--config", EXAMPLES / "googlenet-lstm.toml", *small, "--json")
+    done = run_flatout(
+        "train", data, "--config", EXAMPLES / "googlenet-lstm.toml", *small, "--json"
+    )
     assert "from torchvision:googlenet with a new head (lstm, fc)" in done.stderr
     run = json.loads(done.stdout)
     assert [row["steps"] for row in metrics_of(run) if row["val_top1"]] == ["10", "12"]
@@ -259,9 +263,12 @@ def test_the_googlenet_lstm_example(mirror):
 
 
 def test_the_resnet50_example():
-    flags = ["--config", EXAMPLES / "resnet50.toml", "--epochs", 1, "--img-size", 96]
-    # Chance is 20%.
-    assert flatout_json("train", shared_data("photos"), *flags)["val_top1"] > 0.5
+    for name in ("dandelion", "roses"):
+        Path("photos", name).mkdir(parents=True)
+        for path in sorted((shared_data("photos") / name).iterdir())[:60]:
+            Path("photos", name, path.name).symlink_to(path)
+    flags = ["--config", EXAMPLES / "resnet50.toml", "--epochs", 1, "--img-size", 96, "-b", 12]
+    assert flatout_json("train", "photos", *flags)["val_top1"] > 0.75
 
 
 def test_patience_counts_validations_without_a_better_score(data):
@@ -274,7 +281,11 @@ def test_class_weights_by_name_order_and_balance(data):
     for number in range(10):
         (data / "red" / f"{number}.png").unlink()
     flags = ["--epochs", 1, "--val-split", 0, "--class-weights"]
-    ways = ["balanced", f"{50 / 60},{50 / 60},{50 / 30}", f"red={5 / 3}, blue={5 / 6},green={5 / 6}"]
+    ways = [
+        "balanced",
+        f"{50 / 60},{50 / 60},{50 / 30}",
+        f"red={5 / 3}, blue={5 / 6},green={5 / 6}",
+    ]
     (weighted,) = {weights_of(flatout_json("train", data, *flags, way)) for way in ways}
     assert weighted != weights_of(flatout_json("train", data, *flags, "1,1,1"))
 

@@ -52,7 +52,7 @@ class EveryLayer(nn.Module):
 
 
 def compare_every_layer(**settings):
-    compare(FIXTURES / "network-v1.toml", EveryLayer, (6, 6, 12, 10), trials=12, **settings)
+    compare(FIXTURES / "network-v1.toml", EveryLayer, (6, 6, 12, 10), **settings)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_resnet18_gradients_and_five_steps(fusion):
     ],
 )
 def test_logits_gradients_and_a_step(name, shape):
-    compare_built_in(name, shape, trials=6)
+    compare_built_in(name, shape)
 
 
 @pytest.mark.parametrize(

@@ -81,7 +81,8 @@ void probe(const std::vector<std::string>& words) {
   for (std::int64_t step = 0; step < steps; ++step) {
     learner.step(batch(step), schedule.at(step));
     if (step > 0) continue;
-    first.tensors["training logits"] = {logits_shape,
+    const Shape program_shape = graph.forward.graph.type(graph.forward.logits).shape;
+    first.tensors["training logits"] = {program_shape,
                                         read_output(learner.program(), graph.forward.logits)};
     for (std::size_t index = 0; index < graph.trained.size(); ++index) {
       first.tensors[graph.trained[index].name] = to_file_layout(
