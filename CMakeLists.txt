@@ -5,6 +5,7 @@ option(FLATOUT_TESTS "Build the tests" OFF)
 option(FLATOUT_BENCHMARKS "Build the convolution benchmark (needs oneDNN)" OFF)
 option(FLATOUT_WERROR "Treat warnings in src/ as errors" OFF)
 set(FLATOUT_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined")
+set(FLATOUT_CUDA_TOOLKIT "" CACHE STRING "What scripts/cuda-toolkit prints; empty: no CUDA module")
 
 include(cmake/settings.cmake)
 include(cmake/dependencies.cmake)

@@ -4,6 +4,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# The layers also go into modules, which are loaded at run time.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -29,12 +32,26 @@ function(flatout_warnings target)
                          -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
 endfunction()
 
-# flatout_layer(NAME LIBRARY...) builds every source under the folder NAME as flatout_NAME.
+# flatout_layer(NAME LIBRARY...) builds every source under the folder NAME as flatout_NAME,
+# apart from those of modules.
 function(flatout_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|mpi|onednn)/")
   add_library(flatout_${name} STATIC ${sources})
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(flatout_${name} PUBLIC ${ARGN})
   flatout_warnings(flatout_${name})
+endfunction()
+
+# flatout_module(NAME SOURCE...) builds lib/flatout/libflatout_NAME.so. What needs a library that
+# many machines lack is such a module, so that the program starts without it.
+add_custom_target(modules)
+function(flatout_module name)
+  add_library(flatout_${name} MODULE ${ARGN})
+  set_target_properties(flatout_${name} PROPERTIES
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/flatout)
+  target_link_options(flatout_${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  flatout_warnings(flatout_${name})
+  add_dependencies(modules flatout_${name})
 endfunction()

@@ -37,8 +37,14 @@ install_packages() {
     die "apt-get failed; flatout needs Debian 12, Ubuntu 24.04 or later, and a package mirror"
 }
 
-# Configures and builds a preset of CMakePresets.json.
+# Configures a preset of CMakePresets.json.
+configure() {
+  local toolkit
+  toolkit=$(scripts/cuda-toolkit) &&
+    cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" >/dev/null
+}
+
 build() {
-  cmake --preset "$1" --log-level=WARNING >/dev/null &&
+  configure "$1" &&
     cmake --build --preset "$1" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 }

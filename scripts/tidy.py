@@ -28,15 +28,20 @@ FLAGS = (
 )
 
 
-def project_definitions() -> dict[Path, list[str]]:
-    """Each source's -DFLATOUT_... flags. The libraries need none to be parsed."""
-    definitions = {}
+def project_flags() -> dict[Path, list[str]]:
+    """Each source's -DFLATOUT_... flags, the folders of CUDA and MPI, and the emulator's header."""
+    flags = {}
     for database in sorted(Path().glob("build*/compile_commands.json"), key=os.path.getmtime):
         for entry in json.loads(database.read_text()):
             words = shlex.split(entry["command"])
             source = Path(os.path.relpath(os.path.realpath(entry["file"])))
-            definitions[source] = [word for word in words if word.startswith("-DFLATOUT_")]
-    return definitions
+            flags[source] = [
+                word for word in words if word.startswith("-DFLATOUT_") or "MPICXX" in word
+            ]
+            for option, value in zip(words, words[1:], strict=False):
+                if option in ("-isystem", "-include") and re.search("cuda|mpi", value):
+                    flags[source] += [option, value]
+    return flags
 
 
 @cache
@@ -60,7 +65,7 @@ def with_includes(source: Path) -> set[Path]:
 
 def sources_covering(files: list[Path]) -> list[Path]:
     """A header is checked through a source that includes it, as some cannot stand alone."""
-    sources = [file for file in files if file.suffix == ".cpp"]
+    sources = [file for file in files if file.suffix in (".cpp", ".cu")]
     others = sorted(path for top in ("src", "tests", "bench") for path in Path(top).rglob("*.cpp"))
     covered = {file for source in sources for file in with_includes(source)}
     for header in files:
@@ -84,7 +89,7 @@ def main() -> int:
     passes.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     tool = re.sub(r"Host CPU.*", "", version) + Path(".clang-tidy").read_text()
-    definitions = project_definitions()
+    definitions = project_flags()
 
     def check(source: Path) -> bool:
         flags = ["-xc++", *FLAGS, *definitions.get(source, [])]
@@ -100,6 +105,8 @@ def main() -> int:
         return True
 
     sources = sources_covering([Path(name) for name in sys.argv[2:]])
+    # Without a toolkit, the CUDA code is not built either.
+    sources = [source for source in sources if "cuda" not in source.parts or source in definitions]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         results = list(pool.map(check, sources))
     return 0 if all(results) else 1

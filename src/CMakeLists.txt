@@ -1,5 +1,5 @@
 # One library per layer; a layer may use only those it names here.
-flatout_layer(base fmt::fmt Threads::Threads)
+flatout_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
               PkgConfig::webp)
 flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash)
@@ -13,8 +13,29 @@ flatout_layer(runtime flatout_passes flatout_backend)
 flatout_layer(models flatout_ops flatout_store flatout_image PkgConfig::toml)
 flatout_layer(report flatout_data)
 include(report/page/embed.cmake)
-flatout_layer(train flatout_models flatout_runtime flatout_data flatout_report PkgConfig::toml)
-flatout_layer(api flatout_train)
+flatout_layer(selftest flatout_backend)
+flatout_layer(train flatout_models flatout_runtime flatout_selftest flatout_data flatout_report PkgConfig::toml)
+flatout_layer(profile flatout_train)
+flatout_layer(api flatout_profile)
+
+# Found by hand: the package's own CMake file also demands OpenCL's headers.
+find_library(DNNL_LIBRARY dnnl)
+find_package(OpenMP)
+if(DNNL_LIBRARY AND OpenMP_FOUND)
+  flatout_module(onednn backend/onednn/convolutions.cpp)
+  target_link_libraries(flatout_onednn PRIVATE flatout_ops ${DNNL_LIBRARY} OpenMP::OpenMP_CXX)
+endif()
+
+if(FLATOUT_CUDA_TOOLKIT)
+  add_subdirectory(backend/cuda)
+endif()
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  flatout_module(mpi base/mpi/job.cpp base/mpi/transfers.cpp base/mpi/roll_call.cpp)
+  target_link_libraries(flatout_mpi PRIVATE flatout_base MPI::MPI_CXX)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(flatout ${cli_sources})

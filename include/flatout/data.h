@@ -21,6 +21,9 @@ struct DataOptions {
   std::string decode = "auto";      // "fast", "exact", or "auto": fast only for training
   bool strict = false;              // stop at the first unreadable file
   double max_skipped = 0.1;         // stop when a larger share of the files is unreadable
+  // In training on a GPU:
+  std::string gpu_cache = "auto";    // "auto", "on" or "off": keep the images in its memory
+  std::optional<double> gpu_decode;  // the share of the JPEGs that it decodes; unset: measured
 };
 
 // How training images are varied. Each member is the flag of the same name, and one that is unset

@@ -57,6 +57,8 @@ struct TrainOptions {
   DataOptions loading;
   AugmentOptions augmentation;
   ComputeOptions compute;
+  RankOptions distribution;
+  std::string trace;  // a file for the timeline of the run, which Perfetto opens
 };
 
 struct TrainResult {
@@ -67,7 +69,7 @@ struct TrainResult {
   std::int64_t val_samples = 0;
   std::int64_t steps = 0;
   int batch_size = 0;
-  double images_per_second = 0;    // while training, waits for data included
+  double images_per_second = 0;    // end to end: with validation and checkpoints, without set-up
   std::optional<double> val_top1;  // of `model`; unset without validation data
   std::vector<SkippedFile> skipped;
   std::string ended;  // why: "epochs", "patience", "time-limit" or "interrupted"

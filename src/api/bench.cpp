@@ -1,158 +1,180 @@
 #include "flatout/bench.h"
 
-#include <functional>
+#include <algorithm>
+#include <filesystem>
+#include <set>
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
-#include "data/load_rate.h"
-#include "models/transplant.h"
-#include "train/bench_input.h"
-#include "train/classifier.h"
-#include "train/learner.h"
+#include "profile/bench_files.h"
+#include "profile/bench_trial.h"
+#include "report/trace.h"
+#include "train/flag_values.h"
 #include "train/settings.h"
+#include "train/team.h"
 
 namespace flatout {
 namespace {
 
-constexpr double kWarmUpSeconds = 0.3;
-constexpr double kTimedSeconds = 3;
-// Small enough that random labels cannot make the weights diverge.
-constexpr double kLearningRate = 1e-3;
+struct Combination {
+  BenchOptions options;
+  bool plain_loader = false;
+  std::vector<BenchResult> rounds;
+  bool refused = false;
+};
 
-Model model_to_bench(const BenchOptions& options, const BenchData& data, Observer& observer) {
-  Model model = model_to_measure(options.model, options.img_size, data, observer);
-  if (options.mode == "load") return model;
-  if (data.real() && !model.weights.empty()) {
-    transplant(model, {model.spec.network, model.spec.preprocessing, data.classes}, options.model);
+// Replaces each combination by one for each value.
+template <class Values, class Set>
+void vary(std::vector<Combination>& all, const Values& values, const Set& set) {
+  std::vector<Combination> varied;
+  for (const Combination& combination : all) {
+    for (const auto& value : values) set(varied.emplace_back(combination), value);
   }
-  initialize_missing(model, 0);
-  check_weights(model, options.model);
-  return model;
+  all = std::move(varied);
 }
 
-// `step` enqueues one step and returns its number of images.
-double images_per_second(const BenchOptions& options, Device& device,
-                         const std::function<int()>& step) {
-  Observer& observer = device.context().observer;
-  Progress progress{.activity = "warming up"};
-  observer.progress(progress);
-  Stopwatch watch;
-  do {
-    step();
-    device.backend().synchronize();
-  } while (watch.seconds() < kWarmUpSeconds);
-
-  progress.activity = "timing";
-  observer.progress(progress);
-  Stopwatch since_report;
-  watch.restart();
-  for (int done = 0; options.steps ? done < *options.steps : watch.seconds() < kTimedSeconds;
-       ++done) {
-    progress.done += step();
-    if (since_report.every(0.5)) observer.progress(progress);
-  }
-  device.backend().synchronize();
-  return static_cast<double>(progress.done) / watch.seconds();
+std::vector<std::string> listed(const std::string& text) {
+  std::error_code ignored;
+  const std::vector<std::string> items = list_items(text);
+  return items.empty() || std::filesystem::exists(text, ignored) ? std::vector{text} : items;
 }
 
-// Each op's best time over a few runs of the batch that is loaded.
-std::vector<OpTime> time_ops(Program& program) {
-  std::vector<OpTime> best;
-  const Stopwatch watch;
-  do {
-    std::vector<LaunchTime> times;
-    program.run_timed(Phase::compute, times);
-    program.run_timed(Phase::update, times);
-    for (std::size_t index = 0; index < times.size(); ++index) {
-      const LaunchTime& time = times[index];
-      if (index == best.size()) best.push_back({time.op, time.node, time.seconds, time.flops});
-      best[index].seconds = std::min(best[index].seconds, time.seconds);
+// fp32, and the fastest 16-bit precision.
+std::vector<std::string> classic_precisions(ComputeOptions options) {
+  if (options.precision != "auto") return {"fp32", options.precision};
+  Observer quiet;
+  Device device(options, quiet, whole_job(), Device::FirstUse::trust);
+  const std::vector<Precision> all = device.backend().precisions();
+  return {"fp32", std::string(name_of(*std::ranges::find_if(all, is_half, dtype_of)))};
+}
+
+std::vector<Combination> combinations_of(const BenchOptions& options) {
+  std::set<std::string> swept;
+  for (const std::string& item : list_items(options.sweep)) {
+    if (item != "fusion" && item != "loader")
+      reject("--sweep has \"{}\"; use fusion, loader or both", item);
+    swept.insert(item);
+  }
+  if (options.classic) swept.insert("loader");
+  if (swept.contains("loader") && options.data.empty())
+    reject("comparing loaders needs --data DATA");
+  using Text = const std::string&;
+  std::vector<Combination> all{{options}};
+  vary(all, listed(options.model), [](Combination& one, Text model) { one.options.model = model; });
+  vary(all, listed(options.mode), [&](Combination& one, Text mode) {
+    if (mode != "train" && mode != "infer" && mode != "load")
+      reject("--mode is \"{}\"; use train, infer or load", mode);
+    if (mode == "load" && options.data.empty()) reject("--mode load needs --data DATA");
+    one.options.mode = mode;
+  });
+  vary(all,
+       options.batch_sizes.empty() ? std::vector{options.batch_size.value_or(32)}
+                                   : options.batch_sizes,
+       [](Combination& one, int size) { check_batch_size(one.options.batch_size = size); });
+  vary(all, listed(options.distribution.comm), [](Combination& one, Text comm) {
+    one.options.distribution.comm = comm;
+    check_options(one.options.distribution);
+  });
+  if (swept.contains("loader"))
+    vary(all, std::array{true, false},
+         [](Combination& one, bool plain) { one.plain_loader = plain; });
+  vary(all,
+       options.classic ? classic_precisions(options.compute) : listed(options.compute.precision),
+       [](Combination& one, Text precision) { one.options.compute.precision = precision; });
+  if (swept.contains("fusion"))
+    vary(all, std::array{false, true},
+         [](Combination& one, bool on) { one.options.compute.fusion = on; });
+  return all;
+}
+
+Spread spread_of(const std::vector<BenchResult>& rounds, Spread BenchResult::*figure) {
+  std::vector<double> values;
+  for (const BenchResult& round : rounds) values.push_back((round.*figure).median);
+  std::ranges::sort(values);
+  return {(values[values.size() / 2] + values[(values.size() - 1) / 2]) / 2, values.front(),
+          values.back()};
+}
+
+// The details are those of the middle round.
+BenchResult summary_of(std::vector<BenchResult> rounds) {
+  std::ranges::sort(rounds, {}, &BenchResult::images_per_second);
+  BenchResult result = rounds[rounds.size() / 2];
+  for (const auto figure :
+       {&BenchResult::rate, &BenchResult::compute_delay, &BenchResult::data_delay}) {
+    result.*figure = spread_of(rounds, figure);
+  }
+  result.images_per_second = result.rate.median;
+  return result;
+}
+
+// Says each thing once, however many rounds there are.
+class Unrepeating final : public Observer {
+ public:
+  explicit Unrepeating(Observer& observer) : observer_(observer) {}
+  void note(const std::string& message) override {
+    if (said_.insert(message).second) observer_.note(message);
+  }
+  void warning(const std::string& message) override {
+    if (said_.insert(message).second) observer_.warning(message);
+  }
+  void progress(const Progress& progress) override { observer_.progress(progress); }
+
+ private:
+  Observer& observer_;
+  std::set<std::string> said_;
+};
+
+std::vector<BenchResult> study(const BenchOptions& options, Observer& observer) {
+  if (options.steps.value_or(1) < 1) reject("--steps is {}; give 1 or more", *options.steps);
+  if (options.rounds.value_or(1) < 1) reject("--rounds is {}; give 1 or more", *options.rounds);
+  std::vector<Combination> all = combinations_of(options);
+  if (!options.trace.empty()) {
+    if (all.size() > 1) reject("--trace shows one combination; leave out the lists and sweeps");
+    check_trace_destination(options.trace, options.data);
+  }
+  BenchData data;
+  {
+    ThreadPool pool(resolve_threads(options.compute.threads));
+    data = open_bench_data(options.data, {pool, observer});
+  }
+  // They take turns, so that a machine's changing speed affects all alike.
+  for (int round = 0; round < options.rounds.value_or(all.size() > 1 ? 3 : 1); ++round) {
+    for (Combination& one : all) {
+      if (one.refused) continue;
+      reset_peak_resident_bytes();
+      try {
+        one.rounds.push_back(run_trial(one.options, one.plain_loader, data, observer));
+      } catch (const InputError& error) {
+        one.refused = true;
+        if (std::ranges::all_of(all, &Combination::refused)) throw;
+        observer.warning(fmt::format("left out {} at batch {}: {}", one.options.model,
+                                     *one.options.batch_size, error.what()));
+      }
     }
-  } while (watch.seconds() < 1);
-  return best;
-}
-
-void measure(const BenchOptions& options, Device& device, Program& program,
-             const std::function<int()>& step, BenchResult& result) {
-  if (options.print_graph) {
-    const std::string text = to_string(program.graph());
-    device.context().observer.note(text.substr(0, text.size() - 1));
   }
-  result.images_per_second = images_per_second(options, device, step);
-  if (options.per_op) result.ops = time_ops(program);
-}
-
-void bench_training(const BenchOptions& options, Model model, BenchInput& input, Device& device,
-                    BenchResult& result) {
-  StepRecipe recipe;
-  recipe.optimizer.method = optimizer_named(options.optimizer);
-  Learner learner(build_step_graph(model.spec, result.batch_size, recipe, device.fusion()),
-                  device.backend());
-  const std::int64_t arena_bytes = learner.program().arena_bytes();
-  device.require_memory(arena_bytes + learner.state_bytes(), result.batch_size);
-  learner.start({std::move(model.weights)}, device.backend().allocate(arena_bytes));
-  std::uint64_t steps = 0;
-  const auto step = [&] {
-    const Batch& batch = input.next();
-    learner.step(batch, kLearningRate, ++steps);
-    return batch.size;
-  };
-  measure(options, device, learner.program(), step, result);
-  if (learner.totals().skipped_steps > 0) {
-    fail("some steps were not finite and skipped their update, so their time means nothing");
+  std::vector<BenchResult> results;
+  for (const Combination& one : all) {
+    if (!one.rounds.empty()) results.push_back(summary_of(one.rounds));
   }
-}
-
-void bench_inference(const BenchOptions& options, const Model& model, BenchInput& input,
-                     Device& device, BenchResult& result) {
-  Classifier classifier(model.spec, result.batch_size, device);
-  classifier.start(model.weights);
-  const auto step = [&] {
-    const Batch& batch = input.next();
-    classifier.logits(batch);
-    return batch.size;
-  };
-  measure(options, device, classifier.program(), step, result);
+  return results;
 }
 
 }  // namespace
 
 std::vector<BenchResult> bench(const BenchOptions& options, Observer& observer) {
-  if (options.mode != "train" && options.mode != "infer" && options.mode != "load") {
-    reject("--mode is \"{}\"; use train, infer or load", options.mode);
+  Group& group = join_team(
+      {.ranks = options.distribution.ranks, .rank_timeout = options.distribution.rank_timeout});
+  RankObserver heard(observer, group);
+  Unrepeating once(heard);
+  const bool writes = !options.out.empty() && group.leads();
+  if (writes) check_bench_folder(options.out, options.data);
+  std::vector<BenchResult> results;
+  for (const std::string& path : options.compare) {
+    for (BenchResult& result : read_bench_file(path)) results.push_back(std::move(result));
   }
-  if (options.mode == "load" && options.data.empty()) reject("--mode load needs --data DATA");
-  if (options.steps.value_or(1) < 1) reject("--steps is {}; give 1 or more", *options.steps);
-  check_batch_size(options.batch_size);
-
-  Device device(options.compute, observer);
-  const BenchData data = open_bench_data(options.data, device.context());
-  Model model = model_to_bench(options, data, observer);
-  BenchResult result{options.model, options.mode, options.batch_size.value_or(32),
-                     device.options().precision, device.options().device};
-  observer.note("Device: " + device.backend().description());
-
-  LoaderOptions loading{model.spec.preprocessing, result.batch_size, options.loading};
-  if (data.real() && options.mode != "infer") {
-    resolve_loading(loading.data, loading.augment.emplace(options.augmentation), data.samples,
-                    data.survey, loading.preprocessing, device.context());
-  }
-  if (options.mode == "load") {
-    constexpr int kDefaultImages = 4096;
-    result.images_per_second = measure_load_rate(
-        data.samples, loading, options.steps.value_or(kDefaultImages / result.batch_size + 1),
-        device.context());
-  } else {
-    BenchInput input(data, loading, static_cast<int>(model.spec.classes.size()), device.context());
-    if (options.mode == "train") {
-      bench_training(options, std::move(model), input, device, result);
-    } else {
-      bench_inference(options, model, input, device, result);
-    }
-  }
-  result.peak_memory_bytes = peak_resident_bytes();
-  return {result};
+  if (options.compare.empty()) results = study(options, once);
+  if (writes) write_bench_files(options.out, results);
+  return results;
 }
 
 }  // namespace flatout

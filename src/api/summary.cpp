@@ -61,9 +61,9 @@ NetworkSummary summarize(const SummaryOptions& options, Observer& observer) {
   StepRecipe recipe;
   recipe.optimizer.method = Optimize::Method::adamw;
   summary.training_bytes = planned_bytes(
-      build_step_graph(spec, options.batch_size, recipe, device.fusion()).forward.graph, device);
+      build_step_graph(spec, options.batch_size, recipe, device.target()).forward.graph, device);
   summary.inference_bytes =
-      planned_bytes(build_inference_graph(spec, options.batch_size, device.fusion()).graph, device);
+      planned_bytes(build_inference_graph(spec, options.batch_size, device.target()).graph, device);
   return summary;
 }
 

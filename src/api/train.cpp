@@ -1,11 +1,13 @@
 #include "flatout/train.h"
 
+#include "train/team.h"
 #include "train/trainer.h"
 
 namespace flatout {
 
 TrainResult train(const TrainOptions& options, Observer& observer) {
-  return Trainer(options, observer).run();
+  RankObserver heard(observer, join_team(options.distribution));
+  return Trainer(options, heard).run();
 }
 
 }  // namespace flatout

@@ -8,24 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "backend/communicator.h"
+#include "backend/precision.h"
+#include "backend/step_values.h"
+#include "base/image_device.h"
 #include "graph/op.h"
 
 // The seam between the compiler and a device. Pointers here are device addresses. Work is done in
 // the order it was enqueued, and is known to be complete only after download or synchronize.
 
 namespace flatout {
-
-// What changes from step to step. It lives on the device, so launches never change.
-struct StepValues {
-  std::int32_t samples = 0;  // how many rows of the batch are filled; at least 1
-  float learning_rate = 0;
-  std::uint64_t random_key = 0;  // differs in every pass of a run
-
-  // A batch may go through in parts, whose results are accumulated.
-  std::int32_t part = 0;
-  std::int32_t parts = 1;
-  float share = 1;  // this part's share of the batch
-};
 
 struct KernelArgs {
   std::vector<void*> inputs;  // null where absent
@@ -71,11 +63,14 @@ struct Kernel {
   std::int64_t scratch_bytes = 0;
   std::vector<InPlace> in_place;
   std::optional<Packing> packing;
+  bool replayable = true;  // false if the host has to run `enqueue` itself at every step
 };
 
 struct Launch {
   Enqueue enqueue;
   KernelArgs args;
+  bool replayable = true;
+  std::string label;  // for profilers
 };
 
 // A fixed list of launches, in whatever form the device replays best.
@@ -86,7 +81,14 @@ class Executable {
 };
 
 // Device memory, which starts as zeros. Freed with its last owner.
-using Buffer = std::shared_ptr<std::byte>;
+using DeviceBuffer = std::shared_ptr<std::byte>;
+
+// A device's speed by its kind and size alone, for choices that must not vary from run to run.
+struct NominalRates {
+  double flops = 0;
+  double bytes_per_second = 0;
+  double launch_seconds = 0;
+};
 
 // Outlives the kernels and executables it makes.
 class Backend {
@@ -95,17 +97,40 @@ class Backend {
 
   virtual std::string description() const = 0;
   virtual std::int64_t memory_bytes() const = 0;
+  // Whether it works in the host's memory and on the pool's threads, which the loader uses too.
+  virtual bool is_host() const = 0;
+  virtual NominalRates nominal_rates() const = 0;
+
+  // Those it can run, the fastest first.
+  virtual std::vector<Precision> precisions() const = 0;
+  // For the kernels prepared from now on. Returns what the user should know of it, if anything.
+  virtual std::string use_precision(Precision precision) = 0;
 
   // Why there is no kernel for this node, or nothing if there is one.
   virtual std::optional<std::string> objection(const Signature& node) const = 0;
   virtual Kernel prepare(const Signature& node) = 0;
   virtual std::unique_ptr<Executable> link(std::vector<Launch> launches) = 0;
 
-  virtual Buffer allocate(std::int64_t bytes) = 0;
+  virtual DeviceBuffer allocate(std::int64_t bytes) = 0;
+  // The content is no longer needed, so the host may use the memory until it is next written.
+  virtual void lend(const DeviceBuffer& /*buffer*/, std::int64_t /*bytes*/) {}
   // The host memory may be reused as soon as this returns.
   virtual void upload(void* device, const void* host, std::int64_t bytes) = 0;
   virtual void download(void* host, const void* device, std::int64_t bytes) = 0;
+  virtual void copy(void* device, const void* other, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
+
+  // The seconds that the device takes for what `work` enqueues. Waits for it.
+  virtual double time(const std::function<void()>& work) = 0;
+  // The share of the last moments in which the device worked, if its driver tells.
+  virtual std::optional<double> utilization() { return std::nullopt; }
+
+  // Null if the device leaves all images to the loader.
+  virtual std::unique_ptr<ImageDevice> open_images(const DeviceImageOptions& /*options*/) {
+    return nullptr;
+  }
+  // The device's own way to the other ranks. Throws Unavailable, on all ranks alike.
+  virtual std::unique_ptr<Communicator> connect(Group& group) = 0;
 };
 
 }  // namespace flatout

@@ -116,6 +116,14 @@ FolderLock::~FolderLock() {
   if (descriptor_ >= 0) ::close(descriptor_);
 }
 
+std::filesystem::path cache_folder() {
+  for (const auto& [name, below] : {std::pair("XDG_CACHE_HOME", ""), {"HOME", ".cache"}}) {
+    const char* top = std::getenv(name);
+    if (top != nullptr && top[0] == '/') return std::filesystem::path(top) / below / "flatout";
+  }
+  return {};
+}
+
 void write_file(const std::filesystem::path& path, std::string_view content) {
   AtomicFile file(path);
   file.write(content.data(), content.size());

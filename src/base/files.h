@@ -66,6 +66,9 @@ class FolderLock {
   bool held_by_another_;
 };
 
+// $XDG_CACHE_HOME/flatout or ~/.cache/flatout, which may not exist yet; empty without either.
+std::filesystem::path cache_folder();
+
 void write_file(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace flatout

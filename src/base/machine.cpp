@@ -1,5 +1,6 @@
 #include "base/machine.h"
 
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -10,6 +11,7 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/random.h"
 
 namespace flatout {
 namespace {
@@ -53,6 +55,11 @@ std::string field_of(const char* path, const std::string& key) {
   return "";
 }
 
+std::int64_t status_bytes(const char* key) {
+  const std::string kilobytes = field_of("/proc/self/status", key);
+  return kilobytes.empty() ? 0 : std::stoll(kilobytes) * 1024;
+}
+
 }  // namespace
 
 MachineLimits machine_limits(const fs::path& root) {
@@ -89,10 +96,23 @@ std::string processor_name() {
   return name.empty() ? "CPU" : name;
 }
 
-std::int64_t peak_resident_bytes() {
-  // Unlike getrusage, this does not inherit the peak of the process that started us.
-  const std::string kilobytes = field_of("/proc/self/status", "VmHWM");
-  return kilobytes.empty() ? 0 : std::stoll(kilobytes) * 1024;
+std::int64_t resident_bytes() { return status_bytes("VmRSS"); }
+
+// Unlike getrusage, this does not inherit the peak of the process that started us.
+std::int64_t peak_resident_bytes() { return status_bytes("VmHWM"); }
+
+void return_freed_memory() { malloc_trim(0); }
+
+void reset_peak_resident_bytes() {
+  return_freed_memory();
+  std::ofstream("/proc/self/clear_refs") << 5;
+}
+
+std::uint64_t core_set_key() {
+  return Random(field_of("/proc/sys/kernel/random/boot_id", "") +
+                    field_of("/proc/self/status", "Cpus_allowed:"),
+                {})
+      .bits();
 }
 
 }  // namespace flatout

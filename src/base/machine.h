@@ -20,7 +20,14 @@ int resolve_threads(int requested);
 
 std::string processor_name();
 
-// The most memory this process has had resident.
+std::int64_t resident_bytes();
+// The most memory this process has had resident, since its start or the last reset.
 std::int64_t peak_resident_bytes();
+void reset_peak_resident_bytes();
+// The allocator otherwise keeps much of what is freed.
+void return_freed_memory();
+
+// Equal for processes on one host that may use the same cores.
+std::uint64_t core_set_key();
 
 }  // namespace flatout

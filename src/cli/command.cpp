@@ -123,10 +123,13 @@ void Command::operator()(const std::string& name, std::optional<double>& member,
   add_number(*this, name, member, help);
 }
 
-void Command::on_run(const Action& action) const {
+void Command::on_run(const Action& action, const std::function<int()>& ranks) const {
   app_->add_flag("--json", invocation_->json, "Print the result as one JSON document")
       ->trigger_on_parse();
-  app_->callback([invocation = invocation_, action] { invocation->action = action; });
+  app_->callback([invocation = invocation_, action, ranks] {
+    invocation->action = action;
+    invocation->ranks = ranks;
+  });
 }
 
 void parse(int argc, char** argv, const std::function<void(const Command&)>& declare,

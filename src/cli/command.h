@@ -19,6 +19,7 @@ namespace flatout::cli {
 struct Report {
   std::string json;
   std::string text;
+  bool failed = false;  // the exit status is then 1
 };
 
 using Action = std::function<Report(Observer&)>;
@@ -27,6 +28,7 @@ using Action = std::function<Report(Observer&)>;
 struct Invocation {
   Action action;
   bool json = false;
+  std::function<int()> ranks;  // may be empty
 };
 
 // Declares one command's arguments. It keeps the parser, which is slow to compile, in one file.
@@ -65,7 +67,8 @@ class Command {
             const std::string& help, const Setter& set) const;
 
   // Adds --json, and says what to do when this command is chosen.
-  void on_run(const Action& action) const;
+  // `ranks` then says how many processes should do it.
+  void on_run(const Action& action, const std::function<int()>& ranks = {}) const;
 
  private:
   CLI::App* app_;

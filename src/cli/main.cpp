@@ -2,9 +2,11 @@
 #include <cstdio>
 #include <new>
 
+#include "base/group.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/json.h"
+#include "cli/launcher.h"
 #include "flatout/error.h"
 
 namespace flatout::cli {
@@ -18,7 +20,9 @@ void add_commands(const Command& root) {
   add_inference_commands(root);
   add_summary_command(root);
   add_data_commands(root);
-  add_bench_commands(root);
+  add_doctor_command(root);
+  add_bench_command(root);
+  add_device_commands(root);
 }
 
 bool print(const std::string& text) {
@@ -29,16 +33,22 @@ int run(int argc, char** argv) {
   Console console;
   Invocation invocation;
   const auto failed = [&](const std::string& message, int status) {
-    console.note("error: " + message);
+    console.note("error: " + as_said_by_this_rank(message));
     if (invocation.json) print(dump({{"error", message}}));
     return status;
   };
   try {
     parse(argc, argv, add_commands, invocation);
     if (!invocation.action) return 0;
+    if (const int ranks = invocation.ranks ? invocation.ranks() : 1;
+        ranks > 1 && !started_as_a_rank()) {
+      return launch_ranks(ranks, argv);
+    }
     const Report report = invocation.action(console);
     console.end_progress();
-    if (print(invocation.json ? report.json : report.text)) return 0;
+    leave_job();
+    if (invocation.ranks && own_rank() > 0) return 0;
+    if (print(invocation.json ? report.json : report.text)) return report.failed ? kFailure : 0;
     return failed("cannot write the result to standard output", kFailure);
   } catch (const InputError& error) {
     return failed(error.what(), kBadInput);

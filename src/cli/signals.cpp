@@ -32,7 +32,7 @@ void on_signal(int number) {
 }
 
 bool catch_signals() {
-  for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGUSR1}) {
     struct sigaction action {};
     sigaction(number, nullptr, &action);
     if (action.sa_handler == SIG_IGN) continue;  // as under nohup
@@ -51,7 +51,7 @@ bool stop_signal_arrived() {
 }
 
 void obey_stop_signal() {
-  if (arrived != 0) die_of(arrived);
+  if (arrived != 0 && arrived != SIGUSR1) die_of(arrived);
 }
 
 }  // namespace flatout::cli

@@ -2,11 +2,12 @@
 
 namespace flatout::cli {
 
-// Whether Ctrl-C, SIGTERM or SIGHUP has come. Until the first call they end the program at once,
-// as nothing is looking; and so does one that is repeated more than a second later.
+// Whether Ctrl-C, SIGTERM, SIGHUP or SIGUSR1 has come. Until the first call they end the program at
+// once, as nothing is looking; and so does one that is repeated more than a second later.
 bool stop_signal_arrived();
 
 // If one came, ends the program as it would have, so that shells and schedulers see the cause.
+// SIGUSR1, which mpirun passes on to its ranks, only asks for an orderly stop.
 void obey_stop_signal();
 
 }  // namespace flatout::cli

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/launcher.h"
 #include "flatout/train.h"
 #include "train/option_fields.h"
 
@@ -40,6 +41,54 @@ Report report(const TrainResult& result) {
 
 }  // namespace
 
+void add_train_flags(Command& command, TrainOptions& options) {
+  // These two come first, so that every other flag overrides them.
+  command.flag("config", "FILE", Command::Value::required,
+               "Take settings from a TOML file, such as a run's config.toml",
+               [&options](const std::string& path) { options = read_train_config(path); });
+  command.flag("resume", "RUN", Command::Value::required,
+               "Go on from a run folder's checkpoint, with its settings",
+               [&options](const std::string& run) { options = options_to_resume(run); });
+  command.argument("DATA", options.data, "Class folders, IDX files, a manifest, shards or a pack",
+                   false);
+  command.flag("data", "DATA", Command::Value::required, "Other data, in place of that argument",
+               [&options](const std::string& data) { options.data = data; });
+  command.flag("out", "DIR", Command::Value::required,
+               "The run folder (default: a new one under runs/)",
+               [&options](const std::string& out) {
+                 std::error_code ignored;
+                 if (options.resume && !std::filesystem::equivalent(out, options.out, ignored)) {
+                   reject("a resumed run stays in its folder {}; leave out --out", options.out);
+                 }
+                 options.out = out;
+               });
+
+  command.section("Model and data");
+  command.flag("pretrained", "[MODEL]", Command::Value::optional,
+               "Start from published weights, or from those of a file, run or hf: name",
+               [&options](const std::string& model) {
+                 // In `--pretrained DATA`, the word is not ours.
+                 const bool is_data = options.data.empty();
+                 if (is_data) options.data = model;
+                 options.pretrained = is_data || model.empty() ? "yes" : model;
+               });
+  command.flag("no-pretrained", "", Command::Value::none, "Start from random weights",
+               [&options](const std::string& /*none*/) { options.pretrained = "no"; });
+  for_each_model_field(options, command);
+  command.section("Recipe");
+  for_each_recipe_field(options, command);
+  command.section("Validating and stopping");
+  for_each_stopping_field(options, command);
+  command.section("Augmentation");
+  for_each_field(options.augmentation, command);
+  command.section("Loading");
+  for_each_field(options.loading, command);
+  command.section("Device");
+  for_each_field(options.compute, command);
+  command.section("Several devices");
+  for_each_field(options.distribution, command);
+}
+
 void add_train_command(const Command& root) {
   Command command =
       root.subcommand("train", "Train or fine-tune a classifier",
@@ -48,48 +97,11 @@ void add_train_command(const Command& root) {
                       "  flatout train --config runs/photos-resnet18/config.toml\n"
                       "  flatout train --resume runs/photos-resnet18");
   const auto options = std::make_shared<TrainOptions>();
-  // These two come first, so that every other flag overrides them.
-  command.flag("config", "FILE", Command::Value::required,
-               "Take settings from a TOML file, such as a run's config.toml",
-               [options](const std::string& path) { *options = read_train_config(path); });
-  command.flag("resume", "RUN", Command::Value::required,
-               "Go on from a run folder's checkpoint, with its settings",
-               [options](const std::string& run) { *options = options_to_resume(run); });
-  command.argument("DATA", options->data, "Class folders, IDX files, a manifest, shards or a pack",
-                   false);
-  command.flag("out", "DIR", Command::Value::required,
-               "The run folder (default: a new one under runs/)",
-               [options](const std::string& out) {
-                 std::error_code ignored;
-                 if (options->resume && !std::filesystem::equivalent(out, options->out, ignored)) {
-                   reject("a resumed run stays in its folder {}; leave out --out", options->out);
-                 }
-                 options->out = out;
-               });
-
-  command.section("Model and data");
-  command.flag("pretrained", "[MODEL]", Command::Value::optional,
-               "Start from published weights, or from those of a file, run or hf: name",
-               [options](const std::string& model) {
-                 // In `--pretrained DATA`, the word is not ours.
-                 const bool is_data = options->data.empty();
-                 if (is_data) options->data = model;
-                 options->pretrained = is_data || model.empty() ? "yes" : model;
-               });
-  command.flag("no-pretrained", "", Command::Value::none, "Start from random weights",
-               [options](const std::string& /*none*/) { options->pretrained = "no"; });
-  for_each_model_field(*options, command);
-  command.section("Recipe");
-  for_each_recipe_field(*options, command);
-  command.section("Validating and stopping");
-  for_each_stopping_field(*options, command);
-  command.section("Augmentation");
-  for_each_field(options->augmentation, command);
-  command.section("Loading");
-  for_each_field(options->loading, command);
-  command.section("Device");
-  for_each_field(options->compute, command);
-  command.on_run([options](Observer& observer) { return report(train(*options, observer)); });
+  add_train_flags(command, *options);
+  command.section("Options");
+  command("trace", options->trace, "Write the run's timeline to this file, for Perfetto");
+  command.on_run([options](Observer& observer) { return report(train(*options, observer)); },
+                 [options] { return ranks_for_training(*options); });
 }
 
 }  // namespace flatout::cli

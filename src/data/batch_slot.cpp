@@ -1,5 +1,7 @@
 #include "data/batch_slot.h"
 
+#include <algorithm>
+
 namespace flatout {
 
 BatchSlot::BatchSlot(int rows, const Preprocessing& preprocessing)
@@ -8,7 +10,9 @@ BatchSlot::BatchSlot(int rows, const Preprocessing& preprocessing)
       labels_(rows),
       other_labels_(rows),
       other_shares_(rows),
-      faults_(rows) {
+      faults_(rows),
+      deferred_(rows),
+      copies_(rows) {
   first_.data = pixels_.reset(rows * first_.byte_count());
 }
 
@@ -23,6 +27,7 @@ void BatchSlot::set_sample(int row, std::int64_t sample, int label) {
   labels_[row] = other_labels_[row] = label;
   other_shares_[row] = 0;
   faults_[row].clear();
+  take_back(row);
 }
 
 void BatchSlot::set_mixed(int row, int other, float share) {
@@ -31,24 +36,47 @@ void BatchSlot::set_mixed(int row, int other, float share) {
   other_shares_[row] = other_shares_[other] = share;
 }
 
-Batch BatchSlot::finish(int rows, SkipLog& skips) {
+void BatchSlot::defer(int row, DeviceImage image, bool last) {
+  if (!last) {
+    std::uint8_t* copy = copies_[row].reset(image.bytes.size());
+    image.bytes = {copy, std::ranges::copy(image.bytes, copy).out};
+  }
+  deferred_[row] = image;
+}
+
+std::span<const DeviceImage> BatchSlot::deferred(int rows) {
+  listed_.clear();
+  for (int row = 0; row < rows; ++row) {
+    if (!deferred_[row].bytes.empty()) listed_.emplace_back(deferred_[row]).row = row;
+  }
+  return listed_;
+}
+
+Batch BatchSlot::finish(int rows, std::vector<Fault>& faults) {
   int kept = 0;
   for (int row = 0; row < rows; ++row) {
     if (has_fault(row)) {
-      skips.add(samples_[row], faults_[row]);
+      faults.push_back({samples_[row], faults_[row]});
       continue;
     }
     if (kept != row) {
       copy_pixels(image(row), image(kept));
       samples_[kept] = samples_[row];
+      deferred_[kept] = deferred_[row];
       labels_[kept] = labels_[row];
       other_labels_[kept] = other_labels_[row];
       other_shares_[kept] = other_shares_[row];
     }
     ++kept;
   }
-  return {kept,           first_.data, labels_.data(), other_labels_.data(), other_shares_.data(),
-          samples_.data()};
+  return {kept,
+          first_.data,
+          labels_.data(),
+          other_labels_.data(),
+          other_shares_.data(),
+          samples_.data(),
+          {},
+          deferred(kept)};
 }
 
 }  // namespace flatout

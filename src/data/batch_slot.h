@@ -5,10 +5,14 @@
 #include <vector>
 
 #include "data/loader.h"
-#include "data/skip_log.h"
 #include "image/image.h"
 
 namespace flatout {
+
+struct Fault {
+  std::int64_t sample;
+  std::string reason;
+};
 
 // The memory of one batch. Threads fill different rows at the same time.
 class BatchSlot {
@@ -22,8 +26,15 @@ class BatchSlot {
   // Records that `share` of each row's image comes from the other's.
   void set_mixed(int row, int other, float share);
 
-  // Logs the faults among the first `rows` rows and closes their gaps. May leave the batch empty.
-  Batch finish(int rows, SkipLog& skips);
+  // Leaves a row to the device. Its bytes are copied, unless they `last` as long as the slot.
+  void defer(int row, DeviceImage image, bool last);
+  void take_back(int row) { deferred_[row] = {}; }
+  const DeviceImage& deferred_at(int row) const { return deferred_[row]; }
+  // Those among the first `rows` rows; valid until the next call.
+  std::span<const DeviceImage> deferred(int rows);
+
+  // Lists the faults among the first `rows` rows and closes their gaps. May leave the batch empty.
+  Batch finish(int rows, std::vector<Fault>& faults);
 
  private:
   Buffer pixels_;
@@ -33,6 +44,9 @@ class BatchSlot {
   std::vector<std::int32_t> other_labels_;
   std::vector<float> other_shares_;
   std::vector<std::string> faults_;
+  std::vector<DeviceImage> deferred_;  // by row; without bytes for the others
+  std::vector<Buffer> copies_;
+  std::vector<DeviceImage> listed_;
 };
 
 }  // namespace flatout

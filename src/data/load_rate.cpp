@@ -27,7 +27,7 @@ double measure_load_rate(const Samples& samples, LoaderOptions options, std::int
         continue;
       }
       ++done;
-      images += batch->size;
+      images += batch->whole_size();
       if (pace.every(0.2)) {
         context.observer.progress(
             {.activity = activity, .done = images, .total = count * options.batch_size});

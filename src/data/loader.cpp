@@ -8,8 +8,10 @@
 #include "base/error.h"
 #include "base/stopwatch.h"
 #include "data/batch_slot.h"
+#include "data/rank_share.h"
 #include "data/read_ahead.h"
 #include "data/sample_maker.h"
+#include "data/skip_log.h"
 
 namespace flatout {
 namespace {
@@ -21,19 +23,21 @@ constexpr std::chrono::seconds kPatience(1);
 
 }  // namespace
 
-// Positions of the epoch are claimed in order, a piece at a time, as long as their batch has a slot
-// and their records have been read. The owner's thread takes the batches in the same order.
+// This rank's positions of the epoch are claimed in order, a piece at a time, as long as their
+// batch has a slot and their records have been read. The owner's thread takes the batches in the
+// same order.
 class Loader::Ring : public BackgroundWork {
  public:
   Ring(Samples samples, const LoaderOptions& options, Context context)
       : samples_(std::move(samples)),
         recipe_(make_recipe(options, samples_)),
-        batch_size_(options.batch_size),
+        share_(samples_.size(), options.batch_size, *options.group),
+        batch_size_(share_.rows()),
         seed_(options.seed),
         context_(context),
         order_(samples_, recipe_.order, seed_),
         skips_(samples_, options.data, context.observer) {
-    if (batch_size_ < 1) reject("--batch-size {} is too small; give 1 or more", batch_size_);
+    if (recipe_.resident || recipe_.device_share > 0) open_images(options);
     if (recipe_.cache_form != CacheForm::none) {
       cache_.emplace(samples_.size(), recipe_.cache_bytes, samples_.cache_use());
     }
@@ -54,7 +58,7 @@ class Loader::Ring : public BackgroundWork {
     read_ahead_.reset();
   }
 
-  std::int64_t batches() const { return divide_up(samples_.size(), batch_size_); }
+  std::int64_t batches() const { return share_.batches(); }
   std::int64_t batches_done() const { return taken_batches_; }
   double seconds_waited() const { return seconds_waited_; }
   const SkipLog& skips() const { return skips_; }
@@ -75,7 +79,8 @@ class Loader::Ring : public BackgroundWork {
                              recipe_.augmentation.mixes() ? 2 : 1);
       taken_batches_ = freed_batches_ = first_batch;
       claimed_ = first_batch * batch_size_;
-      end_ = samples_.size();
+      end_ = share_.count();
+      running_ = true;
       std::ranges::fill(filled_, 0);
     }
     context_.pool.wake_background();
@@ -84,13 +89,10 @@ class Loader::Ring : public BackgroundWork {
   const Batch* next() {
     const Stopwatch waiting;
     batch_ = {};
-    while (batch_.size == 0 && taken_batches_ * batch_size_ < end_) {
-      const int rows = await_batch(waiting);
-      batch_ = slots_[taken_batches_++ % slots_.size()].finish(rows, skips_);
-    }
-    if (batch_.size == 0) stop();
+    while (batch_.whole_size() == 0 && running_ && taken_batches_ < batches()) take_batch(waiting);
+    if (batch_.whole_size() == 0) stop();
     seconds_waited_ += waiting.seconds();
-    return batch_.size > 0 ? &batch_ : nullptr;
+    return batch_.whole_size() > 0 ? &batch_ : nullptr;
   }
 
   bool run_one(int worker) noexcept override {
@@ -99,10 +101,54 @@ class Loader::Ring : public BackgroundWork {
   }
 
  private:
+  void open_images(const LoaderOptions& options) {
+    const Preprocessing& input = recipe_.preprocessing;
+    images_ = options.open_images(
+        {input.height, input.width, input.channels, input.interpolation == Interpolation::bicubic,
+         samples_.size(),
+         recipe_.resident ? std::max<std::int64_t>(options.room.device_bytes, 1) : 0});
+    if (images_ && !recipe_.resident && !images_->decodes_jpeg()) images_.reset();
+  }
+
+  void take_batch(const Stopwatch& waiting) {
+    const int rows = await_batch(waiting);
+    const std::int64_t first = taken_batches_ * batch_size_;
+    BatchSlot& slot = slots_[taken_batches_++ % slots_.size()];
+    if (images_) {
+      for (const int row : images_->load(slot.deferred(rows))) make_refused(slot, row, first + row);
+    }
+    std::vector<Fault> faults;
+    batch_ = slot.finish(rows, faults);
+    batch_.images = images_.get();
+    batch_.rank_sizes = share_.compare_notes(batch_.size, faults);
+    for (const Fault& fault : faults) skips_.add(fault.sample, fault.reason);
+  }
+
+  void make_refused(BatchSlot& slot, int row, std::int64_t position) {
+    const Record record{.encoded = slot.deferred_at(row).bytes};
+    slot.take_back(row);
+    Random random = random_at(position);
+    try {
+      makers_[0].make(record, random, slot.image(row));
+    } catch (const BadImage& fault) {
+      slot.set_fault(row, fault.what());
+    }
+  }
+
+  std::int64_t sample_at(std::int64_t position) const {
+    return order_.sample_at(share_.in_epoch(position));
+  }
+
+  // Keyed by position, so that a sample drawn twice in an epoch is varied twice.
+  Random random_at(std::int64_t position) const {
+    return {"augment", {seed_, epoch_, static_cast<std::uint64_t>(share_.in_epoch(position))}};
+  }
+
   // Ends the epoch, and returns once no thread is working on it.
   void stop() {
     std::unique_lock lock(mutex_);
     end_ = 0;
+    running_ = false;
     changed_.wait(lock, [&] { return working_ == 0; });
     lock.unlock();
     read_ahead_.reset();
@@ -110,16 +156,18 @@ class Loader::Ring : public BackgroundWork {
 
   void start_reading(std::int64_t first) {
     const auto read = [this](std::int64_t position, Buffer& buffer) {
-      const std::int64_t sample = order_.sample_at(position);
+      const std::int64_t sample = sample_at(position);
       if (cache_ && cache_->find(sample)) return Record();
       return samples_.source().read(samples_.index_in_source(sample), buffer);
     };
-    read_ahead_.emplace(Range{first, samples_.size()}, context_.pool.size(), read, [this] {
-      // Taking the lock keeps the news from slipping between the owner's check and its wait.
-      { const std::lock_guard lock(mutex_); }
-      changed_.notify_one();
-      context_.pool.wake_background();
-    });
+    read_ahead_.emplace(Range{std::min(first, share_.count()), share_.count()},
+                        context_.pool.size(), read, [this] {
+                          // Taking the lock keeps the news from slipping between the owner's check
+                          // and its wait.
+                          { const std::lock_guard lock(mutex_); }
+                          changed_.notify_one();
+                          context_.pool.wake_background();
+                        });
   }
 
   // Frees the slot of the batch handed out last, and returns how many rows the next one has.
@@ -135,13 +183,12 @@ class Loader::Ring : public BackgroundWork {
     while (filled < rows && !failure_) {
       if (work(0, lock) || changed_.wait_for(lock, kPatience) == std::cv_status::no_timeout)
         continue;
-      const std::string awaited =
-          samples_.name(order_.sample_at(std::min(claimed_, first + rows - 1)));
+      const std::string awaited = samples_.name(sample_at(std::min(claimed_, first + rows - 1)));
       lock.unlock();
       context_.observer.progress(
           {.activity = fmt::format("waiting {:.0f} s for {}", waiting.seconds(), awaited),
            .done = first,
-           .total = samples_.size()});
+           .total = share_.count()});
       lock.lock();
     }
     if (failure_) std::rethrow_exception(failure_);
@@ -178,15 +225,20 @@ class Loader::Ring : public BackgroundWork {
   void fill(Range piece, BatchSlot& slot, SampleMaker& maker) {
     for (std::int64_t position = piece.begin; position < piece.end; ++position) {
       const auto row = static_cast<int>(position % batch_size_);
-      const std::int64_t sample = order_.sample_at(position);
-      // Keyed by position, so that a sample drawn twice in an epoch is varied twice.
-      Random random("augment", {seed_, epoch_, static_cast<std::uint64_t>(position)});
+      const std::int64_t sample = sample_at(position);
+      Random random = random_at(position);
       slot.set_sample(row, sample, samples_.label(sample));
       try {
-        if (const std::optional<Record> cached = cache_ ? cache_->find(sample) : std::nullopt) {
-          maker.make_from_cache(*cached, random, slot.image(row));
+        const std::optional<Record> cached = cache_ ? cache_->find(sample) : std::nullopt;
+        const Record record = cached ? *cached : record_at(position, sample);
+        if (const auto image =
+                images_ ? maker.defer(sample, record, cached.has_value(), random) : std::nullopt) {
+          slot.defer(row, *image,
+                     cached || (record.is_decoded() && samples_.source().is_in_memory()));
+        } else if (cached) {
+          maker.make_from_cache(record, random, slot.image(row));
         } else {
-          maker.make_and_cache(sample, record_at(position, sample), random, slot.image(row));
+          maker.make_and_cache(sample, record, random, slot.image(row));
         }
       } catch (const BadImage& fault) {
         slot.set_fault(row, fault.what());
@@ -212,10 +264,12 @@ class Loader::Ring : public BackgroundWork {
 
   const Samples samples_;
   const Recipe recipe_;
-  const std::int64_t batch_size_;
+  RankShare share_;
+  const std::int64_t batch_size_;  // this rank's
   const std::uint64_t seed_;
   Context context_;
   std::optional<Cache> cache_;
+  std::unique_ptr<ImageDevice> images_;
   std::deque<SampleMaker> makers_;
   std::vector<BatchSlot> slots_;
 
@@ -227,6 +281,7 @@ class Loader::Ring : public BackgroundWork {
   // The owner's alone.
   SkipLog skips_;
   Batch batch_;
+  bool running_ = false;
   std::int64_t taken_batches_ = 0;
   double seconds_waited_ = 0;
 

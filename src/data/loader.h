@@ -1,22 +1,33 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
+#include <numeric>
 #include <optional>
 #include <vector>
 
 #include "base/context.h"
+#include "base/group.h"
+#include "base/image_device.h"
 #include "data/samples.h"
 #include "flatout/data.h"
 #include "image/preprocessing.h"
 
 namespace flatout {
 
-// Replaces each "auto" and preset by explicit values, which the run's configuration records, and
-// tells the observer. Resolved options resolve to themselves.
+// What the rest of a job leaves to its caches.
+struct CacheRoom {
+  std::int64_t bytes = INT64_MAX;
+  int sharers = 1;  // ranks among which --cache is divided
+  std::int64_t device_bytes = 0;
+};
+
+// Replaces presets, and each "auto" that can change results, by explicit values, which the run's
+// configuration records, and tells the observer. Resolved options resolve to themselves.
 void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& train,
-                     const ImageSurvey& survey, const Preprocessing& preprocessing,
-                     Context context);
+                     const ImageSurvey& survey, const Preprocessing& preprocessing, Context context,
+                     const CacheRoom& room = {});
 
 struct LoaderOptions {
   Preprocessing preprocessing;
@@ -26,17 +37,35 @@ struct LoaderOptions {
   std::optional<AugmentOptions> augment;
   std::uint64_t seed = 0;
   int epochs = 1;  // how many passes are planned; a single pass needs no cache
+  CacheRoom room;
+  // Its ranks divide each batch of `batch_size`, and take their batches in step.
+  Group* group = &alone();
+  // Set if the device may take over some images.
+  std::function<std::unique_ptr<ImageDevice>(const DeviceImageOptions&)> open_images;
 };
+
+// Decides, after resolve_loading, what such a device does. It may measure for a second.
+void resolve_device_loading(LoaderOptions& options, const Samples& train, const ImageSurvey& survey,
+                            Context context);
 
 // Valid until the next call on its loader. The first `size` rows of each array count.
 struct Batch {
-  int size = 0;  // at least 1; short at the end of an epoch and where files were skipped
+  int size =
+      0;  // short at an epoch's end and where files were skipped; 0 only if other ranks have some
   const std::uint8_t* pixels = nullptr;  // NHWC
   const std::int32_t* labels = nullptr;
   // With mixup or cutmix: the label mixed in and its share. Otherwise `labels` and zeros.
   const std::int32_t* other_labels = nullptr;
   const float* other_shares = nullptr;
   const std::int64_t* samples = nullptr;  // each row's index in the Samples
+  std::span<const int> rank_sizes;        // with several ranks, each one's `size`
+  // Rows that are not in `pixels`, but have to be drawn by `images`.
+  std::span<const DeviceImage> deferred;
+  ImageDevice* images = nullptr;
+
+  int whole_size() const {
+    return rank_sizes.empty() ? size : std::accumulate(rank_sizes.begin(), rank_sizes.end(), 0);
+  }
 };
 
 // Fills a ring of batches on the pool's spare time. Batches are a pure function of the options

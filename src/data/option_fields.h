@@ -17,6 +17,10 @@ void for_each_field(DataOptions& options, Visit&& visit) {
   visit("strict", options.strict, "Stop at the first unreadable image");
   visit("max-skipped", options.max_skipped,
         "Stop when more than this share of the images, and more than 20, are unreadable");
+  visit("gpu-cache", options.gpu_cache,
+        "Keep training images in GPU memory: on, off, or auto: if they fit");
+  visit("gpu-decode", options.gpu_decode,
+        "Share of the training JPEGs that the GPU decodes (default: measured)");
 }
 
 template <class Visit>

@@ -23,23 +23,19 @@ void check_options(const DataOptions& data) {
   if (!(data.max_skipped >= 0 && data.max_skipped <= 1)) {
     reject("--max-skipped {} is not a share; give a value from 0 to 1", data.max_skipped);
   }
-}
-
-std::int64_t cache_bytes(const DataOptions& data) {
-  if (data.cache == "off") return 0;
-  if (data.cache != "auto") return parse_byte_size(data.cache, "--cache");
-  // The rest is left to the network and to the system's own file cache.
-  return machine_limits().memory_bytes / 4;
+  if (data.gpu_cache != "auto" && data.gpu_cache != "on" && data.gpu_cache != "off") {
+    reject("--gpu-cache \"{}\" is unknown; choose auto, on or off", data.gpu_cache);
+  }
+  if (data.gpu_decode && !(*data.gpu_decode >= 0 && *data.gpu_decode <= 1)) {
+    reject("--gpu-decode {} is not a share; give a value from 0 to 1", *data.gpu_decode);
+  }
 }
 
 void resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& survey,
-                   const Preprocessing& preprocessing, Observer& observer) {
-  const std::int64_t limit = train.source().is_decoded() ? 0 : cache_bytes(data);
-  if (data.cache == "auto") data.cache = limit > 0 ? fmt::format("{}MB", limit / 1'000'000) : "off";
-  const ImageSize typical{survey.median_height, survey.median_width};
+                   const Preprocessing& preprocessing, Observer& observer, const CacheRoom& room) {
+  const std::int64_t limit = train.source().is_decoded() ? 0 : cache_limit(data, room);
   const int side = shrunken_side(preprocessing);
-  const std::int64_t pixel_bytes = train.size() * shrunken_size(typical, side).area() *
-                                   (survey.grey ? 1 : preprocessing.channels);
+  const std::int64_t pixel_bytes = train.size() * shrunken_bytes(survey, preprocessing);
   const std::int64_t file_bytes = train.size() * survey.mean_file_bytes;
   if (data.cache_form == "auto") {
     // Pixels save decoding as well as reading, but a miss then decodes more than the crop. That
@@ -69,12 +65,12 @@ CacheForm cache_form(const LoaderOptions& options) {
 }  // namespace
 
 void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& train,
-                     const ImageSurvey& survey, const Preprocessing& preprocessing,
-                     Context context) {
+                     const ImageSurvey& survey, const Preprocessing& preprocessing, Context context,
+                     const CacheRoom& room) {
   check_options(data);
   if (augment.augment == "auto") augment.augment = choose_preset(survey, preprocessing);
   context.observer.note("augmentation: " + describe(resolve_augmentation(augment, preprocessing)));
-  resolve_cache(data, train, survey, preprocessing, context.observer);
+  resolve_cache(data, train, survey, preprocessing, context.observer, room);
 }
 
 Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
@@ -82,7 +78,7 @@ Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
   Recipe recipe{.preprocessing = options.preprocessing,
                 .exact = options.data.decode == "exact" ||
                          (options.data.decode == "auto" && !options.augment),
-                .cache_bytes = cache_bytes(options.data)};
+                .cache_bytes = cache_limit(options.data, options.room)};
   if (std::optional<AugmentOptions> augment = options.augment) {
     recipe.augmentation = resolve_augmentation(*augment, options.preprocessing);
     recipe.order =
@@ -92,7 +88,30 @@ Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
       !samples.source().is_decoded()) {
     recipe.cache_form = cache_form(options);
   }
+  if (options.open_images && options.augment && !recipe.exact &&
+      recipe.augmentation.only_moves_pixels()) {
+    const bool has_pixels =
+        recipe.cache_form == CacheForm::shrunken || samples.source().is_decoded();
+    recipe.resident = has_pixels && options.epochs > 1 && options.data.gpu_cache == "on";
+    if (!has_pixels) recipe.device_share = options.data.gpu_decode.value_or(0);
+  }
   return recipe;
+}
+
+std::int64_t cache_limit(const DataOptions& data, const CacheRoom& room) {
+  // Never quite none, as the cache's form decides the pixels.
+  constexpr std::int64_t kLeast = 1'000'000;
+  if (data.cache == "off") return 0;
+  // The rest is left to the network and to the system's own file cache.
+  const std::int64_t asked = data.cache == "auto" ? machine_limits().memory_bytes / 4
+                                                  : parse_byte_size(data.cache, "--cache");
+  return std::min(asked / room.sharers, std::max(room.bytes, kLeast));
+}
+
+std::int64_t shrunken_bytes(const ImageSurvey& survey, const Preprocessing& preprocessing) {
+  return shrunken_size({survey.median_height, survey.median_width}, shrunken_side(preprocessing))
+             .area() *
+         (survey.grey ? 1 : preprocessing.channels);
 }
 
 int shrunken_side(const Preprocessing& preprocessing) {

@@ -23,9 +23,17 @@ struct Recipe {
   bool exact = true;
   CacheForm cache_form = CacheForm::none;
   std::int64_t cache_bytes = 0;
+  bool resident = false;    // the device keeps the pixels, and crops them
+  double device_share = 0;  // of the JPEGs, which it then decodes and crops
 };
 
 Recipe make_recipe(const LoaderOptions& options, const Samples& samples);
+
+// What --cache comes to for one rank.
+std::int64_t cache_limit(const DataOptions& data, const CacheRoom& room);
+
+// About what a typical image takes as shrunken pixels.
+std::int64_t shrunken_bytes(const ImageSurvey& survey, const Preprocessing& preprocessing);
 
 // The shorter side at which random crops still have about one pixel for each pixel of the input.
 int shrunken_side(const Preprocessing& preprocessing);

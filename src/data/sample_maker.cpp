@@ -1,14 +1,12 @@
 #include "data/sample_maker.h"
 
+#include "image/format.h"
+
 namespace flatout {
 
 void SampleMaker::make_and_cache(std::int64_t sample, Record record, Random& random,
                                  const Canvas& out) {
-  if (recipe_.cache_form == CacheForm::shrunken) {
-    record.open_in(decoder_);
-    record = {.pixels = resizer_.shrink(decoder_, shrunken_side(recipe_.preprocessing),
-                                        out.channels, shrunken_)};
-  }
+  if (recipe_.cache_form == CacheForm::shrunken) record = shrunken(record);
   make(record, random, out);
   if (recipe_.cache_form == CacheForm::finished) record = {.pixels = out};
   if (cache_ != nullptr) cache_->offer(sample, record);
@@ -22,20 +20,64 @@ void SampleMaker::make_from_cache(const Record& record, Random& random, const Ca
   }
 }
 
-void SampleMaker::make(const Record& record, Random& random, const Canvas& out) {
-  const Augmentation& augmentation = recipe_.augmentation;
+std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record, bool cached,
+                                              Random& random) {
+  // The CPU decodes larger photos at a fraction of their size, and the device would not.
+  constexpr std::int64_t kMostPixels = 2'100'000;
+  if (recipe_.resident) {
+    if (!cached && recipe_.cache_form == CacheForm::shrunken) record = shrunken(record);
+    record.open_in(decoder_);
+  } else {
+    const Bytes file = record.encoded;
+    // Only our own decoder is known to notice a file that is cut off.
+    const bool whole_jpeg = format_of_content(file) == Format::jpeg &&
+                            file[file.size() - 2] == 0xff && file.back() == 0xd9;
+    if (!whole_jpeg ||
+        !Random("decoder", {static_cast<std::uint64_t>(sample)}).chance(recipe_.device_share))
+      return {};
+    record.open_in(decoder_);
+    if (!decoder_.is_upright_baseline_jpeg() || decoder_.size().area() > kMostPixels) return {};
+  }
+  if (!cached && cache_ != nullptr) cache_->offer(sample, record);
+  const Framing framing = draw_framing(random);
+  const Box box = framing.box({recipe_.preprocessing.height, recipe_.preprocessing.width});
+  const Displacement moved = draw_displacement(recipe_.augmentation, random);
+  return DeviceImage{
+      0,
+      sample,
+      record.bytes(),
+      decoder_.size().height,
+      decoder_.size().width,
+      record.pixels.channels,
+      {static_cast<float>(box.top), static_cast<float>(box.left), static_cast<float>(box.height),
+       static_cast<float>(box.width), framing.mirror, moved.flip, moved.down, moved.right}};
+}
+
+Record SampleMaker::shrunken(const Record& record) {
   record.open_in(decoder_);
+  return {.pixels = resizer_.shrink(decoder_, shrunken_side(recipe_.preprocessing),
+                                    recipe_.preprocessing.channels, shrunken_)};
+}
+
+Framing SampleMaker::draw_framing(Random& random) {
+  const Augmentation& augmentation = recipe_.augmentation;
   Framing framing = augmentation.crop_scale < 1
                         ? random_crop_framing(decoder_.size(), recipe_.preprocessing,
                                               augmentation.crop_scale, random)
                         : evaluation_framing(decoder_.size(), recipe_.preprocessing);
   framing.mirror = random.chance(augmentation.hflip);
+  return framing;
+}
+
+void SampleMaker::make(const Record& record, Random& random, const Canvas& out) {
+  record.open_in(decoder_);
+  const Framing framing = draw_framing(random);
   if (recipe_.exact) {
     resizer_.exact(decoder_, framing, recipe_.preprocessing.interpolation, out);
   } else {
     resizer_.fast(decoder_, framing, recipe_.preprocessing.interpolation, out);
   }
-  augment_image(augmentation, out, random, scratch_);
+  augment_image(recipe_.augmentation, out, random, scratch_);
 }
 
 }  // namespace flatout

@@ -17,9 +17,14 @@ class SampleMaker {
   // For a record from the source, which is also offered to the cache. Throws BadImage.
   void make_and_cache(std::int64_t sample, Record record, Random& random, const Canvas& out);
   void make_from_cache(const Record& record, Random& random, const Canvas& out);
+  // Does only what the device cannot, if the recipe gives it this sample. The result points into
+  // `record` or into this maker.
+  std::optional<DeviceImage> defer(std::int64_t sample, Record record, bool cached, Random& random);
+  void make(const Record& record, Random& random, const Canvas& out);
 
  private:
-  void make(const Record& record, Random& random, const Canvas& out);
+  Record shrunken(const Record& record);
+  Framing draw_framing(Random& random);
 
   const Recipe& recipe_;
   Cache* cache_;

@@ -18,6 +18,7 @@ class Derivation {
   ValueId input(int position) const { return node_.input(position); }
   ValueId output(int position) const { return node_.outputs[position]; }
   Shape input_shape(int position) const { return graph_.type(input(position)).shape; }
+  DType input_dtype(int position) const { return graph_.type(input(position)).dtype; }
   ValueId output_gradient() const { return gradients_[output(0)]; }
   bool wants(int position) const { return input(position) != kNoValue && wanted_[input(position)]; }
 

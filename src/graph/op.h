@@ -32,7 +32,8 @@ class Operands {
 // What a node computes: attributes, shape rule, gradient rule and cost, but no kernel.
 //
 // A batch may be partly filled (StepValues::samples). Rows past that count hold anything, NaN
-// included: no op lets them reach a sum, and what it leaves in those rows is unspecified.
+// included: no op lets them reach a sum, and what it leaves in those rows, of its inputs too, is
+// unspecified.
 class Op {
  public:
   virtual ~Op() = default;

@@ -18,6 +18,12 @@ DTypeFacts facts_of(DType dtype) {
 
 }  // namespace
 
+int size_of(DType dtype) { return facts_of(dtype).bytes; }
+
+bool follows_precision(const TensorType& type) {
+  return type.shape.size() > 1 && (type.dtype == DType::f32 || is_half(type.dtype));
+}
+
 std::int64_t TensorType::elements() const {
   std::int64_t product = 1;
   for (const std::int64_t extent : shape) product *= extent;

@@ -8,6 +8,9 @@ namespace flatout {
 
 enum class DType { f32, f16, bf16, f64, i8, u8, i32 };
 
+int size_of(DType dtype);
+constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
+
 // Activations are [N, H, W, C] or [N, C]. Weights put outputs first and input channels last.
 using Shape = std::vector<std::int64_t>;
 
@@ -25,6 +28,9 @@ struct TensorType {
 
   bool operator==(const TensorType&) const = default;
 };
+
+// Whether mixed precision narrows it: activations and weights, but not per-channel tensors.
+bool follows_precision(const TensorType& type);
 
 std::string to_string(const Shape& shape);      // "[32,56,56,64]"
 std::string to_string(const TensorType& type);  // "f32[32,56,56,64]"

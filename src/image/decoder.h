@@ -21,6 +21,9 @@ class Decoder {
 
   // After EXIF orientation.
   ImageSize size() const;
+  bool is_upright_baseline_jpeg() const {
+    return reading_jpeg_ && jpeg_.is_baseline() && jpeg_.orientation().is_upright();
+  }
   ImageView whole();
   // Decodes as little beyond `box` as the format allows, and at a reduced size if the box still
   // spans `needed` pixels.

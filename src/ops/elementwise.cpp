@@ -13,7 +13,19 @@ std::vector<TensorType> Normalize::infer(const Operands& inputs) const {
     reject("input has {} channels, but there are {} means and {} deviations", pixels.channels(),
            mean.size(), deviation.size());
   }
-  return {{DType::f32, pixels.shape}};
+  return {{dtype, pixels.shape}};
+}
+
+std::vector<TensorType> Cast::infer(const Operands& inputs) const {
+  const TensorType result{dtype, inputs[0].shape};
+  if (is_half(dtype) ? inputs[0].dtype != DType::f32 : !is_half(inputs[0].dtype)) {
+    reject("there is no cast from {} to {}", to_string(inputs[0]), to_string(result));
+  }
+  return {result};
+}
+
+void Cast::differentiate(Derivation& derivation) const {
+  derivation.give(0, Cast(derivation.input_dtype(0)), {derivation.output_gradient()});
 }
 
 void Relu::differentiate(Derivation& derivation) const {

@@ -5,15 +5,26 @@
 
 namespace flatout {
 
-// uint8 pixels to fp32: (pixel / 255 - mean) / deviation, per channel.
+// uint8 pixels to floats: (pixel / 255 - mean) / deviation, per channel.
 struct Normalize final : Op {
   std::vector<float> mean;
   std::vector<float> deviation;
+  DType dtype = DType::f32;
 
   Normalize(std::vector<float> means, std::vector<float> deviations)
       : mean(std::move(means)), deviation(std::move(deviations)) {}
   std::string_view name() const override { return "normalize"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
+// Between fp32 and a 16-bit float. It takes every row, filled or not, so it serves weights too.
+struct Cast final : Op {
+  DType dtype;
+
+  explicit Cast(DType to) : dtype(to) {}
+  std::string_view name() const override { return "cast"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
 };
 
 struct Relu final : Op {

@@ -30,6 +30,8 @@ struct LinearDataGrad final : Op {
 struct LinearWeightGrad final : Op {
   enum Input { kX, kDy };
 
+  bool every_row = false;  // for the gathered rows of several ranks, whose unfilled ones are 0
+
   std::string_view name() const override { return "linear_weight_grad"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/derivation.h"
+#include "ops/progress_state.h"
 
 namespace flatout {
 namespace {
@@ -12,6 +13,7 @@ const TensorType& checked_logits(const Operands& inputs, const LossTerms& terms)
   inputs.expect(CrossEntropy::kLabels, {DType::i32, batch}, "labels");
   inputs.expect(CrossEntropy::kOtherLabels, {DType::i32, batch}, "other labels");
   inputs.expect(CrossEntropy::kOtherShares, {DType::f32, batch}, "other shares");
+  inputs.expect_if_present(CrossEntropy::kLossScale, LossScale::type(), "loss scale");
   if (!terms.class_weights.empty() && std::ssize(terms.class_weights) != logits.channels()) {
     reject("there are {} class weights, but {} classes", terms.class_weights.size(),
            logits.channels());
@@ -27,9 +29,10 @@ std::vector<TensorType> CrossEntropy::infer(const Operands& inputs) const {
 }
 
 void CrossEntropy::differentiate(Derivation& derivation) const {
-  derivation.give(kLogits, CrossEntropyGrad(terms),
-                  {derivation.input(kLogits), derivation.input(kLabels),
-                   derivation.input(kOtherLabels), derivation.input(kOtherShares)});
+  derivation.give(
+      kLogits, CrossEntropyGrad(terms),
+      {derivation.input(kLogits), derivation.input(kLabels), derivation.input(kOtherLabels),
+       derivation.input(kOtherShares), derivation.input(kLossScale)});
 }
 
 std::vector<TensorType> CrossEntropyGrad::infer(const Operands& inputs) const {

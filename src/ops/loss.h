@@ -13,7 +13,7 @@ struct LossTerms {
 // The mean over the batch of softmax cross-entropy. A sample's target is its label and, with a
 // given share, a second label (mixup, cutmix).
 struct CrossEntropy final : Op {
-  enum Input { kLogits, kLabels, kOtherLabels, kOtherShares };
+  enum Input { kLogits, kLabels, kOtherLabels, kOtherShares, kLossScale };  // the last is optional
   enum Output { kLoss, kTop1 };  // the second is the share of samples whose top class is the label
 
   LossTerms terms;
@@ -24,7 +24,8 @@ struct CrossEntropy final : Op {
   void differentiate(Derivation& derivation) const override;
 };
 
-// The gradient of that loss for the logits, from the same inputs.
+// The gradient of that loss for the logits, from the same inputs, times the loss scale and
+// StepValues::rank_share.
 struct CrossEntropyGrad final : Op {
   LossTerms terms;
 

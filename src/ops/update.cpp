@@ -1,7 +1,8 @@
 #include "ops/update.h"
 
-#include <algorithm>
 #include <cmath>
+
+#include "base/error.h"
 
 namespace flatout {
 namespace {
@@ -45,6 +46,13 @@ std::vector<TensorType> Tally::infer(const Operands& inputs) const {
   inputs.expect(kTotals, Totals::type(), "totals");
   inputs.expect(kLoss, scalar(), "loss");
   inputs.expect(kTop1, scalar(), "top-1");
+  inputs.expect_if_present(kLossScale, LossScale::type(), "loss scale");
+  return {};
+}
+
+std::vector<TensorType> AdjustLossScale::infer(const Operands& inputs) const {
+  inputs.expect(kFinite, counter(), "finite flag");
+  inputs.expect(kLossScale, LossScale::type(), "loss scale");
   return {};
 }
 
@@ -66,21 +74,22 @@ std::vector<TensorType> Optimize::infer(const Operands& inputs) const {
   inputs.expect(kFinite, counter(), "finite flag");
   inputs.expect(kTotals, Totals::type(), "totals");
   inputs.expect_if_present(kNorm, scalar(), "norm");
+  inputs.expect_if_present(kLossScale, LossScale::type(), "loss scale");
   for (int tensor = 0; tensor < tensors(); ++tensor) {
     const TensorType& weight = inputs[position(tensor, kWeight)];
-    inputs.expect(position(tensor, kGradient), weight, "gradient");
-    inputs.expect(position(tensor, kVelocity), weight, "velocity");
-    if (has_squares()) inputs.expect(position(tensor, kSquares), weight, "squares");
+    const TensorType run{DType::f32, inputs[position(tensor, kGradient)].shape};
+    if (first_element[tensor] + run.elements() > weight.elements()) {
+      reject("gradient {} does not fit its weight {}", to_string(run), to_string(weight));
+    }
+    inputs.expect(position(tensor, kGradient), run, "gradient");
+    inputs.expect(position(tensor, kVelocity), run, "velocity");
+    if (has_squares()) inputs.expect(position(tensor, kSquares), run, "squares");
   }
   return {};
 }
 
 bool Optimize::writes(int position) const {
   return position >= kFirstTensor && (position - kFirstTensor) % kTensorInputs != kGradient;
-}
-
-float Optimize::clip_factor(const float* norm) const {
-  return norm != nullptr ? std::min(1.0F, largest_norm / (*norm + 1e-6F)) : 1;
 }
 
 std::vector<TensorType> Average::infer(const Operands& inputs) const {

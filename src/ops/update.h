@@ -3,6 +3,7 @@
 #include <array>
 
 #include "graph/op.h"
+#include "ops/progress_state.h"
 
 // The ops that follow the backward pass. Each takes all its tensors at once, so that it is one
 // launch. Those with a finite flag leave their state alone when it is 0.
@@ -30,25 +31,22 @@ struct AllFinite final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// Running totals, kept on the device so that the host need not wait for each step.
-struct Totals {
-  double loss = 0;  // summed over samples, like the next two over applied steps only
-  double correct = 0;
-  double samples = 0;
-  double applied_steps = 0;
-  double skipped_steps = 0;
-  double skipped_in_a_row = 0;
-
-  static TensorType type() { return {DType::f64, {sizeof(Totals) / sizeof(double)}}; }
-};
-
 // Adds one step to the Totals.
 struct Tally final : Op {
-  enum Input { kFinite, kTotals, kLoss, kTop1 };
+  enum Input { kFinite, kTotals, kLoss, kTop1, kLossScale };  // the last is optional
 
   std::string_view name() const override { return "tally"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   bool writes(int position) const override { return position == kTotals; }
+};
+
+// Follows LossScale's rule. It runs last, as the others read the scale that this step used.
+struct AdjustLossScale final : Op {
+  enum Input { kFinite, kLossScale };
+
+  std::string_view name() const override { return "adjust_loss_scale"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  bool writes(int position) const override { return position == kLossScale; }
 };
 
 // Moves running statistics towards a batch's moments, its variance made unbiased. The mean moments
@@ -58,6 +56,7 @@ struct TrackMoments final : Op {
   enum LayerInput { kRunningMean, kRunningVariance, kMean, kVariance, kLayerInputs };
 
   float momentum = 0.1F;
+  int replicas = 1;                         // the moments are the mean of so many ranks' own
   std::vector<std::int64_t> sample_pixels;  // of each layer
 
   std::string_view name() const override { return "track_moments"; }
@@ -73,7 +72,7 @@ struct Optimize final : Op {
   enum class Method { sgd, nesterov, adam, adamw };
   static constexpr std::array<std::string_view, 4> kMethodNames{"sgd", "nesterov", "adam", "adamw"};
 
-  enum Input { kFinite, kTotals, kNorm, kFirstTensor };  // the gradients' norm is optional
+  enum Input { kFinite, kTotals, kNorm, kLossScale, kFirstTensor };             // two are required
   enum TensorInput { kWeight, kGradient, kVelocity, kSquares, kTensorInputs };  // SGD: no squares
 
   Method method = Method::sgd;
@@ -83,10 +82,10 @@ struct Optimize final : Op {
   float largest_norm = 0;           // given the norm, gradients are scaled down to this
   std::vector<float> weight_decay;  // of each tensor
   std::vector<float> rate_factor;   // likewise
+  // Likewise. A rank may update only a run of a weight, and has the other tensors for just that.
+  std::vector<std::int64_t> first_element;
 
   bool has_squares() const { return method == Method::adam || method == Method::adamw; }
-  // `norm` may be null.
-  float clip_factor(const float* norm) const;
 
   std::string_view name() const override { return "optimize"; }
   std::string attributes() const override {

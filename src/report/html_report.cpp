@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "image/codecs/png_writer.h"
+#include "report/json_text.h"
 #include "report/page_assets.h"
 
 namespace flatout {
@@ -28,20 +29,6 @@ std::string base64(std::string_view bytes) {
     }
   }
   return text;
-}
-
-// Without a "<", no text can end the element that holds the data.
-std::string json_text(std::string_view bytes) {
-  std::string json = "\"";
-  for (const char character : printable(bytes)) {
-    if (character == '"' || character == '\\') json += '\\';
-    if (character == '<') {
-      json += "\\u003c";
-    } else {
-      json += character;
-    }
-  }
-  return json + '"';
 }
 
 // JSON has only finite numbers, so the others are the strings that JavaScript's Number() reads.

@@ -31,20 +31,6 @@ bool is_negative_integer(std::string_view text) {
          text.find_first_not_of("0123456789", 1) == std::string_view::npos;
 }
 
-std::string text_cell(std::string_view bytes) {
-  std::string text = printable(bytes);
-  if (is_negative_integer(text)) return text;
-  std::string cell;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    // Where the comma is the decimal sign, spreadsheets start a new cell at a semicolon.
-    const bool may_start_cell = at == 0 || text[at - 1] == ';';
-    if (may_start_cell && starts_formula(std::string_view(text).substr(at))) cell += '\'';
-    if (text[at] == '"') cell += '"';
-    cell += text[at];
-  }
-  return cell.find_first_of("\",;") == std::string::npos ? cell : '"' + cell + '"';
-}
-
 // A link is written through, as a shell's ">" would, and not replaced.
 fs::path link_target(const fs::path& file) {
   std::error_code error;
@@ -62,6 +48,20 @@ bool is_replaceable(const fs::path& file) {
 }
 
 }  // namespace
+
+std::string text_cell(std::string_view bytes) {
+  std::string text = printable(bytes);
+  if (is_negative_integer(text)) return text;
+  std::string cell;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    // Where the comma is the decimal sign, spreadsheets start a new cell at a semicolon.
+    const bool may_start_cell = at == 0 || text[at - 1] == ';';
+    if (may_start_cell && starts_formula(std::string_view(text).substr(at))) cell += '\'';
+    if (text[at] == '"') cell += '"';
+    cell += text[at];
+  }
+  return cell.find_first_of("\",;") == std::string::npos ? cell : '"' + cell + '"';
+}
 
 void check_csv_destination(const fs::path& file, const std::string& model,
                            const std::vector<std::string>& inputs) {

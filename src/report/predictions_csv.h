@@ -17,4 +17,7 @@ void check_csv_destination(const std::filesystem::path& file, const std::string&
 void write_predictions_csv(const std::filesystem::path& file,
                            const std::vector<Prediction>& predictions);
 
+// Any bytes as a cell that a spreadsheet shows as text.
+std::string text_cell(std::string_view bytes);
+
 }  // namespace flatout

@@ -1,7 +1,6 @@
 #include "runtime/program.h"
 
 #include "base/error.h"
-#include "base/stopwatch.h"
 
 namespace flatout {
 
@@ -9,10 +8,15 @@ SupportQuery support_of(const Backend& backend) {
   return [&backend](const Signature& node) { return !backend.objection(node).has_value(); };
 }
 
-Program::Program(Graph graph, Backend& backend) : graph_(std::move(graph)), backend_(backend) {
+Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
+    : graph_(std::move(graph)), backend_(backend) {
   verify(graph_);
   for (const Node& node : graph_.nodes) {
     const Signature signature = graph_.signature(node);
+    if (node.as<Collective>() != nullptr) {
+      kernels_.push_back(prepare_collective(signature, backend_, ranks));
+      continue;
+    }
     if (const auto objection = backend_.objection(signature)) {
       reject("{} cannot run {} \"{}\": {}", backend_.description(), node.op->name(), node.name,
              *objection);
@@ -23,7 +27,7 @@ Program::Program(Graph graph, Backend& backend) : graph_(std::move(graph)), back
   plan_ = plan_memory(schedule_.blocks);
 }
 
-void Program::bind(const State& state, Buffer arena, const std::string& variant) {
+void Program::bind(const State& state, DeviceBuffer arena, const std::string& variant) {
   arena_ = std::move(arena);
   const auto address = [&](ValueId id) -> void* {
     if (id == kNoValue) return nullptr;
@@ -38,6 +42,8 @@ void Program::bind(const State& state, Buffer arena, const std::string& variant)
     const Node& node = graph_.nodes[slot.node];
     const Kernel& kernel = kernels_[slot.node];
     Launch launch{slot.packs ? kernel.packing->enqueue : kernel.enqueue};
+    launch.replayable = kernel.replayable;
+    launch.label = fmt::format("{} {}", node.op->name(), node.name);
     KernelArgs& args = launch.args;
     for (const ValueId input : inputs_read(node, kernel, slot))
       args.inputs.push_back(address(input));
@@ -70,18 +76,38 @@ void Program::read(ValueId output, void* host, std::int64_t rows) {
                     bytes_of_rows(output, rows));
 }
 
-void Program::run_timed(Phase phase, std::vector<LaunchTime>& times) {
-  for (std::size_t index = 0; index < launches_.size(); ++index) {
-    const Slot& slot = schedule_.slots[index];
+std::vector<LaunchTime> Program::launches(Phase phase) const {
+  std::vector<LaunchTime> work;
+  for (const Slot& slot : schedule_.slots) {
     if (slot.phase != phase) continue;
-    const Stopwatch watch;
-    launches_[index].enqueue(launches_[index].args);
-    backend_.synchronize();
-    const double seconds = watch.seconds();
     const Node& node = graph_.nodes[slot.node];
-    times.push_back({slot.packs ? "pack" : std::string(node.op->name()), node.name, seconds,
-                     slot.packs ? 0 : node.op->flops(graph_.signature(node).inputs)});
+    if (slot.packs) {
+      const auto bytes = static_cast<double>(kernels_[slot.node].packing->bytes);
+      work.push_back({"pack", node.name, 0, 0, 2 * bytes});
+      continue;
+    }
+    const Signature signature = graph_.signature(node);
+    std::int64_t bytes = 0;
+    for (const TensorType& type : signature.outputs) bytes += type.bytes();
+    for (int position = 0; position < signature.inputs.size(); ++position) {
+      if (!signature.inputs.has(position)) continue;
+      bytes += signature.inputs[position].bytes() * (node.op->writes(position) ? 2 : 1);
+    }
+    work.push_back({std::string(node.op->name()), node.name, 0, node.op->flops(signature.inputs),
+                    static_cast<double>(bytes)});
   }
+  return work;
+}
+
+std::vector<LaunchTime> Program::run_timed(Phase phase) {
+  std::vector<LaunchTime> times = launches(phase);
+  auto time = times.begin();
+  for (std::size_t index = 0; index < launches_.size(); ++index) {
+    if (schedule_.slots[index].phase != phase) continue;
+    const Launch& launch = launches_[index];
+    (time++)->seconds = backend_.time([&] { launch.enqueue(launch.args); });
+  }
+  return times;
 }
 
 void* Program::block_address(int block) const {

@@ -8,6 +8,7 @@
 #include "backend/backend.h"
 #include "graph/graph.h"
 #include "passes/rewriter.h"
+#include "runtime/collectives.h"
 #include "runtime/schedule.h"
 #include "runtime/state.h"
 
@@ -20,28 +21,32 @@ struct LaunchTime {
   std::string node;
   double seconds = 0;
   double flops = 0;
+  double bytes = 0;  // of its inputs and outputs, and twice for what it changes
 };
 
 // A graph compiled for one back end. Its memory need is known before anything is allocated.
 class Program {
  public:
-  Program(Graph graph, Backend& backend);
+  Program(Graph graph, Backend& backend, const Ranks& ranks = {});
 
   const Graph& graph() const { return graph_; }
   std::int64_t arena_bytes() const { return plan_.bytes; }
+  // The work of each launch of a phase, without its time.
+  std::vector<LaunchTime> launches(Phase phase) const;
 
   // Programs that take turns may share an arena, if each runs its prepare phase on its turn.
   // `state` must outlive the program. Where it has a tensor NAME + `variant`, that stands for NAME.
-  void bind(const State& state, Buffer arena, const std::string& variant = "");
+  void bind(const State& state, DeviceBuffer arena, const std::string& variant = "");
 
   // These allocate nothing. `rows` counts along a value's first dimension.
   void set_step(const StepValues& step);
   void write(ValueId input, const void* host, std::int64_t rows);
+  void* address(ValueId input) const { return block_address(schedule_.value_blocks[input]); }
   void run(Phase phase);
   void read(ValueId output, void* host, std::int64_t rows);
 
-  // Runs a phase one launch at a time, and appends what each took.
-  void run_timed(Phase phase, std::vector<LaunchTime>& times);
+  // Runs a phase one launch at a time.
+  std::vector<LaunchTime> run_timed(Phase phase);
 
  private:
   void* block_address(int block) const;
@@ -52,7 +57,7 @@ class Program {
   std::vector<Kernel> kernels_;
   Schedule schedule_;
   MemoryPlan plan_;
-  Buffer arena_;
+  DeviceBuffer arena_;
   std::vector<Launch> launches_;  // one for each slot
   std::array<std::unique_ptr<Executable>, kPhaseCount> executables_;
 };

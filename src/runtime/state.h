@@ -31,7 +31,7 @@ class State {
 
   Backend& backend_;
   std::map<std::string, Entry> entries_;
-  Buffer buffer_;
+  DeviceBuffer buffer_;
 };
 
 }  // namespace flatout

@@ -5,31 +5,12 @@
 #include <cstring>
 #include <type_traits>
 
+#include "base/half.h"
+
 namespace flatout {
 namespace {
 
 static_assert(std::endian::native == std::endian::little, "stored tensors are little-endian");
-
-struct BFloat16 {
-  std::uint16_t bits;
-
-  explicit operator float() const { return std::bit_cast<float>(std::uint32_t{bits} << 16U); }
-};
-
-struct Float16 {
-  std::uint16_t bits;
-
-  explicit operator float() const {
-    const std::uint32_t exponent = bits >> 10U & 0x1fU;
-    const std::uint32_t fraction = bits & 0x3ffU;
-    // The exponent's bias goes from 15 to 127; all ones, for infinity and NaN, stays all ones.
-    const std::uint32_t wide_exponent = exponent == 0x1f ? 0xff : exponent + 112;
-    const float magnitude = exponent == 0
-                                ? static_cast<float>(fraction) * 0x1p-24F
-                                : std::bit_cast<float>(wide_exponent << 23U | fraction << 13U);
-    return (bits & 0x8000U) != 0 ? -magnitude : magnitude;
-  }
-};
 
 template <class Stored, class Result>
 Result load(const std::uint8_t* from) {

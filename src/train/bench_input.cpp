@@ -1,9 +1,11 @@
 #include "train/bench_input.h"
 
 #include <limits>
+#include <utility>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "data/rank_share.h"
 #include "models/open_model.h"
 #include "train/starting_model.h"
 
@@ -41,18 +43,25 @@ BenchInput::BenchInput(const BenchData& data, LoaderOptions options, int classes
     return;
   }
   const Preprocessing& input = options.preprocessing;
-  const std::size_t rows = options.batch_size;
+  const RankShare share(options.batch_size, options.batch_size, *options.group);
+  const std::size_t rows = share.rows();
+  sizes_ = options.group->gather(static_cast<int>(rows));
   pixels_.resize(rows * input.height * input.width * input.channels);
   labels_.resize(rows);
   shares_.resize(rows);
   Random random("bench", {});
   for (std::uint8_t& pixel : pixels_) pixel = static_cast<std::uint8_t>(random.bits());
   for (std::int32_t& label : labels_) label = static_cast<std::int32_t>(random.below(classes));
-  synthetic_ = {options.batch_size, pixels_.data(), labels_.data(), labels_.data(), shares_.data()};
+  synthetic_ = {static_cast<int>(rows), pixels_.data(), labels_.data(), labels_.data(),
+                shares_.data(),         nullptr,        sizes_};
 }
 
 const Batch& BenchInput::next() {
-  if (!loader_) return synthetic_;
+  if (!loader_) {
+    // They stay on the device, as a peer's synthetic input does.
+    if (std::exchange(written_, true)) synthetic_.pixels = nullptr;
+    return synthetic_;
+  }
   if (const Batch* batch = loader_->next()) return *batch;
   loader_->start_epoch(++epoch_);
   if (const Batch* batch = loader_->next()) return *batch;

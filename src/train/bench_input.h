@@ -30,6 +30,7 @@ class BenchInput {
  public:
   BenchInput(const BenchData& data, LoaderOptions options, int classes, Context context);
   const Batch& next();
+  double seconds_waited() const { return loader_ ? loader_->seconds_waited() : 0; }
 
  private:
   std::optional<Loader> loader_;
@@ -37,7 +38,9 @@ class BenchInput {
   std::vector<std::uint8_t> pixels_;
   std::vector<std::int32_t> labels_;
   std::vector<float> shares_;
+  std::vector<int> sizes_;
   Batch synthetic_;
+  bool written_ = false;
 };
 
 }  // namespace flatout

@@ -20,15 +20,23 @@ class Classifier {
 
   // Takes weights and memory of its own, and prepares.
   void start(const Weights& weights);
+  std::int64_t own_bytes() const {
+    return State::bytes_for(forward_.graph) + program_.arena_bytes();
+  }
   // Or shares a learner's, and uses its averaged weights if it has any. Then call prepare()
   // whenever the learner has run.
-  void share(const State& state, Buffer arena) {
+  void share(const State& state, DeviceBuffer arena) {
     program_.bind(state, std::move(arena), kAverageSuffix);
   }
   void prepare() { program_.run(Phase::prepare); }
 
   // [batch.size][classes], valid until the next call.
   std::span<const float> logits(const Batch& batch);
+  // The same in three stages. The next batch may be written before this one's logits are read, so
+  // that its copy overlaps with the work.
+  void write(const Batch& batch);
+  void run() { program_.run(Phase::compute); }
+  std::span<const float> read(int rows);
 
  private:
   Device& device_;

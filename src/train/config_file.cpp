@@ -28,6 +28,7 @@ void for_each_key(TrainOptions& options, const Visit& visit) {
   for_each_field(options.loading, visit);
   for_each_field(options.augmentation, visit);
   for_each_field(options.compute, visit);
+  for_each_field(options.distribution, visit);
 }
 
 enum class PathStyle { native, any };

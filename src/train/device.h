@@ -4,31 +4,60 @@
 
 #include "backend/backend.h"
 #include "base/context.h"
+#include "data/loader.h"
 #include "flatout/compute.h"
 #include "runtime/program.h"
 #include "train/step_graph.h"
 
 namespace flatout {
 
-// The threads and back end that one call into the library works with.
+// The threads and back end that one call into the library works with, as one rank of a group.
 class Device {
  public:
-  Device(const ComputeOptions& options, Observer& observer);
+  enum class FirstUse { self_test, trust };
+
+  Device(const ComputeOptions& options, Observer& observer, Group& group = alone(),
+         FirstUse first_use = FirstUse::self_test);
 
   // The options, with nothing left automatic.
   const ComputeOptions& options() const { return options_; }
   Backend& backend() { return *backend_; }
   Context context() { return {pool_, observer_}; }
-  Fusion fusion() const { return {options_.fusion, support_of(*backend_)}; }
+  Group& group() { return group_; }
+  Target target() const { return {options_.fusion, support_of(*backend_), dtype_of(precision_)}; }
 
-  // Throws InputError, with the remedy, if `bytes` is more than the device has.
+  // For what is compiled from now on. Throws InputError if the device lacks it. Returns a caveat.
+  std::string use_precision(const std::string& name);
+  void use_fusion(bool fusion) { options_.fusion = fusion; }
+
+  // This rank's, after --memory-limit.
+  std::int64_t host_memory() const;
+  std::int64_t memory() const;
+  // Throws InputError, with the remedy, if `bytes` is more than that.
   void require_memory(std::int64_t bytes, int batch_size) const;
 
+  // The device's own link to the other ranks, unless `through_host`.
+  Ranks connect(bool through_host);
+  // Lets a loader share its batches among the ranks, and hand images to the device.
+  void equip(LoaderOptions& loading);
+
+  // The fast paths that have given way so far. Each was also a warning.
+  const std::vector<std::string>& fallbacks() const { return fallbacks_; }
+
  private:
+  void open_backend(FirstUse first_use);
+  void fall_back(const std::string& what);
+
   ComputeOptions options_;
   Observer& observer_;
+  Group& group_;
   ThreadPool pool_;
+  std::int64_t limit_;
+  Precision precision_ = Precision::fp32;
+  std::vector<std::string> fallbacks_;
   std::unique_ptr<Backend> backend_;
+  std::unique_ptr<Communicator> own_link_;
+  std::unique_ptr<Communicator> staged_link_;
 };
 
 }  // namespace flatout

@@ -2,14 +2,19 @@
 
 #include "base/arithmetic.h"
 #include "base/random.h"
+#include "train/batch_input.h"
 #include "train/weights.h"
 
 namespace flatout {
 
-Learner::Learner(StepGraph step, Backend& backend)
-    : step_(std::move(step)), backend_(backend), program_(step_.forward.graph, backend) {}
+Learner::Learner(StepGraph step, Backend& backend, const Ranks& ranks)
+    : step_(std::move(step)),
+      backend_(backend),
+      group_(*ranks.group),
+      rank_shares_(group_.size()),
+      program_(step_.forward.graph, backend, ranks) {}
 
-void Learner::start(const Snapshot& from, Buffer arena) {
+void Learner::start(const Snapshot& from, DeviceBuffer arena) {
   state_ = std::make_unique<State>(backend_, program_.graph());
   upload_weights(from.tensors, step_.forward.parameters, *state_);
   for (const Parameter& kept : step_.memory) {
@@ -17,7 +22,19 @@ void Learner::start(const Snapshot& from, Buffer arena) {
     if (tensor == from.tensors.end() && kept.name.ends_with(kAverageSuffix)) {
       tensor = from.tensors.find(kept.name.substr(0, kept.name.rfind(':')));
     }
-    if (tensor != from.tensors.end()) upload_tensor(tensor->second, kept, *state_);
+    if (tensor == from.tensors.end()) continue;
+    const auto parts = step_.divided.find(kept.name);
+    const std::int64_t first =
+        parts != step_.divided.end() ? parts->second[group_.rank()].begin : 0;
+    state_->write(kept.name, program_.graph().type(kept.value),
+                  to_device_layout(kept, tensor->second).data() + first);
+  }
+  if (step_.scales_loss) {
+    LossScale scale;
+    if (const auto kept = from.tensors.find(kLossScaleName); kept != from.tensors.end()) {
+      scale = {kept->second.values.at(0), kept->second.values.at(1)};
+    }
+    state_->write(kLossScaleName, LossScale::type(), &scale);
   }
   state_->write(kTotalsName, Totals::type(), &from.totals);
   program_.bind(*state_, std::move(arena));
@@ -26,29 +43,61 @@ void Learner::start(const Snapshot& from, Buffer arena) {
 
 void Learner::step(const Batch& batch, double learning_rate, std::uint64_t random_key,
                    const std::function<void(int)>& on_part) {
-  const TensorType& pixels = program_.graph().type(step_.forward.pixels);
-  StepValues values{.learning_rate = static_cast<float>(learning_rate),
-                    .parts = static_cast<std::int32_t>(divide_up(batch.size, pixels.shape[0]))};
+  const std::span<const int> sizes =
+      batch.rank_sizes.empty() ? std::span(&batch.size, 1) : batch.rank_sizes;
+  const std::int64_t capacity = program_.graph().type(step_.labels).shape[0];
+  StepValues values{
+      .learning_rate = static_cast<float>(learning_rate),
+      .parts = static_cast<std::int32_t>(divide_up(std::ranges::max(sizes), capacity))};
   for (; values.part < values.parts; ++values.part) {
-    const Range rows = part_of(batch.size, values.parts, values.part);
-    if (values.part > 0 && on_part) on_part(static_cast<int>(rows.begin));
-    values.samples = static_cast<std::int32_t>(rows.size());
-    values.share = static_cast<float>(rows.size()) / static_cast<float>(batch.size);
+    const Range rows = divide(sizes, values);
+    if (values.part > 0 && on_part) on_part(static_cast<int>(rows.begin) * group_.size());
     values.random_key = Random("", {random_key, static_cast<std::uint64_t>(values.part)}).bits();
     program_.set_step(values);
-    program_.write(step_.forward.pixels, batch.pixels + rows.begin * pixels.sample_elements(),
-                   rows.size());
-    program_.write(step_.labels, batch.labels + rows.begin, rows.size());
-    program_.write(step_.other_labels, batch.other_labels + rows.begin, rows.size());
-    program_.write(step_.other_shares, batch.other_shares + rows.begin, rows.size());
+    write_inputs(batch, rows);
     program_.run(Phase::compute);
     program_.run(Phase::accumulate);
   }
-  if (values.parts > 1) {
-    values.samples = batch.size;
+  if (values.parts > 1 || group_.size() > 1) {
+    values.samples = batch.whole_size();
     program_.set_step(values);
   }
   program_.run(Phase::update);
+}
+
+Range Learner::divide(std::span<const int> sizes, StepValues& values) {
+  const auto rows_of = [&](int rank) { return part_of(sizes[rank], values.parts, values.part); };
+  std::int64_t in_part = 0;
+  std::int64_t in_batch = 0;
+  for (int rank = 0; rank < group_.size(); ++rank) {
+    if (rank == group_.rank()) values.first_row = in_part;
+    in_part += rows_of(rank).size();
+    in_batch += sizes[rank];
+  }
+  for (int rank = 0; rank < group_.size(); ++rank) {
+    rank_shares_[rank] = static_cast<float>(rows_of(rank).size()) / static_cast<float>(in_part);
+  }
+  const Range rows = rows_of(group_.rank());
+  values.samples = std::max(1, static_cast<std::int32_t>(rows.size()));
+  values.share = static_cast<float>(in_part) / static_cast<float>(in_batch);
+  values.rank_share = rank_shares_[group_.rank()];
+  return rows;
+}
+
+void Learner::write_inputs(const Batch& batch, Range rows) {
+  if (step_.rank_shares != kNoValue)
+    program_.write(step_.rank_shares, rank_shares_.data(), group_.size());
+  if (rows.size() == 0) {
+    // Any pixels will do for the dummy row, but its loss must be finite.
+    constexpr std::int32_t kZero = 0;
+    for (const ValueId input : {step_.labels, step_.other_labels, step_.other_shares})
+      program_.write(input, &kZero, 1);
+    return;
+  }
+  write_pixels(program_, step_.forward.pixels, batch, rows);
+  program_.write(step_.labels, batch.labels + rows.begin, rows.size());
+  program_.write(step_.other_labels, batch.other_labels + rows.begin, rows.size());
+  program_.write(step_.other_shares, batch.other_shares + rows.begin, rows.size());
 }
 
 Totals Learner::totals() const {
@@ -63,7 +112,30 @@ std::vector<Parameter> Learner::kept_tensors() const {
   return tensors;
 }
 
-Snapshot Learner::snapshot() const { return {download_weights(*state_, kept_tensors()), totals()}; }
+std::vector<float> Learner::read_whole(const Parameter& parameter) const {
+  std::vector<float> values(parameter.type.elements());
+  const auto parts = step_.divided.find(parameter.name);
+  const bool divided = parts != step_.divided.end();
+  state_->read(parameter.name, program_.graph().type(parameter.value),
+               values.data() + (divided ? parts->second[group_.rank()].begin : 0));
+  if (divided) {
+    group_.start_share(values.data(), parts->second, sizeof(float));
+    group_.wait();
+  }
+  return values;
+}
+
+Snapshot Learner::snapshot() const {
+  Snapshot snapshot{{}, totals()};
+  for (const Parameter& parameter : kept_tensors()) {
+    snapshot.tensors[parameter.name] = to_file_layout(parameter, read_whole(parameter));
+  }
+  if (step_.scales_loss) {
+    HostTensor& scale = snapshot.tensors[kLossScaleName] = {LossScale::type().shape, {0, 0}};
+    state_->read(kLossScaleName, LossScale::type(), scale.values.data());
+  }
+  return snapshot;
+}
 
 Weights Learner::weights() const { return model_weights(snapshot().tensors); }
 

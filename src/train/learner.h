@@ -18,13 +18,14 @@ struct Snapshot {
 class Learner {
  public:
   // Compiles, but allocates nothing.
-  Learner(StepGraph step, Backend& backend);
+  Learner(StepGraph step, Backend& backend, const Ranks& ranks = {});
 
   Program& program() { return program_; }
+  const Program& program() const { return program_; }
   std::int64_t state_bytes() const { return State::bytes_for(program_.graph()); }
 
   // `arena` has at least program().arena_bytes(). Memory that `from` lacks starts afresh.
-  void start(const Snapshot& from, Buffer arena);
+  void start(const Snapshot& from, DeviceBuffer arena);
   // Needed again whenever another program has used the arena.
   void prepare() { program_.run(Phase::prepare); }
 
@@ -34,19 +35,26 @@ class Learner {
   void step(const Batch& batch, double learning_rate, std::uint64_t random_key = 0,
             const std::function<void(int)>& on_part = {});
 
-  // These wait for the device.
+  // These wait for the device. All ranks take a snapshot together.
   Totals totals() const;
   Snapshot snapshot() const;
   // Averaged, if the recipe says so.
   Weights weights() const;
   const State& state() const { return *state_; }
 
-  // The tensors of a snapshot.
+  // The tensors of a snapshot, apart from the loss scale.
   std::vector<Parameter> kept_tensors() const;
 
  private:
+  // Fills in what concerns the other ranks, and returns this rank's rows of the part.
+  Range divide(std::span<const int> sizes, StepValues& values);
+  void write_inputs(const Batch& batch, Range rows);
+  std::vector<float> read_whole(const Parameter& parameter) const;
+
   StepGraph step_;
   Backend& backend_;
+  Group& group_;
+  std::vector<float> rank_shares_;
   Program program_;
   std::unique_ptr<State> state_;
 };

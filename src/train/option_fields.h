@@ -10,10 +10,26 @@ namespace flatout {
 
 template <class Visit>
 void for_each_field(ComputeOptions& options, Visit&& visit) {
-  visit("device", options.device, "auto, cpu, or reference (slow, for checking)");
-  visit("precision", options.precision, "auto or fp32");
-  visit("threads", options.threads, "Threads for loading and compute together; 0 takes all");
+  visit("device", options.device,
+        "auto, cpu, cuda, cuda:1, cuda:0,1 (a rank on each), or reference (slow, for checking)");
+  visit("precision", options.precision, "fp32, tf32, fp16, bf16, or auto: the device's fastest");
+  visit("threads", options.threads,
+        "Threads for loading and compute together, divided among a host's ranks; 0 takes all");
   visit("fusion", options.fusion, "Merge memory-bound ops into their neighbours");
+  visit("memory-limit", options.memory_limit,
+        "Most memory to use on the host, and on a GPU, such as 4GB");
+}
+
+template <class Visit>
+void for_each_field(RankOptions& options, Visit&& visit) {
+  visit("ranks", options.ranks,
+        "Processes to start, each with a device; 0 takes those of mpirun or --device");
+  visit("comm", options.comm,
+        "How gradients travel: auto, allreduce, server, sharded, host or factors");
+  visit("compress-gradients", options.compress_gradients, "Send gradients as bf16");
+  visit("sync-batch-norm", options.sync_batch_norm,
+        "Batch norm uses the whole batch, not its rank's part");
+  visit("rank-timeout", options.rank_timeout, "End the job if a rank is waited for this long");
 }
 
 template <class Visit>
@@ -32,7 +48,7 @@ void for_each_model_field(TrainOptions& options, Visit&& visit) {
 template <class Visit>
 void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
   visit("epochs", options.epochs, "Passes over the data (default: 10, more for tiny sets)");
-  visit("batch-size", options.batch_size, "Images in a step, or auto");
+  visit("batch-size", options.batch_size, "Images in a step, over all ranks, or auto");
   visit("micro-batch", options.micro_batch,
         "Most images in memory at once; a larger batch accumulates its gradients");
   visit("optimizer", options.optimizer, "adamw, adam, sgd or nesterov");

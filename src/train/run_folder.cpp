@@ -93,6 +93,22 @@ TrainOptions options_to_resume(const std::string& run_dir) {
   return options;
 }
 
+fs::path model_of_run(const fs::path& run, bool best) {
+  return run / (best ? kBestModelName : kLastModelName);
+}
+
+std::optional<Checkpoint> read_run_checkpoint(const fs::path& run) {
+  std::error_code ignored;
+  if (fs::exists(run / kCheckpointName, ignored)) return read_checkpoint(run / kCheckpointName);
+  // Models are written after the checkpoint, so these come from a run whose checkpoint is gone.
+  if (fs::exists(model_of_run(run, false), ignored) ||
+      fs::exists(model_of_run(run, true), ignored)) {
+    reject("{0} has no {1} to resume from; start a new run from its weights with --model {0}",
+           run.string(), kCheckpointName);
+  }
+  return std::nullopt;
+}
+
 std::string metrics_row(int epoch, const TrainingPoint& training,
                         const std::optional<ValidationPoint>& validation) {
   return fmt::format("{},{},{},{},{},{},{},{},{}\n", epoch, training.step,
@@ -108,23 +124,6 @@ RunFolder::RunFolder(const TrainOptions& options, const std::string& network)
     reject("another flatout is training in {}; stop it first", path_.string());
   }
   remove_partial_files(path_);
-}
-
-fs::path RunFolder::best_model() const { return path_ / kBestModelName; }
-
-fs::path RunFolder::last_model() const { return path_ / kLastModelName; }
-
-std::optional<Checkpoint> RunFolder::read_checkpoint() const {
-  std::error_code ignored;
-  if (fs::exists(path_ / kCheckpointName, ignored)) {
-    return flatout::read_checkpoint(path_ / kCheckpointName);
-  }
-  // Models are written after the checkpoint, so these come from a run whose checkpoint is gone.
-  if (fs::exists(last_model(), ignored) || fs::exists(best_model(), ignored)) {
-    reject("{0} has no {1} to resume from; start a new run from its weights with --model {0}",
-           path_.string(), kCheckpointName);
-  }
-  return std::nullopt;
 }
 
 void RunFolder::write_config(const TrainOptions& options) const {
@@ -150,8 +149,9 @@ void RunFolder::save(const ModelSpec& spec, Weights tensors, const RunState& sta
 void RunFolder::write_models(const ModelSpec& spec, Weights tensors, const RunState& state) const {
   Model model{spec, model_weights(std::move(tensors)),
               static_cast<std::int64_t>(state.now.totals.applied_steps)};
-  if (state.best && state.best->step == state.steps) write_model_file(best_model(), model);
-  write_model_file(last_model(), std::move(model));
+  if (state.best && state.best->step == state.steps)
+    write_model_file(model_of_run(path_, true), model);
+  write_model_file(model_of_run(path_, false), std::move(model));
 }
 
 }  // namespace flatout

@@ -13,6 +13,11 @@ namespace flatout {
 // Throws InputError if the run would overwrite another, or be written inside its data.
 void check_run_destination(const TrainOptions& options);
 
+// Nothing if the run did not get that far.
+std::optional<Checkpoint> read_run_checkpoint(const std::filesystem::path& run);
+
+std::filesystem::path model_of_run(const std::filesystem::path& run, bool best);
+
 // A line of metrics.csv. `epoch` counts from 1.
 std::string metrics_row(int epoch, const TrainingPoint& training,
                         const std::optional<ValidationPoint>& validation);
@@ -24,11 +29,6 @@ class RunFolder {
   RunFolder(const TrainOptions& options, const std::string& network);
 
   const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path best_model() const;
-  std::filesystem::path last_model() const;
-
-  // Nothing if the run did not get that far.
-  std::optional<Checkpoint> read_checkpoint() const;
 
   void write_config(const TrainOptions& options) const;
   void write_metrics(const std::string& rows) const;

@@ -28,17 +28,30 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
   Stopwatch since_report;
   observer.progress(current);
   loader.start_epoch(0);
+  std::vector<std::pair<std::int64_t, int>> running;  // the samples and labels on the device
+  const auto finish_running = [&] {
+    if (running.empty()) return;
+    const std::span<const float> logits = classifier.read(static_cast<int>(running.size()));
+    for (std::size_t row = 0; row < running.size(); ++row) {
+      visit(running[row].first, running[row].second, logits.subspan(row * classes, classes));
+    }
+    running.clear();
+  };
   while (const Batch* batch = loader.next()) {
     if (observer.stop_requested()) throw Interrupted();
-    const std::span<const float> logits = classifier.logits(*batch);
-    for (int row = 0; row < batch->size; ++row) {
-      visit(batch->samples[row], batch->labels[row], logits.subspan(row * classes, classes));
+    if (batch->size > 0) {
+      classifier.write(*batch);
+      finish_running();
+      classifier.run();
     }
-    current.done += batch->size;
+    for (int row = 0; row < batch->size; ++row)
+      running.emplace_back(batch->samples[row], batch->labels[row]);
+    current.done += batch->whole_size();
     if (!since_report.every(0.1)) continue;
     current.data_wait = (loader.seconds_waited() - waited_before) / watch.seconds();
     observer.progress(current);
   }
+  finish_running();
 }
 
 std::vector<double> softmax(std::span<const float> logits) {
@@ -54,33 +67,36 @@ bool all_finite(std::span<const float> values) {
                      [](float value) { return std::isfinite(value); });
 }
 
-void Scores::add(std::int64_t sample, int label, std::span<const float> logits) {
-  constexpr std::size_t kMostMistakes = 36;
-  ++top1_.samples;
-  ++per_class_[label].samples;
+Scores::Outcome Scores::judge(std::int64_t sample, int label, std::span<const float> logits) {
   const double total = log_sum_exp(logits);
   const double loss = total - logits[label];
-  loss_ += loss;
-  if (!all_finite(logits)) {
-    ++non_finite_;
-    ++confusion_[{label, -1}];
-    return;
-  }
+  if (!all_finite(logits)) return {{sample, label, -1, 0, loss}};
   const auto predicted = static_cast<int>(std::ranges::max_element(logits) - logits.begin());
-  ++confusion_[{label, predicted}];
   int ahead = 0;
   for (int index = 0; index < std::ssize(logits); ++index) {
     if (logits[index] > logits[label] || (logits[index] == logits[label] && index < label)) ++ahead;
   }
-  if (ahead < 5) ++top5_;
-  if (predicted == label) {
+  return {{sample, label, predicted, std::exp(logits[predicted] - total), loss}, ahead < 5};
+}
+
+void Scores::add(const Outcome& outcome) {
+  constexpr std::size_t kMostMistakes = 36;
+  const Mistake& guess = outcome.guess;
+  ++top1_.samples;
+  ++per_class_[guess.actual].samples;
+  loss_ += guess.loss;
+  ++confusion_[{guess.actual, guess.predicted}];
+  if (outcome.in_top5) ++top5_;
+  if (guess.predicted < 0) {
+    ++non_finite_;
+  } else if (guess.predicted == guess.actual) {
     ++top1_.correct;
-    ++per_class_[label].correct;
-    return;
+    ++per_class_[guess.actual].correct;
+  } else {
+    mistakes_.insert(
+        std::ranges::upper_bound(mistakes_, guess.loss, std::greater(), &Mistake::loss), guess);
+    if (mistakes_.size() > kMostMistakes) mistakes_.pop_back();
   }
-  mistakes_.insert(std::ranges::upper_bound(mistakes_, loss, std::greater(), &Mistake::loss),
-                   {sample, label, predicted, std::exp(logits[predicted] - total), loss});
-  if (mistakes_.size() > kMostMistakes) mistakes_.pop_back();
 }
 
 std::vector<ConfusionCell> Scores::confusion() const {
@@ -91,12 +107,15 @@ std::vector<ConfusionCell> Scores::confusion() const {
 }
 
 Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
-                 Observer& observer) {
+                 Observer& observer, Group& group) {
   Scores scores(classifier.classes());
+  std::vector<Scores::Outcome> own;
   classify_all(classifier, loader, progress, observer,
                [&](std::int64_t sample, int label, std::span<const float> logits) {
-                 scores.add(sample, label, logits);
+                 const Scores::Outcome outcome = Scores::judge(sample, label, logits);
+                 group.size() == 1 ? scores.add(outcome) : own.push_back(outcome);
                });
+  for (const Scores::Outcome& outcome : group.join<Scores::Outcome>(own)) scores.add(outcome);
   if (scores.top1().samples == 0) {
     reject("none of the images to score could be read; `flatout data check` lists the reasons");
   }

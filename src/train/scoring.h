@@ -42,8 +42,14 @@ class Scores {
 
   explicit Scores(int classes) : per_class_(classes) {}
 
+  // All that counts of one sample's logits.
+  struct Outcome {
+    Mistake guess;  // which may be right; it predicts -1 if the logits are not finite
+    bool in_top5 = false;
+  };
   // Ties go to the lower index, and a sample whose logits are not finite is wrong.
-  void add(std::int64_t sample, int label, std::span<const float> logits);
+  static Outcome judge(std::int64_t sample, int label, std::span<const float> logits);
+  void add(const Outcome& outcome);
 
   const Count& top1() const { return top1_; }
   Count top5() const { return {top1_.samples, top5_}; }
@@ -64,8 +70,8 @@ class Scores {
   std::vector<Mistake> mistakes_;
 };
 
-// Throws InputError if no sample could be read.
+// Of all the ranks that share the loader. Throws InputError if no sample could be read.
 Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
-                 Observer& observer);
+                 Observer& observer, Group& group = alone());
 
 }  // namespace flatout

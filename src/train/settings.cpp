@@ -5,11 +5,11 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "data/presets.h"
 #include "train/class_weights.h"
 #include "train/flag_values.h"
 #include "train/layer_choice.h"
 #include "train/starting_model.h"
+#include "train/team.h"
 
 namespace flatout {
 namespace {
@@ -70,6 +70,7 @@ void check_options(const TrainOptions& options) {
   check_range("patience", options.patience, 0, 1e9);
   parse_seconds(options.time_limit, "time-limit");
   parse_seconds(options.checkpoint_every, "checkpoint-every");
+  check_options(options.distribution);
   Preprocessing trial;
   override_input(trial, options.img_size, options.fit);
 }
@@ -84,15 +85,6 @@ Optimize::Method optimizer_named(const std::string& name) {
     reject("--optimizer is \"{}\"; use adamw, adam, sgd or nesterov", name);
   }
   return static_cast<Optimize::Method>(found - Optimize::kMethodNames.begin());
-}
-
-int preferred_batch_size(const Preprocessing& input, std::int64_t samples) {
-  // A small set gets a smaller batch, to leave it enough steps.
-  constexpr int kWantedSteps = 16;
-  constexpr int kSmallest = 8;
-  int batch = is_tiny({input.height, input.width}) ? 64 : 32;
-  while (batch > kSmallest && samples < batch * kWantedSteps) batch /= 2;
-  return batch;
 }
 
 RateSchedule resolve_schedule(TrainOptions& options, std::int64_t samples) {

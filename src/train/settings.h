@@ -16,9 +16,6 @@ void check_options(const TrainOptions& options);
 void check_batch_size(const std::optional<int>& batch_size);
 Optimize::Method optimizer_named(const std::string& name);
 
-// A good batch for training, if it fits the device.
-int preferred_batch_size(const Preprocessing& input, std::int64_t samples);
-
 StepRecipe resolve_recipe(TrainOptions& options, const ModelSpec& spec, const TrainingData& data);
 
 // After the recipe, and once the batch size is set.

@@ -1,7 +1,9 @@
 #include "train/step_graph.h"
 
+#include "ops/exchange.h"
 #include "passes/autodiff.h"
 #include "passes/fusion.h"
+#include "passes/mixed_precision.h"
 
 namespace flatout {
 namespace {
@@ -10,9 +12,32 @@ namespace {
 struct Findings {
   ValueId loss;
   ValueId top1;
-  std::vector<ValueId> gradients;
+  std::vector<Gradient> gradients;
   std::vector<TrackedMoments> moments;
+  ValueId loss_scale;
+
+  // All but the gradients and the scale.
+  std::vector<ValueId*> statistics() {
+    std::vector<ValueId*> values{&loss, &top1};
+    for (TrackedMoments& layer : moments)
+      values.insert(values.end(), {&layer.mean, &layer.variance});
+    return values;
+  }
 };
+
+void exchange_in_backward(StepGraph& step, const StepRecipe& recipe, Findings& findings) {
+  Graph& graph = step.forward.graph;
+  if (recipe.ranks.sync_batch_norm && !findings.moments.empty()) {
+    std::vector<ValueId> moments;
+    for (const TrackedMoments& layer : findings.moments)
+      moments.insert(moments.end(), {layer.mean, layer.variance});
+    step.rank_shares =
+        graph.declare("rank_shares", {DType::f32, {recipe.ranks.size}}, Storage::input);
+    synchronise_batch_norms(graph, recipe.ranks, moments, step.rank_shares);
+  }
+  sum_during_backward(graph, recipe.ranks, findings.gradients, recipe.accumulates);
+  average_over_ranks(graph, findings.statistics());
+}
 
 // Replaces each value by its mean over the parts of a batch.
 void accumulate(Graph& graph, Findings& findings) {
@@ -23,13 +48,8 @@ void accumulate(Graph& graph, Findings& findings) {
     inputs.insert(inputs.end(), {sum, value});
     value = sum;
   };
-  sum_up(findings.loss);
-  sum_up(findings.top1);
-  for (ValueId& gradient : findings.gradients) sum_up(gradient);
-  for (TrackedMoments& layer : findings.moments) {
-    sum_up(layer.mean);
-    sum_up(layer.variance);
-  }
+  for (ValueId* statistic : findings.statistics()) sum_up(*statistic);
+  for (Gradient& gradient : findings.gradients) sum_up(gradient.value);
   graph.add(Accumulate(), "sums", inputs, Phase::accumulate);
 }
 
@@ -41,10 +61,12 @@ class UpdateBuilder {
   void run() {
     add_checks();
     totals_ = graph_.declare(kTotalsName, Totals::type(), Storage::state);
-    add(Tally(), kTotalsName, {finite_, totals_, findings_.loss, findings_.top1});
+    add(Tally(), kTotalsName,
+        {finite_, totals_, findings_.loss, findings_.top1, findings_.loss_scale});
     if (!findings_.moments.empty()) add_statistics();
     add_optimizer();
     if (recipe_.average_decay > 0) add_average();
+    if (step_.scales_loss) add(AdjustLossScale(), "loss scale", {finite_, findings_.loss_scale});
   }
 
  private:
@@ -53,16 +75,30 @@ class UpdateBuilder {
     return graph_.add(std::move(op), name, std::move(inputs), Phase::update);
   }
 
-  ValueId remember(Parameter parameter, const char* suffix) {
+  // `like` is the gradient, if the memory is only for this rank's part of that.
+  ValueId remember(Parameter parameter, const char* suffix, const Gradient& like = {}) {
     parameter.name += suffix;
-    parameter.value = graph_.declare(parameter.name, parameter.type, Storage::state);
+    if (!like.parts.empty()) step_.divided[parameter.name] = like.parts;
+    parameter.value = graph_.declare(parameter.name,
+                                     like.parts.empty() ? parameter.type : graph_.type(like.value),
+                                     Storage::state);
     return step_.memory.emplace_back(std::move(parameter)).value;
   }
 
   void add_checks() {
-    std::vector<ValueId> checked = findings_.gradients;
+    std::vector<ValueId> checked;
+    std::vector<ValueId> parts;
+    for (const Gradient& gradient : findings_.gradients) {
+      (gradient.parts.empty() ? checked : parts).push_back(gradient.value);
+    }
+    if (!parts.empty()) {
+      // Each rank's norm stands for its parts, so that all decide alike.
+      checked.push_back(
+          add(AllGather(recipe_.ranks.size), "norm", add(GlobalNorm(), "norm", parts))[0]);
+      add(Await(), "norm", {});
+    }
     if (recipe_.optimizer.largest_norm > 0) {
-      norm_ = add(GlobalNorm(), "norm", findings_.gradients)[0];
+      norm_ = add(GlobalNorm(), "norm", checked)[0];
       checked = {norm_};  // which is finite only if they all are
     }
     checked.push_back(findings_.loss);
@@ -74,6 +110,7 @@ class UpdateBuilder {
 
   void add_statistics() {
     TrackMoments track;
+    track.replicas = recipe_.ranks.sync_batch_norm ? 1 : recipe_.ranks.size;
     std::vector<ValueId> inputs{finite_};
     for (const TrackedMoments& layer : findings_.moments) {
       inputs.insert(inputs.end(),
@@ -85,12 +122,16 @@ class UpdateBuilder {
 
   void add_optimizer() {
     Optimize optimize = recipe_.optimizer;
-    std::vector<ValueId> inputs{finite_, totals_, norm_};
+    std::vector<ValueId> inputs{finite_, totals_, norm_, findings_.loss_scale};
     for (std::size_t index = 0; index < step_.trained.size(); ++index) {
       const Parameter& parameter = step_.trained[index];
-      inputs.insert(inputs.end(),
-                    {parameter.value, findings_.gradients[index], remember(parameter, ":velocity"),
-                     optimize.has_squares() ? remember(parameter, ":squares") : kNoValue});
+      const Gradient& gradient = findings_.gradients[index];
+      inputs.insert(
+          inputs.end(),
+          {parameter.value, gradient.value, remember(parameter, ":velocity", gradient),
+           optimize.has_squares() ? remember(parameter, ":squares", gradient) : kNoValue});
+      optimize.first_element.push_back(
+          gradient.parts.empty() ? 0 : gradient.parts[recipe_.ranks.rank].begin);
       const bool decays = parameter.role == Parameter::Role::weight;
       optimize.weight_decay.push_back(decays ? static_cast<float>(recipe_.weight_decay) : 0);
       const auto factor = recipe_.rate_factors.find(parameter.layer);
@@ -98,6 +139,11 @@ class UpdateBuilder {
           factor != recipe_.rate_factors.end() ? static_cast<float>(factor->second) : 1);
     }
     add(optimize, "optimizer", inputs);
+    for (std::size_t index = 0; index < step_.trained.size(); ++index) {
+      const Parts& parts = findings_.gradients[index].parts;
+      if (!parts.empty()) add(ShareParts(parts), "weights", {step_.trained[index].value});
+    }
+    if (!step_.divided.empty()) add(Await(), "weights", {});
   }
 
   void add_average() {
@@ -121,7 +167,7 @@ class UpdateBuilder {
 }  // namespace
 
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& recipe,
-                           const Fusion& fusion) {
+                           const Target& target) {
   StepGraph step{spec.forward(rows, Mode::training, recipe.frozen)};
   Graph& graph = step.forward.graph;
   std::vector<ValueId> variables;
@@ -134,38 +180,49 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& re
   step.labels = graph.declare("labels", {DType::i32, {rows}}, Storage::input);
   step.other_labels = graph.declare("other_labels", {DType::i32, {rows}}, Storage::input);
   step.other_shares = graph.declare("other_shares", {DType::f32, {rows}}, Storage::input);
+  step.scales_loss = target.dtype == DType::f16;
+  const ValueId loss_scale = step.scales_loss
+                                 ? graph.declare(kLossScaleName, LossScale::type(), Storage::state)
+                                 : kNoValue;
   const auto add_loss = [&](const std::string& name, ValueId logits, float weight) {
     LossTerms terms = recipe.loss;
     terms.weight = weight;
     return graph.add(CrossEntropy(terms), name,
-                     {logits, step.labels, step.other_labels, step.other_shares});
+                     {logits, step.labels, step.other_labels, step.other_shares, loss_scale});
   };
   const std::vector<ValueId> scores = add_loss("loss", step.forward.logits, 1);
   std::vector<ValueId> auxiliary;
   for (const AuxiliaryLogits& branch : step.forward.auxiliary) {
     auxiliary.push_back(add_loss(branch.layer, branch.logits, branch.weight)[CrossEntropy::kLoss]);
   }
-  if (fusion.enabled) {
-    fold_batch_norms(graph, fusion.supported, variables);
-    pool_early(graph, fusion.supported);
+  if (target.fusion) {
+    fold_batch_norms(graph, target.supported, variables);
+    pool_early(graph, target.supported);
   }
-
+  lower_precision(graph, target.dtype, variables);
   step.gradients =
       differentiate(graph, scores[CrossEntropy::kLoss], variables, kNoValue, auxiliary);
-  Findings findings{scores[CrossEntropy::kLoss], scores[CrossEntropy::kTop1], step.gradients,
-                    step.forward.moments};
+  if (target.fusion) fuse(graph, target.supported);
+
+  Findings findings{scores[CrossEntropy::kLoss],
+                    scores[CrossEntropy::kTop1],
+                    {},
+                    step.forward.moments,
+                    loss_scale};
+  for (const ValueId gradient : step.gradients) findings.gradients.push_back({gradient});
+  const bool distributed = recipe.ranks.size > 1;
+  if (distributed) exchange_in_backward(step, recipe, findings);
   if (recipe.accumulates) accumulate(graph, findings);
+  if (distributed && recipe.accumulates) sum_accumulated(graph, recipe.ranks, findings.gradients);
   UpdateBuilder(step, recipe, findings).run();
-  if (fusion.enabled) fuse(graph, fusion.supported);
   return step;
 }
 
-ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Fusion& fusion) {
+ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target) {
   ForwardGraph forward = spec.forward(batch_size, Mode::inference);
-  if (fusion.enabled) {
-    fold_batch_norms(forward.graph, fusion.supported);
-    fuse(forward.graph, fusion.supported);
-  }
+  if (target.fusion) fold_batch_norms(forward.graph, target.supported);
+  lower_precision(forward.graph, target.dtype);
+  if (target.fusion) fuse(forward.graph, target.supported);
   return forward;
 }
 

@@ -6,11 +6,13 @@
 #include "models/model.h"
 #include "ops/loss.h"
 #include "ops/update.h"
+#include "passes/distribute.h"
 #include "passes/rewriter.h"
 
 namespace flatout {
 
 constexpr const char* kTotalsName = "totals";
+constexpr const char* kLossScaleName = ":loss_scale";
 constexpr const char* kAverageSuffix = ":average";
 
 // What of a training recipe is compiled into the step.
@@ -22,11 +24,14 @@ struct StepRecipe {
   LossTerms loss;
   double average_decay = 0;  // 0: no averaging
   bool accumulates = false;  // a batch may have more samples than the graph has rows
+  RankPlan ranks;
 };
 
-struct Fusion {
-  bool enabled = true;
+// What of the device shapes a graph.
+struct Target {
+  bool fusion = true;
   SupportQuery supported;
+  DType dtype = DType::f32;
 };
 
 // Forward, backward and update.
@@ -35,15 +40,19 @@ struct StepGraph {
   ValueId labels = kNoValue;
   ValueId other_labels = kNoValue;
   ValueId other_shares = kNoValue;
+  ValueId rank_shares = kNoValue;  // with synchronised batch norm
+  bool scales_loss = false;
   std::vector<Parameter> trained;
-  std::vector<ValueId> gradients;  // of those
+  std::vector<ValueId> gradients;  // of those: this rank's own, times the loss scale
   // What the optimizer and the averaging remember, each shaped like a parameter.
   std::vector<Parameter> memory;
+  // By name, those of them that each rank keeps only a flat part of.
+  std::map<std::string, Parts> divided;
 };
 
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& recipe,
-                           const Fusion& fusion);
+                           const Target& target);
 
-ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Fusion& fusion);
+ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target);
 
 }  // namespace flatout

@@ -5,8 +5,10 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/random.h"
 #include "train/flag_values.h"
+#include "train/slowness.h"
 
 namespace flatout {
 namespace {
@@ -35,13 +37,14 @@ std::string ending_in_words(const std::string& ended) {
 }  // namespace
 
 Trainer::Trainer(TrainOptions options, Observer& observer)
-    : observer_(observer),
-      job_(std::move(options), observer),
-      display_(blank_report(job_), *job_.folder, job_.data.validation, job_.spec.preprocessing,
-               job_.device.context()) {
+    : observer_(observer), job_(std::move(options), observer) {
+  if (job_.folder) {
+    display_.emplace(blank_report(job_), *job_.folder, job_.data.validation,
+                     job_.spec.preprocessing, job_.device.context());
+  }
   observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
                              *options_.epochs, *options_.batch_size, options_.optimizer,
-                             *options_.lr, job_.folder->path().string()));
+                             *options_.lr, job_.run_dir));
   if (options_.resume) {
     observer_.note(
         fmt::format("Resuming after step {} of {}", state_.position, job_.schedule.steps));
@@ -51,7 +54,7 @@ Trainer::Trainer(TrainOptions options, Observer& observer)
 TrainResult Trainer::run() {
   std::string ended;
   try {
-    display_.refresh(state_, "Starting", true);
+    refresh_display("Starting", true);
     try {
       ended = loop();
     } catch (const Interrupted&) {
@@ -59,27 +62,32 @@ TrainResult Trainer::run() {
       save();
     }
   } catch (const std::exception& error) {
-    display_.refresh(state_, fmt::format("Failed: {}", error.what()), false);
+    refresh_display(fmt::format("Failed: {}", error.what()), false);
     throw;
   }
-  display_.refresh(state_, ending_in_words(ended), false);
-  const std::string run_dir = job_.folder->path().string();
+  const double rate = (state_.now.images - at_start_.images) / since_first_step_.seconds();
+  refresh_display(ending_in_words(ended), false);
+  trace_.write(options_.trace);
   if (ended != "epochs") {
     observer_.note(fmt::format("{}, after step {} of {}", ending_in_words(ended), state_.position,
                                job_.schedule.steps));
   }
   gather_skipped();
-  return {run_dir,
-          (state_.best ? job_.folder->best_model() : job_.folder->last_model()).string(),
+  return {job_.run_dir,
+          model_of_run(job_.run_dir, state_.best.has_value()).string(),
           job_.spec.classes,
           job_.data.train.size(),
           job_.data.validation.size(),
           state_.steps,
           *options_.batch_size,
-          state_.steps > 0 ? state_.now.images / state_.now.seconds : 0,
+          rate > 0 || state_.steps == 0 ? rate : state_.now.images / state_.now.seconds,
           state_.best ? state_.best->top1 : std::nullopt,
           state_.skipped,
           ended};
+}
+
+void Trainer::refresh_display(const std::string& status, bool running) {
+  if (display_) display_->refresh(state_, status, running);
 }
 
 std::string Trainer::loop() {
@@ -89,8 +97,11 @@ std::string Trainer::loop() {
   for (;;) {
     const bool finished = state_.position >= job_.schedule.steps;
     const bool unreviewed = state_.position > state_.reviewed_position;
-    const bool late =
-        state_.position > first_position_ && unreviewed && since_start_.seconds() >= time_limit;
+    // Each rank has its own clock, so they agree on what time has brought about.
+    enum Due : unsigned { kLate = 1, kSave = 2 };
+    const unsigned due = group_.any((since_start_.seconds() >= time_limit ? kLate : 0U) |
+                                    (since_save_.seconds() >= checkpoint_every ? kSave : 0U));
+    const bool late = state_.position > first_position_ && unreviewed && (due & kLate) != 0;
     if (unreviewed && (finished || late || passed_multiple_of(epoch_steps_) ||
                        passed_multiple_of(options_.val_every))) {
       review(finished || late);
@@ -100,10 +111,9 @@ std::string Trainer::loop() {
     if (late) return "time-limit";
 
     if (observer_.stop_requested()) throw Interrupted();
-    if (since_save_.seconds() >= checkpoint_every && saved_position_ != state_.position) save();
-    if (display_.due()) {
-      display_.refresh(state_, fmt::format("Training, epoch {} of {}", epoch(), *options_.epochs),
-                       true);
+    if ((due & kSave) != 0 && saved_position_ != state_.position) save();
+    if (display_ && display_->due()) {
+      refresh_display(fmt::format("Training, epoch {} of {}", epoch(), *options_.epochs), true);
     }
     step();
   }
@@ -127,18 +137,19 @@ void Trainer::step() {
     loader.start_epoch(loading_epoch_ = wanted, state_.position % epoch_steps_);
     show_progress(0);
   }
-  const Batch* batch = loader.next();
+  const Batch* batch = trace_.span("wait for data", [&] { return loader.next(); });
   const std::int64_t position = loading_epoch_ * epoch_steps_ + loader.batches_done();
   if (batch != nullptr) {
+    const Trace::Span span(trace_, "step");
     const Random key(
         "step", {static_cast<std::uint64_t>(options_.seed), static_cast<std::uint64_t>(position)});
-    job_.learner->step(*batch, job_.schedule.at(position - 1), Random(key).bits(),
-                       [this](int done) {
-                         if (observer_.stop_requested()) throw Interrupted();
-                         if (since_progress_.every(0.1)) show_progress(done);
-                       });
+    job_.step->learner().step(*batch, job_.schedule.at(position - 1), Random(key).bits(),
+                              [this](int done) {
+                                if (observer_.stop_requested()) throw Interrupted();
+                                if (since_progress_.every(0.1)) show_progress(done);
+                              });
     ++state_.steps;
-    state_.now.images += batch->size;
+    state_.now.images += batch->whole_size();
   }
   state_.position = position;
   const bool point_due = state_.steps % divide_up(job_.schedule.steps, kCurvePoints) == 0;
@@ -150,12 +161,31 @@ void Trainer::step() {
   }
   state_.now.seconds += watch.seconds();
   state_.now.seconds_waited += loader.seconds_waited() - waited_before;
+  if (state_.position == first_position_ + epoch_steps_) after_first_epoch_ = state_.now;
   if (point_due) add_point();
+  if (progress_due) watch_speed();
   if (progress_due && state_.position % epoch_steps_ != 0) show_progress(0);
 }
 
+void Trainer::watch_speed() {
+  constexpr double kSecondsToJudge = 3;
+  if (hinted_ || since_first_step_.seconds() < kSecondsToJudge) return;
+  // A wait that the cache is about to end is not worth a word.
+  const bool filling = job_.caches && state_.position < first_position_ + epoch_steps_ &&
+                       since_first_step_.seconds() < 20 * kSecondsToJudge;
+  const double steady = state_.now.seconds - after_first_epoch_.seconds;
+  const double waited = state_.now.seconds_waited - after_first_epoch_.seconds_waited;
+  const TimeShares shares{filling || steady < kSecondsToJudge / 2 ? 0 : waited / steady,
+                          validation_seconds_ / since_first_step_.seconds(),
+                          job_.step->overhead_share()};
+  const std::string hint = slowness_hint(shares, options_);
+  if (hint.empty()) return;
+  observer_.note(hint);
+  hinted_ = true;
+}
+
 void Trainer::read_totals() {
-  state_.now.totals = job_.learner->totals();
+  state_.now.totals = job_.step->learner().totals();
   if (const double skipped = state_.now.totals.skipped_in_a_row; skipped >= kMostSkippedInARow) {
     diverged(fmt::format("the last {} steps were not finite", skipped));
   }
@@ -203,11 +233,14 @@ void Trainer::review(bool last) {
   std::optional<ValidationPoint> validation;
   bool improved = false;
   if (job_.validation_loader && (scheduled || last)) {
-    job_.classifier->prepare();
-    const Scores scores =
-        score_all(*job_.classifier, *job_.validation_loader,
-                  {.activity = "validating", .total = job_.data.validation.size()}, observer_);
-    job_.learner->prepare();
+    const Trace::Span span(trace_, "validation");
+    const Stopwatch watch;
+    job_.step->classifier().prepare();
+    const Scores scores = score_all(
+        job_.step->classifier(), *job_.validation_loader,
+        {.activity = "validating", .total = job_.data.validation.size()}, observer_, group_);
+    job_.step->learner().prepare();
+    validation_seconds_ += watch.seconds();
     validation = {state_.steps, scores.loss(), scores.top1().accuracy()};
     state_.history.validation.push_back(*validation);
     improved = note_validation(scores, scheduled);
@@ -218,7 +251,10 @@ void Trainer::review(bool last) {
                                                job_.schedule.at(state_.position - 1));
   const double skipped =
       state_.now.totals.skipped_steps - state_.at_last_review.totals.skipped_steps;
-  if (skipped > 0) {
+  if (skipped > 0 && options_.compute.precision == "fp16") {
+    observer_.note(
+        fmt::format("{} steps overflowed and were skipped, which lowers the loss scale", skipped));
+  } else if (skipped > 0) {
     observer_.warning(
         fmt::format("{} steps were not finite and were skipped; a lower --lr may help", skipped));
   }
@@ -228,8 +264,10 @@ void Trainer::review(bool last) {
 
   last = last || (options_.patience > 0 && state_.stale_validations >= options_.patience);
   if (last && !is_sound()) diverged("its last steps or outputs were not finite");
-  if (last || improved || since_save_.seconds() > save_seconds_ / kLargestSavingShare) save();
-  job_.folder->write_metrics(state_.metrics);
+  if (last || improved ||
+      group_.follow(since_save_.seconds() > save_seconds_ / kLargestSavingShare))
+    save();
+  if (job_.folder) job_.folder->write_metrics(state_.metrics);
   observer_.note(fmt::format(
       "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", epoch(), *options_.epochs,
       state_.position % epoch_steps_ != 0 ? fmt::format(" step {}", state_.steps) : "",
@@ -271,18 +309,22 @@ void Trainer::save() {
   read_totals();
   if (!is_sound()) return;
   observer_.progress({.activity = "saving a checkpoint"});
-  Snapshot snapshot = job_.learner->snapshot();
+  const Trace::Span span(trace_, "checkpoint");
+  Snapshot snapshot = job_.step->snapshot();
   for (const auto& [name, tensor] : snapshot.tensors) {
     if (!all_finite(tensor.values)) diverged(name + " is no longer finite");
   }
   if (!job_.validation_loader) state_.best = {state_.steps};
   gather_skipped();
   try {
-    job_.folder->save(job_.spec, std::move(snapshot.tensors), state_);
+    if (job_.folder) job_.folder->save(job_.spec, std::move(snapshot.tensors), state_);
   } catch (const std::runtime_error& error) {
     fail("{}\nThe last checkpoint is whole; go on from it with --resume {}", error.what(),
-         job_.folder->path().string());
+         job_.run_dir);
   }
+  snapshot = {};
+  return_freed_memory();
+  job_.step->learner().prepare();
   saved_position_ = state_.position;
   save_seconds_ = watch.seconds();
   since_save_.restart();

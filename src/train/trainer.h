@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/stopwatch.h"
+#include "report/trace.h"
 #include "train/run_display.h"
 #include "train/training_job.h"
 
@@ -24,6 +25,8 @@ class Trainer {
   void read_totals();
   void gather_skipped();
   void save();
+  void refresh_display(const std::string& status, bool running);
+  void watch_speed();
   [[noreturn]] void diverged(const std::string& sign) const;
 
   bool passed_multiple_of(std::int64_t interval) const;
@@ -37,7 +40,9 @@ class Trainer {
   RunState& state_ = job_.state;
   const std::int64_t epoch_steps_ = job_.train_loader->batches_per_epoch();
   const std::int64_t first_position_ = state_.position;
-  RunDisplay display_;
+  Group& group_ = job_.device.group();
+  std::optional<RunDisplay> display_;  // the leader's
+  Trace trace_{group_.leads() && !options_.trace.empty()};
 
   int loading_epoch_ = -1;
   bool outputs_finite_ = true;
@@ -46,6 +51,10 @@ class Trainer {
   Stopwatch since_save_;
   double save_seconds_ = 0;
   std::int64_t saved_position_ = -1;
+  const Odometer at_start_ = state_.now;
+  Odometer after_first_epoch_ = state_.now;  // which fills the cache
+  double validation_seconds_ = 0;
+  bool hinted_ = false;
 };
 
 }  // namespace flatout

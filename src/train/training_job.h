@@ -1,36 +1,28 @@
 #pragma once
 
-#include <optional>
-
-#include "flatout/train.h"
-#include "train/classifier.h"
-#include "train/rate_schedule.h"
 #include "train/run_folder.h"
+#include "train/run_plan.h"
 
 namespace flatout {
 
+// The leader's hold on the run folder, which a resumed run takes before it reads the checkpoint.
+class FolderClaim {
+ public:
+  explicit FolderClaim(const TrainOptions& options);
+
+  std::optional<RunFolder> folder;  // the leader's alone
+};
+
 // All the parts of a run, new or resumed, set up and ready for its next step. Nothing is written
 // until every option has been checked.
-class TrainingJob {
+class TrainingJob : public FolderClaim, public RunPlan {
  public:
-  TrainingJob(TrainOptions asked, Observer& observer);
+  TrainingJob(const TrainOptions& asked, Observer& observer);
 
-  TrainOptions options;  // with nothing left open
-  Device device;
-  std::optional<RunFolder> folder;
-  TrainingData data;
-  ModelSpec spec;
-  RateSchedule schedule;
-  RunState state;
-  std::optional<Learner> learner;
-  std::optional<Classifier> classifier;
+  std::string run_dir;
+  bool caches = false;  // later epochs may load faster than the first
   std::optional<Loader> train_loader;
   std::optional<Loader> validation_loader;
-
- private:
-  // Returns the size of the arena.
-  std::int64_t compile(StepRecipe recipe);
-  void open_loaders(const ImageSurvey& survey);
 };
 
 }  // namespace flatout

@@ -4,8 +4,7 @@ namespace flatout {
 namespace {
 
 // Transposes each of the [rows][columns] matrices that `values` holds.
-std::vector<float> transposed(const std::vector<float>& values, std::int64_t rows,
-                              std::int64_t columns) {
+std::vector<float> transposed(std::vector<float> values, std::int64_t rows, std::int64_t columns) {
   if (rows == 1 || columns == 1) return values;
   std::vector<float> result(values.size());
   for (std::size_t start = 0; start < values.size(); start += rows * columns) {
@@ -24,32 +23,24 @@ std::int64_t pixels_of(const Parameter& parameter) {
 
 }  // namespace
 
-void upload_tensor(const HostTensor& tensor, const Parameter& parameter, State& state) {
-  const std::vector<float> values =
-      transposed(tensor.values, parameter.type.channels(), pixels_of(parameter));
-  state.write(parameter.name, parameter.type, values.data());
-}
-
 void upload_weights(const Weights& weights, const std::vector<Parameter>& parameters,
                     State& state) {
   for (const Parameter& parameter : parameters) {
-    upload_tensor(weights.at(parameter.name), parameter, state);
+    const HostTensor& tensor = weights.at(parameter.name);
+    // The largest tensors need no copy.
+    state.write(parameter.name, parameter.type,
+                pixels_of(parameter) == 1 ? tensor.values.data()
+                                          : to_device_layout(parameter, tensor).data());
   }
 }
 
-Weights download_weights(const State& state, const std::vector<Parameter>& parameters) {
-  Weights weights;
-  for (const Parameter& parameter : parameters) {
-    std::vector<float> values(parameter.type.elements());
-    state.read(parameter.name, parameter.type, values.data());
-    weights[parameter.name] = to_file_layout(parameter, values);
-  }
-  return weights;
+std::vector<float> to_device_layout(const Parameter& parameter, const HostTensor& tensor) {
+  return transposed(tensor.values, parameter.type.channels(), pixels_of(parameter));
 }
 
-HostTensor to_file_layout(const Parameter& parameter, const std::vector<float>& values) {
+HostTensor to_file_layout(const Parameter& parameter, std::vector<float> values) {
   return {parameter.file_shape,
-          transposed(values, pixels_of(parameter), parameter.type.channels())};
+          transposed(std::move(values), pixels_of(parameter), parameter.type.channels())};
 }
 
 }  // namespace flatout

@@ -7,11 +7,10 @@
 
 namespace flatout {
 
-void upload_tensor(const HostTensor& tensor, const Parameter& parameter, State& state);
 void upload_weights(const Weights& weights, const std::vector<Parameter>& parameters, State& state);
-Weights download_weights(const State& state, const std::vector<Parameter>& parameters);
 
+std::vector<float> to_device_layout(const Parameter& parameter, const HostTensor& tensor);
 // For values shaped like the parameter on the device, such as its gradient.
-HostTensor to_file_layout(const Parameter& parameter, const std::vector<float>& values);
+HostTensor to_file_layout(const Parameter& parameter, std::vector<float> values);
 
 }  // namespace flatout

@@ -9,7 +9,7 @@
 
 #include "base/random.h"
 #include "engine/evaluate.h"
-#include "engine/op_cases.h"
+#include "engine/subject.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"

@@ -6,15 +6,18 @@
 #include <numeric>
 
 #include "base/random.h"
-#include "engine/op_cases.h"
+#include "engine/subject.h"
 #include "ops/batch_norm.h"
 #include "ops/loss.h"
 #include "ops/norm_pool.h"
 #include "passes/autodiff.h"
 #include "runtime/program.h"
+#include "selftest/op_cases.h"
 
 namespace flatout::testing {
 namespace {
+
+using namespace selftest;
 
 // Rounding of the outputs, about 1e-7 each over a hundred of them, is divided by this step.
 constexpr float kStep = 1.0F / 512;

@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "engine/evaluate.h"
-#include "engine/op_cases.h"
+#include "engine/subject.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/reference/reference_backend.h"
-#include "engine/op_cases.h"
+#include "engine/subject.h"
 
 namespace flatout::testing {
 

@@ -11,6 +11,7 @@
 #include "train/learner.h"
 #include "train/rate_schedule.h"
 #include "train/scoring.h"
+#include "train/self_test.h"
 
 namespace {
 std::atomic<std::int64_t> allocations = 0;
@@ -32,32 +33,9 @@ namespace {
 constexpr int kBatch = 6;
 constexpr int kClasses = 3;
 
-// Every kind of fusion that a ResNet has, at a size that the reference can run.
-Network small_residual_network(const Preprocessing& /*input*/, int classes) {
-  return {{"stem", ConvLayer{9, {3, 1, 1}}},
-          {"stem.bn", BatchNormLayer()},
-          {"stem.relu", ReluLayer()},
-          {"pool", MaxPoolLayer{{3, 2, 1}}},
-          {"a", ConvLayer{9, {3, 1, 1}, true}},
-          {"a.bn", BatchNormLayer()},
-          {"a.add", AddLayer(), {"a.bn", "pool"}},
-          {"a.relu", ReluLayer()},
-          {"b", ConvLayer{12, {3, 2, 1}}},
-          {"b.bn", BatchNormLayer()},
-          {"down", ConvLayer{12, {1, 2, 0}}, {"a.relu"}},
-          {"down.bn", BatchNormLayer()},
-          {"b.add", AddLayer(), {"b.bn", "down.bn"}},
-          {"b.relu", ReluLayer()},
-          {"mean", GlobalAveragePoolLayer()},
-          {"hidden", LinearLayer{7}},
-          {"hidden.relu", ReluLayer()},
-          {"fc", LinearLayer{classes}}};
-}
-
 struct Training : ::testing::Test {
   Observer silent;
-  Model model{{std::make_shared<Architecture>(Architecture{"small", small_residual_network}),
-               imagenet_preprocessing(), numbered_classes(kClasses)}};
+  Model model{{small_residual_network(), imagenet_preprocessing(), numbered_classes(kClasses)}};
   std::vector<std::uint8_t> pixels = std::vector<std::uint8_t>(kBatch * 13 * 11 * 3);
   std::vector<std::int32_t> labels{0, 1, 2, 2, 1, 0};
   std::vector<float> shares = std::vector<float>(kBatch);
@@ -75,7 +53,7 @@ struct Training : ::testing::Test {
 
   std::unique_ptr<Learner> start(Device& device, int capacity = kBatch) const {
     auto learner = std::make_unique<Learner>(
-        build_step_graph(model.spec, capacity, recipe, device.fusion()), device.backend());
+        build_step_graph(model.spec, capacity, recipe, device.target()), device.backend());
     learner->start({model.weights}, device.backend().allocate(learner->program().arena_bytes()));
     return learner;
   }
@@ -195,6 +173,37 @@ TEST_F(Training, SkipsANonFiniteStepWhole) {
   }
 }
 
+TEST_F(Training, SkipsAnOverflowWholeAndHalvesTheScale) {
+  recipe.optimizer.method = Optimize::Method::adamw;
+  Device device({.precision = "fp16"}, silent);
+  Learner learner(build_step_graph(model.spec, kBatch, recipe, device.target()), device.backend());
+  Snapshot start{model.weights};
+  start.tensors[kLossScaleName] = {{2}, {0x1p30F, 7}};
+  learner.start(start, device.backend().allocate(learner.program().arena_bytes()));
+  const Snapshot before = learner.snapshot();
+  learner.step(batch, 0.05);
+  Snapshot after = learner.snapshot();
+  EXPECT_THAT(after.tensors.extract(kLossScaleName).mapped().values,
+              ::testing::ElementsAre(0x1p29F, 0));
+  expect_near(before.tensors, after.tensors, 0);
+  EXPECT_EQ(after.totals.applied_steps, 0);
+  EXPECT_EQ(after.totals.skipped_in_a_row, 0) << "an overflow is no sign of divergence";
+  for (int step = 0; step < 20; ++step) learner.step(batch, 0.05);
+  EXPECT_GT(learner.totals().applied_steps, 0);
+}
+
+TEST_F(Training, CastsFrozenWeightsOnceAndKeepsMastersInFp32) {
+  recipe.frozen = frozen_layers(model.spec.layers(), "..mean");
+  Device device({.precision = "fp16"}, silent);
+  const Graph graph = start(device)->program().graph();
+  int prepared = 0;
+  for (const Node& node : graph.nodes)
+    prepared += node.phase == Phase::prepare && node.op->name() == "cast";
+  EXPECT_EQ(prepared, 4);
+  for (const Value& value : graph.values)
+    EXPECT_FALSE(value.storage == Storage::state && is_half(value.type.dtype));
+}
+
 TEST_F(Training, AllocatesNothingInAStep) {
   Device device({.threads = 2}, silent);
   const auto learner = start(device);
@@ -207,11 +216,11 @@ TEST_F(Training, AllocatesNothingInAStep) {
 TEST_F(Training, LeavesNoLooseElementwiseOpsInAResNet) {
   Device device({}, silent);
   const ModelSpec spec{find_built_in("resnet50"), imagenet_preprocessing(), numbered_classes(10)};
-  const std::string step = to_string(build_step_graph(spec, 2, {}, device.fusion()).forward.graph);
+  const std::string step = to_string(build_step_graph(spec, 2, {}, device.target()).forward.graph);
   for (const char* op : {"= relu ", "= add ", "= moments ", "= relu_grad "}) {
     EXPECT_EQ(step.find(op), std::string::npos) << op;
   }
-  const std::string inference = to_string(build_inference_graph(spec, 2, device.fusion()).graph);
+  const std::string inference = to_string(build_inference_graph(spec, 2, device.target()).graph);
   for (const char* op : {"= relu ", "= add ", "= batch_norm "}) {
     EXPECT_EQ(inference.find(op), std::string::npos) << op;
   }
@@ -227,9 +236,9 @@ TEST(RateSchedule, WarmsUpAndThenFollowsACosine) {
 
 TEST(Scores, CountNanAndLaterTiesAsWrong) {
   Scores scores(2);
-  scores.add(0, 0, std::vector{1.0F, 1.0F});
-  scores.add(1, 1, std::vector{1.0F, 1.0F});
-  scores.add(2, 1, std::vector<float>{0, NAN});
+  scores.add(Scores::judge(0, 0, std::vector{1.0F, 1.0F}));
+  scores.add(Scores::judge(1, 1, std::vector{1.0F, 1.0F}));
+  scores.add(Scores::judge(2, 1, std::vector<float>{0, NAN}));
   EXPECT_EQ(scores.top1().correct, 1);
   EXPECT_EQ(scores.top5().correct, 2);
   EXPECT_EQ(scores.per_class()[1].samples, 2);

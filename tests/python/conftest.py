@@ -5,6 +5,7 @@ import os
 import subprocess
 from pathlib import Path
 
+import chromium
 import numpy as np
 import pytest
 from PIL import Image
@@ -33,6 +34,14 @@ def flatout_json(*words, **options):
     return json.loads(run_flatout(*words, "--json", **options).stdout)
 
 
+def emulated_gpu(knobs=""):
+    """An environment in which the GPU is the one that tests/cuda/doubles pretend."""
+    if not (BIN.parent / "emulated").is_dir():
+        pytest.skip("this build has no CUDA module")
+    settings = {"FLATOUT_MODULES": str(BIN.parent / "emulated"), "FLATOUT_DOUBLE": knobs}
+    return os.environ | settings | {"FLATOUT_SELFTEST": "off"}
+
+
 def weights_of(run):
     return (Path(run["run_dir"]) / "last.safetensors").read_bytes()
 
@@ -49,6 +58,15 @@ def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12)
     return folder
 
 
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if chromium.PROGRAM is None:
+        pytest.skip("chromium is not installed, so pages are not tested")
+    browser = chromium.Chromium(tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
 @pytest.fixture
 def data(tmp_path):
     return make_classes(tmp_path / "colours")
@@ -60,4 +78,6 @@ def scratch_home(tmp_path, monkeypatch):
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
     monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    # The tests expect the CPU, also on a machine that has a GPU.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.chdir(tmp_path)

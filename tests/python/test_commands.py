@@ -150,7 +150,7 @@ def test_a_run_is_never_overwritten(data):
         ("train colours --resume nowhere", "not a run folder"),
         ("train colours --model nothing.toml", "nothing.toml"),
         ("train colours --model alexnet --img-size 20", "--img-size"),
-        ("train colours --device cuda", "no CUDA back end"),
+        ("train colours --device cuda", "no GPU can be used"),
         ("train colours --out colours/run", "inside the data"),
         ("train colours --model resnet50 --img-size 8000 -b 48", "--batch-size"),
         ("train --config colours/red/0.png", "0.png"),

@@ -27,15 +27,6 @@ HOSTILE_NAMES = {
 }
 
 
-@pytest.fixture(scope="module")
-def browser(tmp_path_factory):
-    if chromium.PROGRAM is None:
-        pytest.skip("chromium is not installed, so the report's page is not tested")
-    browser = chromium.Chromium(tmp_path_factory.mktemp("profile"))
-    yield browser
-    browser.close()
-
-
 @pytest.fixture
 def page(browser):
     """Fails the test if its last page complained, or asked for anything but itself."""

@@ -73,7 +73,7 @@ void probe(const std::vector<std::string>& words) {
   const RateSchedule schedule = resolve_schedule(options, size);
   recipe.accumulates = options.micro_batch.has_value();
   StepGraph graph =
-      build_step_graph(model.spec, options.micro_batch.value_or(size), recipe, device.fusion());
+      build_step_graph(model.spec, options.micro_batch.value_or(size), recipe, device.target());
   for (const ValueId value : graph.gradients)
     graph.forward.graph.values[value].storage = Storage::output;
   Learner learner(graph, device.backend());

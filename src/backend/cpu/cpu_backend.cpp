@@ -2,17 +2,52 @@
 
 #include <fmt/core.h>
 
+#include "backend/cpu/bf16_module.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/simd/convert.h"
 #include "backend/cpu/simd/rows.h"
 #include "backend/host/host_backend.h"
 #include "base/machine.h"
+#include "base/modules.h"
+#include "ops/conv.h"
 
 namespace flatout {
 namespace {
 
+cpu::MakeBf16Convolution bf16_convolutions() {
+  static const cpu::MakeBf16Convolution kMake = []() -> cpu::MakeBf16Convolution {
+    try {
+      return load_module<cpu::Bf16Entry>("onednn")();
+    } catch (const Unavailable&) {
+      return nullptr;
+    }
+  }();
+  return kMake;
+}
+
+enum class Bf16Fit { none, plain, fused };
+
+Bf16Fit bf16_fit(const Signature& node) {
+  const auto fit = [&](const auto& op, bool fused) {
+    const bool suits = node.outputs[0].dtype == DType::bf16 && op.groups == 1 &&
+                       op.window.padding < op.window.size && bf16_convolutions() != nullptr;
+    if (!suits) return Bf16Fit::none;
+    return fused ? Bf16Fit::fused : Bf16Fit::plain;
+  };
+  if (const auto* op = dynamic_cast<const Conv*>(&node.op)) {
+    return fit(
+        *op, op->moments || op->activation != Activation::none || node.inputs.has(Conv::kResidual));
+  }
+  if (const auto* op = dynamic_cast<const ConvDataGrad*>(&node.op)) {
+    return fit(*op, node.inputs.size() > ConvDataGrad::kResidual);
+  }
+  const auto* op = dynamic_cast<const ConvWeightGrad*>(&node.op);
+  return op != nullptr ? fit(*op, false) : Bf16Fit::none;
+}
+
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(ThreadPool& pool) : workers_(pool) {
+  explicit CpuBackend(ThreadPool& pool) : pool_(pool), workers_(pool) {
     cpu::add_conv_kernels(kernels(), workers_);
     cpu::add_linear_kernels(kernels(), workers_);
     cpu::add_batch_norm_kernels(kernels(), workers_);
@@ -29,7 +64,39 @@ class CpuBackend final : public HostBackend {
                        workers_.count(), workers_.count() == 1 ? "" : "s");
   }
 
+  std::string use_precision(Precision precision) override {
+    if (precision != Precision::bf16 || bf16_convolutions() == nullptr) {
+      return HostBackend::use_precision(precision);
+    }
+    return "bf16 convolutions run through oneDNN, but the other ops convert to fp32 and back; "
+           "`flatout bench --precision fp32,bf16` shows which is faster here";
+  }
+
+  std::optional<std::string> objection(const Signature& node) const override {
+    if (bf16_fit(node) == Bf16Fit::fused) return "its bf16 convolutions are not fused";
+    return HostBackend::objection(node);
+  }
+
+  Kernel prepare(const Signature& node) override {
+    return bf16_fit(node) == Bf16Fit::plain ? bf16_convolutions()(node, pool_)
+                                            : HostBackend::prepare(node);
+  }
+
  private:
+  void convert(const void* from, DType from_type, void* to, DType to_type,
+               std::int64_t count) override {
+    workers_.run_ranges(count, 1, [&](Range range) {
+      if (to_type == DType::f32) {
+        cpu::widen(static_cast<const std::uint16_t*>(from) + range.begin, from_type == DType::f16,
+                   range.size(), static_cast<float*>(to) + range.begin);
+      } else {
+        cpu::narrow(static_cast<const float*>(from) + range.begin, to_type == DType::f16,
+                    range.size(), static_cast<std::uint16_t*>(to) + range.begin);
+      }
+    });
+  }
+
+  ThreadPool& pool_;
   cpu::Workers workers_;
 };
 

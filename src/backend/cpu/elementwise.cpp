@@ -63,7 +63,8 @@ Kernel dropout(const Dropout& op, const Signature& node, Workers workers) {
       const DropoutMask mask(op.rate, op.stream, args.step->random_key);
       const float* x = args.in(0);
       float* y = args.out(0);
-      for (std::int64_t i = range.begin; i < range.end; ++i) y[i] = x[i] * mask.factor(i);
+      const std::int64_t first = args.step->first_row * length;
+      for (std::int64_t i = range.begin; i < range.end; ++i) y[i] = x[i] * mask.factor(first + i);
     });
   };
   return {enqueue, 0, {{0, 0}}};

@@ -159,14 +159,16 @@ Kernel data_grad(const LinearDataGrad& /*op*/, const Signature& node, Workers wo
   return {enqueue, scratch.bytes()};
 }
 
-Kernel weight_grad(const LinearWeightGrad& /*op*/, const Signature& node, Workers workers) {
+Kernel weight_grad(const LinearWeightGrad& op, const Signature& node, Workers workers) {
+  const std::int64_t rows = node.inputs[LinearWeightGrad::kX].shape[0];
   const std::int64_t features = node.outputs[0].sample_elements();
   const std::int64_t outputs = node.outputs[0].shape[0];
   ScratchLayout scratch;
   const BlockedProduct product(scratch, workers);
   const auto enqueue = [=](const KernelArgs& args) {
-    product.run(args, {args.in(LinearWeightGrad::kDy), 1, outputs, args.in(LinearWeightGrad::kX),
-                       features, args.out(0), features, outputs, features, args.step->samples});
+    product.run(
+        args, {args.in(LinearWeightGrad::kDy), 1, outputs, args.in(LinearWeightGrad::kX), features,
+               args.out(0), features, outputs, features, op.every_row ? rows : args.step->samples});
   };
   return {enqueue, scratch.bytes()};
 }

@@ -93,21 +93,23 @@ AdamConstants adam_constants(const Optimize& op, double step) {
 
 Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
   const std::vector<Piece> pieces =
-      pieces_of(node, Optimize::kFirstTensor, Optimize::kTensorInputs);
+      pieces_of(node, Optimize::position(0, Optimize::kGradient), Optimize::kTensorInputs);
   return {[=](const KernelArgs& args) {
     if (*args.in<std::int32_t>(Optimize::kFinite) == 0) return;
     const AdamConstants adam =
         adam_constants(op, args.in<Totals>(Optimize::kTotals)->applied_steps);
+    const float factor = gradient_factor(op.largest_norm, args.in(Optimize::kNorm),
+                                         args.in<LossScale>(Optimize::kLossScale));
     workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
-      const Piece& piece = pieces[task];
+      const Piece piece{pieces[task].position - Optimize::kGradient, pieces[task].elements};
       const int tensor = (piece.position - Optimize::kFirstTensor) / Optimize::kTensorInputs;
-      UpdateRun run{.weight = piece.in(args, Optimize::kWeight),
+      UpdateRun run{.weight = piece.in(args, Optimize::kWeight) + op.first_element[tensor],
                     .gradient = piece.in(args, Optimize::kGradient),
                     .velocity = piece.in(args, Optimize::kVelocity),
                     .count = piece.elements.size(),
                     .rate = args.step->learning_rate * op.rate_factor[tensor],
                     .weight_decay = op.weight_decay[tensor],
-                    .gradient_factor = op.clip_factor(args.in(Optimize::kNorm))};
+                    .gradient_factor = factor};
       if (op.has_squares()) {
         run.squares = piece.in(args, Optimize::kSquares);
         adam_update(run, adam);

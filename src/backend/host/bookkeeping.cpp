@@ -9,18 +9,15 @@ namespace flatout {
 namespace {
 
 void tally(const Tally& /*op*/, const Call& call) {
-  Totals& totals = *call.args.state<Totals>(Tally::kTotals);
-  if (*call.args.in<std::int32_t>(Tally::kFinite) == 0) {
-    ++totals.skipped_steps;
-    ++totals.skipped_in_a_row;
-    return;
-  }
-  const auto samples = static_cast<double>(call.samples());
-  totals.loss += *call.args.in(Tally::kLoss)*samples;
-  totals.correct += std::round(*call.args.in(Tally::kTop1)*samples);
-  totals.samples += samples;
-  ++totals.applied_steps;
-  totals.skipped_in_a_row = 0;
+  const KernelArgs& args = call.args;
+  args.state<Totals>(Tally::kTotals)
+      ->count(*args.in<std::int32_t>(Tally::kFinite) != 0, *args.in(Tally::kLoss),
+              *args.in(Tally::kTop1), args.step->samples, args.in<LossScale>(Tally::kLossScale));
+}
+
+void adjust_loss_scale(const AdjustLossScale& /*op*/, const Call& call) {
+  call.args.state<LossScale>(AdjustLossScale::kLossScale)
+      ->adjust(*call.args.in<std::int32_t>(AdjustLossScale::kFinite) != 0);
 }
 
 void track_moments(const TrackMoments& op, const Call& call) {
@@ -29,7 +26,8 @@ void track_moments(const TrackMoments& op, const Call& call) {
   const int parts = call.args.step->parts;
   const double momentum = 1 - std::pow(1.0 - op.momentum, parts);
   for (int layer = 0; layer < std::ssize(op.sample_pixels); ++layer) {
-    const auto count = static_cast<double>(op.sample_pixels[layer] * call.samples()) / parts;
+    const auto count =
+        static_cast<double>(op.sample_pixels[layer] * call.samples()) / (parts * op.replicas);
     if (count < 2) continue;  // one value says nothing about a variance
     const auto blend = [&](Track::LayerInput running, Track::LayerInput batch, double factor) {
       float* kept = call.args.state(Track::position(layer, running));
@@ -65,6 +63,7 @@ void fold_batch_norm(const FoldBatchNorm& op, const Call& call) {
 
 void add_bookkeeping_kernels(KernelTable& table) {
   add_plain_kernel(table, tally);
+  add_plain_kernel(table, adjust_loss_scale);
   add_plain_kernel(table, track_moments);
   add_plain_kernel(table, fold_batch_norm);
 }

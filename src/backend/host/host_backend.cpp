@@ -6,10 +6,13 @@
 #include <cstring>
 
 #include "backend/host/plain_kernel.h"
+#include "backend/host/widening.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/machine.h"
+#include "base/stopwatch.h"
 #include "base/text.h"
+#include "ops/elementwise.h"
 
 namespace flatout {
 namespace {
@@ -26,36 +29,57 @@ class LaunchLoop final : public Executable {
   std::vector<Launch> launches_;
 };
 
-bool is_reduced_precision(DType dtype) {
-  return dtype == DType::f16 || dtype == DType::bf16 || dtype == DType::i8;
-}
-
 }  // namespace
 
 HostBackend::HostBackend() {
   add_loss_kernels(kernels_);
   add_bookkeeping_kernels(kernels_);
+  add_exchange_kernels(kernels_);
+  kernels_.add<Cast>([this](const Cast& op, const Signature& node) {
+    return Kernel{[this, from = node.inputs[0], to = op.dtype](const KernelArgs& args) {
+      convert(args.inputs[0], from.dtype, args.outputs[0], to, from.elements());
+    }};
+  });
 }
 
 std::int64_t HostBackend::memory_bytes() const { return machine_limits().memory_bytes; }
 
+// One core's. More cores raise both rates, and hardly change what is chosen from them.
+NominalRates HostBackend::nominal_rates() const { return {6e10, 6e9, 5e-6}; }
+
+std::vector<Precision> HostBackend::precisions() const {
+  return {Precision::fp32, Precision::bf16, Precision::fp16};
+}
+
+std::string HostBackend::use_precision(Precision precision) {
+  if (precision == Precision::fp32) return "";
+  return fmt::format("{} computes with true rounding here, but is not faster than fp32",
+                     name_of(precision));
+}
+
 std::optional<std::string> HostBackend::objection(const Signature& node) const {
   if (!kernels_.has(node.op)) return "it has no kernel for this op";
-  for (int position = 0; position < node.inputs.size(); ++position) {
-    if (node.inputs.has(position) && is_reduced_precision(node.inputs[position].dtype)) {
-      return "it computes in fp32 only, but an input is " + to_string(node.inputs[position]);
-    }
-  }
   return std::nullopt;
 }
 
-Kernel HostBackend::prepare(const Signature& node) { return kernels_.prepare(node); }
+Kernel HostBackend::prepare(const Signature& node) {
+  if (!has_half_floats(node) || dynamic_cast<const Cast*>(&node.op) != nullptr) {
+    return kernels_.prepare(node);
+  }
+  return with_rounding(node, kernels_.prepare(widened(node)),
+                       [this](auto... arguments) { convert(arguments...); });
+}
+
+void HostBackend::convert(const void* from, DType from_type, void* to, DType to_type,
+                          std::int64_t count) {
+  convert_plainly(from, from_type, to, to_type, count);
+}
 
 std::unique_ptr<Executable> HostBackend::link(std::vector<Launch> launches) {
   return std::make_unique<LaunchLoop>(std::move(launches));
 }
 
-Buffer HostBackend::allocate(std::int64_t bytes) {
+DeviceBuffer HostBackend::allocate(std::int64_t bytes) {
   // Huge pages need aligned addresses. They spare the kernels most TLB misses and page faults.
   constexpr std::int64_t kHugePage = 2 << 20;
   const bool huge = bytes >= kHugePage / 4;
@@ -74,12 +98,30 @@ Buffer HostBackend::allocate(std::int64_t bytes) {
   return {static_cast<std::byte*>(start), [=](std::byte* /*start*/) { munmap(mapped, length); }};
 }
 
+void HostBackend::lend(const DeviceBuffer& buffer, std::int64_t bytes) {
+  madvise(buffer.get(), bytes, MADV_DONTNEED);
+}
+
 void HostBackend::upload(void* device, const void* host, std::int64_t bytes) {
-  std::memcpy(device, host, bytes);
+  copy(device, host, bytes);
 }
 
 void HostBackend::download(void* host, const void* device, std::int64_t bytes) {
-  std::memcpy(host, device, bytes);
+  copy(host, device, bytes);
+}
+
+void HostBackend::copy(void* device, const void* other, std::int64_t bytes) {
+  if (bytes > 0) std::memcpy(device, other, bytes);
+}
+
+double HostBackend::time(const std::function<void()>& work) {
+  const Stopwatch watch;
+  work();
+  return watch.seconds();
+}
+
+std::unique_ptr<Communicator> HostBackend::connect(Group& group) {
+  return make_direct_communicator(group);
 }
 
 }  // namespace flatout

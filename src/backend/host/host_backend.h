@@ -9,13 +9,21 @@ namespace flatout {
 class HostBackend : public Backend {
  public:
   std::int64_t memory_bytes() const override;
+  bool is_host() const override { return true; }
+  NominalRates nominal_rates() const override;
+  std::vector<Precision> precisions() const override;
+  std::string use_precision(Precision precision) override;
   std::optional<std::string> objection(const Signature& node) const override;
   Kernel prepare(const Signature& node) override;
   std::unique_ptr<Executable> link(std::vector<Launch> launches) override;
-  Buffer allocate(std::int64_t bytes) override;
+  DeviceBuffer allocate(std::int64_t bytes) override;
+  void lend(const DeviceBuffer& buffer, std::int64_t bytes) override;
   void upload(void* device, const void* host, std::int64_t bytes) override;
   void download(void* host, const void* device, std::int64_t bytes) override;
+  void copy(void* device, const void* other, std::int64_t bytes) override;
   void synchronize() override {}
+  double time(const std::function<void()>& work) override;
+  std::unique_ptr<Communicator> connect(Group& group) override;
 
  protected:
   // Starts with the kernels of ops too small to be worth tuning.
@@ -23,6 +31,9 @@ class HostBackend : public Backend {
   KernelTable& kernels() { return kernels_; }
 
  private:
+  virtual void convert(const void* from, DType from_type, void* to, DType to_type,
+                       std::int64_t count);
+
   KernelTable kernels_;
 };
 

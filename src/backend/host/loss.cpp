@@ -5,6 +5,7 @@
 #include <span>
 
 #include "backend/host/plain_kernel.h"
+#include "ops/progress_state.h"
 
 namespace flatout {
 namespace {
@@ -62,13 +63,15 @@ void cross_entropy(const CrossEntropy& op, const Call& call) {
 
 void cross_entropy_grad(const CrossEntropyGrad& op, const Call& call) {
   float* gradient = call.args.out(0);
+  const auto* scale = call.args.in<LossScale>(CrossEntropy::kLossScale);
+  const double factor = double{call.args.step->rank_share} * (scale != nullptr ? scale->scale : 1);
   for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
     const Row row(call, sample, op.terms);
     double whole = 0;
     for (std::int64_t index = 0; index < row.classes(); ++index) whole += row.target(index);
     for (std::int64_t index = 0; index < row.classes(); ++index) {
       const double excess = whole * std::exp(row.log_probability(index)) - row.target(index);
-      *gradient++ = static_cast<float>(excess / call.samples());
+      *gradient++ = static_cast<float>(excess * factor / call.samples());
     }
   }
 }

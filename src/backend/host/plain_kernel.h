@@ -23,6 +23,7 @@ void add_plain_kernel(KernelTable& table, void (*run)(const OpType&, const Call&
 }
 
 void add_loss_kernels(KernelTable& table);
+void add_exchange_kernels(KernelTable& table);
 void add_bookkeeping_kernels(KernelTable& table);
 
 }  // namespace flatout

@@ -38,7 +38,8 @@ void add(const Add& /*op*/, const Call& call) {
 
 void dropout(const Dropout& op, const Call& call) {
   const DropoutMask mask(op.rate, op.stream, call.args.step->random_key);
-  fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] * mask.factor(i); });
+  const std::int64_t first = call.args.step->first_row * call.inputs[0].sample_elements();
+  fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] * mask.factor(first + i); });
 }
 
 void channel_sum(const ChannelSum& /*op*/, const Call& call) {

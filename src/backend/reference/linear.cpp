@@ -37,14 +37,15 @@ void linear_data_grad(const LinearDataGrad& /*op*/, const Call& call) {
   }
 }
 
-void linear_weight_grad(const LinearWeightGrad& /*op*/, const Call& call) {
+void linear_weight_grad(const LinearWeightGrad& op, const Call& call) {
+  const std::int64_t rows = op.every_row ? call.inputs[0].shape[0] : call.samples();
   const std::int64_t features = call.outputs[0].sample_elements();
   const std::int64_t outputs = call.outputs[0].shape[0];
   for (std::int64_t o = 0; o < outputs; ++o) {
     for (std::int64_t f = 0; f < features; ++f) {
       call.args.out(0)[o * features + f] =
           static_cast<float>(dot(call.args.in(LinearWeightGrad::kDy) + o, outputs,
-                                 call.args.in(LinearWeightGrad::kX) + f, features, call.samples()));
+                                 call.args.in(LinearWeightGrad::kX) + f, features, rows));
     }
   }
 }

@@ -55,17 +55,19 @@ void optimize(const Optimize& op, const Call& call) {
   const KernelArgs& args = call.args;
   if (*args.in<std::int32_t>(Optimize::kFinite) == 0) return;
   const double step = args.in<Totals>(Optimize::kTotals)->applied_steps;
-  const double clip = op.clip_factor(args.in(Optimize::kNorm));
+  const double clip = gradient_factor(op.largest_norm, args.in(Optimize::kNorm),
+                                      args.in<LossScale>(Optimize::kLossScale));
   const bool decoupled = op.method == Optimize::Method::adamw;
   for (int tensor = 0; tensor < op.tensors(); ++tensor) {
-    float* weight = args.state(Optimize::position(tensor, Optimize::kWeight));
+    float* weight =
+        args.state(Optimize::position(tensor, Optimize::kWeight)) + op.first_element[tensor];
     const float* gradient = args.in(Optimize::position(tensor, Optimize::kGradient));
     float* velocity = args.state(Optimize::position(tensor, Optimize::kVelocity));
     float* squares = args.state(Optimize::position(tensor, Optimize::kSquares));
     const double rate = double{args.step->learning_rate} * op.rate_factor[tensor];
     const double decay = op.weight_decay[tensor];
     const std::int64_t count =
-        call.inputs[Optimize::position(tensor, Optimize::kWeight)].elements();
+        call.inputs[Optimize::position(tensor, Optimize::kGradient)].elements();
     for (std::int64_t i = 0; i < count; ++i) {
       const double shrink = decay * weight[i];
       const double g = clip * gradient[i] + (decoupled ? 0 : shrink);

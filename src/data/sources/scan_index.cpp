@@ -19,15 +19,9 @@ constexpr std::string_view kSignature = "flatout scan index 1";
 
 // Empty if the user has no cache folder.
 fs::path index_path(const fs::path& root) {
-  fs::path cache;
-  if (const char* xdg = std::getenv("XDG_CACHE_HOME"); xdg != nullptr && xdg[0] == '/') {
-    cache = xdg;
-  } else if (const char* home = std::getenv("HOME"); home != nullptr && home[0] == '/') {
-    cache = fs::path(home) / ".cache";
-  } else {
-    return {};
-  }
-  return cache / "flatout" / "scans" /
+  const fs::path cache = cache_folder();
+  if (cache.empty()) return {};
+  return cache / "scans" /
          fmt::format("{:016x}.index", checksum(as_bytes(fs::canonical(root).native())));
 }
 

@@ -128,13 +128,21 @@ double swap_patch(const Canvas& first, const Canvas& second, double share, Rando
 
 }  // namespace
 
+Displacement draw_displacement(const Augmentation& augmentation, Random& random) {
+  Displacement drawn;
+  if (const int pad = augmentation.pad; pad > 0) {
+    drawn.down = pick(random, -pad, pad);
+    drawn.right = pick(random, -pad, pad);
+  }
+  drawn.flip = random.chance(augmentation.vflip);
+  return drawn;
+}
+
 void augment_image(const Augmentation& augmentation, const Canvas& image, Random& random,
                    Buffer& scratch) {
-  if (const int pad = augmentation.pad; pad > 0) {
-    const int down = pick(random, -pad, pad);
-    shift(image, down, pick(random, -pad, pad), scratch);
-  }
-  if (random.chance(augmentation.vflip)) flip_top_bottom(image);
+  const Displacement moved = draw_displacement(augmentation, random);
+  if (augmentation.pad > 0) shift(image, moved.down, moved.right, scratch);
+  if (moved.flip) flip_top_bottom(image);
   if (augmentation.rotate > 0) rotate(image, augmentation.rotate * random.uniform(-1, 1), scratch);
   if (augmentation.color_jitter > 0) jitter_colours(image, augmentation.color_jitter, random);
   if (augmentation.trivial_augment) trivial_augment(image, random, scratch);

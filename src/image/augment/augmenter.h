@@ -19,7 +19,18 @@ struct Augmentation {
   double cutmix = 0;
 
   bool mixes() const { return mixup > 0 || cutmix > 0; }
+  bool only_moves_pixels() const {
+    return rotate == 0 && color_jitter == 0 && !trivial_augment && erase == 0 && !mixes();
+  }
 };
+
+// The first of what augment_image does, which a device can do instead.
+struct Displacement {
+  int down = 0;
+  int right = 0;
+  bool flip = false;
+};
+Displacement draw_displacement(const Augmentation& augmentation, Random& random);
 
 // Applies, in place, what follows the crop and the left-right flip and concerns one image.
 void augment_image(const Augmentation& augmentation, const Canvas& image, Random& random,

@@ -153,6 +153,12 @@ ImageSize JpegReader::size() const {
 
 Orientation JpegReader::orientation() const { return state_->orientation; }
 
+bool JpegReader::is_baseline() const {
+  const jpeg_decompress_struct& info = state_->info;
+  return !info.progressive_mode && !info.arith_code &&
+         (info.jpeg_color_space == JCS_YCbCr || info.jpeg_color_space == JCS_GRAYSCALE);
+}
+
 ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   State& state = *state_;
   jpeg_decompress_struct& info = state.info;

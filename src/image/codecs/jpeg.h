@@ -17,6 +17,8 @@ class JpegReader {
   void open(Bytes file);
   ImageSize size() const;
   Orientation orientation() const;
+  // Sequential, Huffman-coded, and grey or YCbCr: what every decoder reads alike.
+  bool is_baseline() const;
 
   // Decodes `part` of the image as it is when `reduction` (1, 2, 4 or 8) times smaller, with its
   // size rounded up.

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "engine/op_cases.h"
+#include "selftest/op_cases.h"
 
 // What the files that list op cases share.
 
-namespace flatout::testing {
+namespace flatout::selftest {
 
 inline CaseInput batch_of(const Shape& shape, double low = -1, double high = 1,
                           DType dtype = DType::f32) {
@@ -24,9 +24,11 @@ class Cases {
   void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
            std::vector<int> differentiable = {}) {
     list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
-                     std::move(inputs), std::move(differentiable)});
+                     std::move(inputs), std::move(differentiable), always_fp32});
   }
   const std::vector<OpCase>& list() const { return list_; }
+
+  bool always_fp32 = false;  // of the cases added from now on
 
  private:
   std::vector<OpCase> list_;
@@ -34,4 +36,4 @@ class Cases {
 
 void add_loss_and_update_cases(Cases& cases);
 
-}  // namespace flatout::testing
+}  // namespace flatout::selftest

@@ -1,23 +1,25 @@
-#include "engine/op_cases.h"
+#include "selftest/op_cases.h"
 
 #include <fmt/core.h>
 
 #include <cstring>
 
+#include "base/half.h"
 #include "base/random.h"
-#include "engine/case_list.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"
+#include "ops/exchange.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/local_response_norm.h"
 #include "ops/lstm.h"
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
+#include "selftest/case_list.h"
 
-namespace flatout::testing {
+namespace flatout::selftest {
 namespace {
 
 constexpr float kEpsilon = 1e-5F;
@@ -102,6 +104,9 @@ void add_linears(Cases& cases) {
     cases.add(LinearDataGrad(), name, {batch_of({x[0], outputs}), fixed(weight)});
     cases.add(LinearWeightGrad(), name, {batch_of(x), batch_of({x[0], outputs})});
   }
+  LinearWeightGrad gathered;
+  gathered.every_row = true;
+  cases.add(gathered, "of every row", {fixed({6, 9}), fixed({6, 5})});
 }
 
 void add_rowwise(Cases& cases, const Shape& x) {
@@ -184,13 +189,15 @@ void add_pools(Cases& cases) {
 }
 
 void add_layouts(Cases& cases) {
-  for (const Shape& x : {Shape{3, 5, 7, 9}, Shape{4, 21}}) {
+  for (const Shape& x : {Shape{3, 5, 7, 9}, Shape{4, 21}, Shape{2, 3, 2, 24}}) {
     const std::string name = to_string(x);
     const TensorType type{DType::f32, x};
     const auto part = [&](std::int64_t channels) {
       return batch_of(type.with_channels(channels).shape);
     };
     cases.add(Concat(), name, {batch_of(x), part(1), part(35)}, {0, 1, 2});
+    cases.add(Concat(), name + ", twice", {batch_of(x), batch_of(x)});
+    cases.add(PadRows(), name, {batch_of(x)});
     cases.add(Concat(), name + ", alone", {batch_of(x)}, {0});
     cases.add(ChannelSlice({2, x.back() - 1}), name, {batch_of(x)});
     cases.add(Flatten(), name, {batch_of(x)}, {0});
@@ -221,8 +228,7 @@ void add_lstms(Cases& cases) {
 }
 
 template <class T>
-void put(std::byte* bytes, std::int64_t index, double value) {
-  const auto typed = static_cast<T>(value);
+void put(std::byte* bytes, std::int64_t index, T typed) {
   std::memcpy(bytes + index * sizeof typed, &typed, sizeof typed);
 }
 
@@ -234,15 +240,26 @@ const std::vector<OpCase>& op_cases() {
     add_convs(cases);
     add_grouped_convs(cases);
     add_linears(cases);
-    for (const Shape& x : {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}}) {
+    for (const Shape& x :
+         {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}, Shape{2, 5, 3, 264}}) {
       add_rowwise(cases, x);
     }
     add_pools(cases);
     add_layouts(cases);
     add_lstms(cases);
-    add_loss_and_update_cases(cases);
     cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "rgb",
               {batch_of({3, 50, 41, 3}, 0, 256, DType::u8)});
+    cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "whole vectors",
+              {batch_of({2, 4, 6, 3}, 0, 256, DType::u8)});
+    cases.always_fp32 = true;
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      for (const Shape& shape : {Shape{3, 37}, Shape{3, 40}}) {
+        const std::string name = to_string(TensorType{dtype, shape});
+        cases.add(Cast(dtype), "to " + name, {fixed(shape)});
+        cases.add(Cast(DType::f32), "from " + name, {fixed(shape, -1, 1, dtype)});
+      }
+    }
+    add_loss_and_update_cases(cases);
     cases.add(FoldBatchNorm(kEpsilon), "with a bias",
               {fixed({5, 3, 3, 2}), fixed({5}), variances(5), fixed({5}), fixed({5}), fixed({5})});
     return cases;
@@ -256,6 +273,20 @@ Signature OpCase::signature() const {
   for (const CaseInput& input : inputs) types.push_back(input.type);
   const Operands operands(types);
   return {*op, operands, op->infer(operands)};
+}
+
+std::optional<OpCase> OpCase::narrowed(DType dtype) const {
+  if (always_fp32) return std::nullopt;
+  OpCase test = *this;
+  for (CaseInput& input : test.inputs) {
+    if (input.type && follows_precision(*input.type)) input.type->dtype = dtype;
+  }
+  if (const auto* normalize = dynamic_cast<const Normalize*>(op.get())) {
+    const auto changed = std::make_shared<Normalize>(*normalize);
+    changed->dtype = dtype;
+    test.op = changed;
+  }
+  return test;
 }
 
 int OpCase::batch() const {
@@ -275,12 +306,15 @@ Bytes OpCase::values(int position, int samples) const {
   for (std::int64_t i = 0; i < count; ++i) {
     const double value =
         input.low == input.high ? input.low : random.uniform(input.low, input.high);
-    if (type.dtype == DType::f32) put<float>(data, i, value);
-    if (type.dtype == DType::f64) put<double>(data, i, value);
-    if (type.dtype == DType::i32) put<std::int32_t>(data, i, value);
-    if (type.dtype == DType::u8) put<std::uint8_t>(data, i, value);
+    const auto single = static_cast<float>(value);
+    if (type.dtype == DType::f32) put(data, i, single);
+    if (type.dtype == DType::f16) put(data, i, Float16::nearest(single));
+    if (type.dtype == DType::bf16) put(data, i, BFloat16::nearest(single));
+    if (type.dtype == DType::f64) put(data, i, value);
+    if (type.dtype == DType::i32) put(data, i, static_cast<std::int32_t>(value));
+    if (type.dtype == DType::u8) put(data, i, static_cast<std::uint8_t>(value));
   }
   return bytes;
 }
 
-}  // namespace flatout::testing
+}  // namespace flatout::selftest

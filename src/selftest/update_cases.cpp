@@ -1,11 +1,14 @@
 #include <cmath>
 
-#include "engine/case_list.h"
+#include "ops/exchange.h"
 #include "ops/loss.h"
 #include "ops/update.h"
+#include "selftest/case_list.h"
 
-namespace flatout::testing {
+namespace flatout::selftest {
 namespace {
+
+CaseInput loss_scale(double both) { return fixed(LossScale::type().shape, both, both); }
 
 void add_losses(Cases& cases) {
   const CaseInput labels = batch_of({5}, 0, 7, DType::i32);
@@ -17,6 +20,23 @@ void add_losses(Cases& cases) {
   const LossTerms weighted{0.1F, {1, 0, 2, 0.5F, 3, 1, 1}, 0.3F};
   cases.add(CrossEntropy(weighted), "weighted", inputs, {0});
   cases.add(CrossEntropyGrad(weighted), "weighted", inputs);
+  std::vector scaled = inputs;
+  scaled.push_back(loss_scale(1024));
+  cases.add(CrossEntropyGrad({0}), "scaled", scaled);
+  const CaseInput few = batch_of({3}, 0, 1000, DType::i32);
+  cases.add(CrossEntropy({0.1F}), "many classes",
+            {batch_of({3, 1000}, -4, 4), few, few, batch_of({3}, 0, 1)});
+}
+
+void add_exchanges(Cases& cases) {
+  const CaseInput small = fixed({3});
+  const CaseInput large = fixed({3, 7001});
+  for (const bool weighted : {false, true}) {
+    const std::string name = weighted ? "weighted" : "plain";
+    cases.add(Bundle(weighted), name, {small, large});
+    cases.add(Unbundle({*small.type, *large.type}, weighted), name, {fixed({3 + 3 * 7001})});
+  }
+  cases.add(MergeMoments(), "of three", {fixed({3 * 2 * 5}, 0, 1), fixed({3}, 0, 1)});
 }
 
 void add_updates(Cases& cases) {
@@ -31,6 +51,10 @@ void add_updates(Cases& cases) {
     const CaseInput flag = fixed({1}, finite, finite, DType::i32);
     const CaseInput totals = fixed(Totals::type().shape, 3, 3, DType::f64);
     cases.add(Tally(), name, {flag, totals, fixed({1}), fixed({1}, 1, 1)});
+    cases.add(Tally(), name + ", scaled",
+              {flag, totals, fixed({1}), fixed({1}, 1, 1), loss_scale(8)});
+    cases.add(AdjustLossScale(), name, {flag, loss_scale(8)});
+    cases.add(AdjustLossScale(), name + ", due to double", {flag, loss_scale(1999)});
     cases.add(Average(0.9), name,
               {flag, totals, fixed({3}), fixed({3}), fixed(large), fixed(large)});
     TrackMoments track;
@@ -41,8 +65,9 @@ void add_updates(Cases& cases) {
       optimize.method = static_cast<Optimize::Method>(method);
       optimize.weight_decay = {0.1F, 0};
       optimize.rate_factor = {1, 3};
+      optimize.first_element = {0, 0};
       optimize.largest_norm = 2;
-      std::vector inputs{flag, totals, CaseInput()};
+      std::vector inputs{flag, totals, CaseInput(), CaseInput()};
       for (const Shape& shape : {Shape{3}, large}) {
         inputs.insert(inputs.end(), {fixed(shape), fixed(shape), fixed(shape),
                                      optimize.has_squares() ? fixed(shape, 0.1, 1) : CaseInput()});
@@ -50,6 +75,10 @@ void add_updates(Cases& cases) {
       cases.add(optimize, optimize.attributes() + ", " + name, inputs);
       inputs[Optimize::kNorm] = fixed({1}, 5, 5);
       cases.add(optimize, optimize.attributes() + ", clipped, " + name, inputs);
+      inputs[Optimize::kLossScale] = loss_scale(2);
+      inputs[Optimize::position(1, Optimize::kWeight)] = fixed({4, 7001});
+      optimize.first_element = {0, 5};
+      cases.add(optimize, optimize.attributes() + ", scaled, in part, " + name, inputs);
     }
   }
 }
@@ -58,7 +87,8 @@ void add_updates(Cases& cases) {
 
 void add_loss_and_update_cases(Cases& cases) {
   add_losses(cases);
+  add_exchanges(cases);
   add_updates(cases);
 }
 
-}  // namespace flatout::testing
+}  // namespace flatout::selftest

@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "backend/backend.h"
-#include "base/thread_pool.h"
 
-namespace flatout::testing {
+namespace flatout::selftest {
 
 using Bytes = std::vector<std::byte>;
 
@@ -25,35 +24,16 @@ struct OpCase {
   std::shared_ptr<const Op> op;
   std::vector<CaseInput> inputs;
   std::vector<int> differentiable;  // the inputs whose gradients are checked
+  bool always_fp32 = false;
 
   Signature signature() const;
   int batch() const;
   Bytes values(int position, int samples) const;
+  // The same case with its activations and weights in a 16-bit type, if the op ever sees those.
+  std::optional<OpCase> narrowed(DType dtype) const;
 };
 
 // The one list that every back end must pass.
 const std::vector<OpCase>& op_cases();
 
-// A back end under test. While it lives, the SIMD target is the one it was made for.
-class Subject {
- public:
-  struct Choice {
-    std::string name;
-    std::int64_t simd_target = 0;  // 0: the reference back end
-    int threads = 1;
-  };
-  static std::vector<Choice> all();
-
-  explicit Subject(const Choice& choice);
-  ~Subject();
-  Subject(const Subject&) = delete;
-  Subject& operator=(const Subject&) = delete;
-
-  Backend& backend() { return *backend_; }
-
- private:
-  ThreadPool pool_;
-  std::unique_ptr<Backend> backend_;
-};
-
-}  // namespace flatout::testing
+}  // namespace flatout::selftest

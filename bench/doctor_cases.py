@@ -1,0 +1,120 @@
+"""Plants each bottleneck, asks the doctor, and then runs the training as it is and as advised.
+
+Run it with .peers/venv's Python after scripts/test; the communication case needs root.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+from slow_link import slow_link
+
+BUILD = Path(__file__).resolve().parents[1] / "build"
+FLATOUT = str(BUILD / "bin" / "flatout")
+THROTTLED = ["env", f"LD_PRELOAD={BUILD / 'bench' / 'libslow_storage.so'}"]
+
+
+@dataclass(frozen=True)
+class Case:
+    cause: str
+    data: str
+    flags: str
+    prefix: list[str] = field(default_factory=list)
+
+
+SMALL = "--model cnn --img-size 64 --epochs 5 -b 32"
+CASES = {
+    "decode": Case("decode", "large", f"{SMALL} --cache off"),
+    "decode-over": Case(
+        "decode",
+        "large",
+        "--model mlp --img-size 128 --epochs 3 -b 32 --optimizer sgd --memory-limit 330MB",
+    ),
+    "fetch": Case("fetch", "slow-storage", f"{SMALL} --cache off", THROTTLED),
+    "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 60MB", THROTTLED),
+    "compute": Case("compute", "few", "--model resnet50 --epochs 3 -b 16"),
+    "overhead": Case("overhead", "mnist", "--model mlp -b 2 --epochs 3"),
+    "validation": Case("validation", "mnist", "--model mlp -b 10 --val-every 5 --epochs 3"),
+    "communication": Case(
+        "communication",
+        "few",
+        "--model alexnet -b 32 --epochs 3 --threads 1 --optimizer sgd --comm allreduce",
+    ),
+}
+
+
+def make_data(name: str, photos: Path, folder: Path) -> Path:
+    target = folder / name
+    if target.exists():
+        return target
+    files = sorted(photos.glob("*/*.jpg"))
+    for file in files[::4] if name == "few" else files:
+        place = target / file.parent.name / file.name
+        place.parent.mkdir(parents=True, exist_ok=True)
+        image = Image.open(file).convert("RGB")
+        (image.resize((3000, 2000)) if name == "large" else image).save(place, quality=92)
+    return target
+
+
+def run(command: list[str], folder: Path) -> Any:
+    done = subprocess.run([*command, "--json"], cwd=folder, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", type=Path, help="class folders of several hundred JPEGs")
+    parser.add_argument("mnist", type=Path)
+    parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
+    parser.add_argument("--baseline-seconds", default="10", help="the plain run is cut off then")
+    options = parser.parse_args()
+    print(
+        f"{'case':<14}{'verdict':<15}{'as it is':>9}{'measured':>9}{'advised':>9}{'measured':>9}{'error':>7}{'gain':>7}"
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        for name in options.cases:
+            case = CASES[name]
+            data = (
+                options.mnist.resolve()
+                if case.data == "mnist"
+                else make_data(case.data, options.photos, folder)
+            )
+            with ExitStack() as stack:
+                prefix = (
+                    stack.enter_context(slow_link()).mpirun()
+                    if name == "communication"
+                    else case.prefix
+                )
+                words = [str(data), "--device", "cpu", *case.flags.split()]
+                found = run([*prefix, FLATOUT, "doctor", *words], folder)
+                advice = found["advice"][0]
+                if advice["before"]:
+                    run([*case.prefix, FLATOUT, *advice["before"][1:]], folder)
+                train = [*prefix, FLATOUT, "train", *words]
+                advised = run([*train, *advice["flags"]], folder)["images_per_second"]
+                # Only without a cache to fill is the start of a run like the whole.
+                limit = ["--time-limit", options.baseline_seconds] if case.data == "mnist" else []
+                plain = run([*train, *limit], folder)["images_per_second"]
+                for pack in folder.glob("*.pack"):
+                    pack.unlink()
+            predicted = advice["predicted_images_per_second"]
+            verdict = found["bottleneck"] + ("" if found["bottleneck"] == case.cause else " WRONG")
+            print(
+                f"{name:<14}{verdict:<15}{found['images_per_second']:>9.1f}{plain:>9.1f}{predicted:>9.1f}"
+                f"{advised:>9.1f}{predicted / advised - 1:>+7.0%}{advised / plain:>6.1f}x  {' '.join(advice['flags'])}",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+#include "base/group.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+#include "base/modules.h"
+
+namespace flatout {
+namespace {
+
+class Alone final : public Group {
+ public:
+  void start_reduce(const void* data, const Parts& parts, Number number, void* own) override {
+    std::memmove(own, data, parts[0].size() * (number == Number::f32 ? 4 : 2));
+  }
+  void start_share(void* /*data*/, const Parts& /*parts*/, int /*element_bytes*/) override {}
+  void wait() override {}
+  void set_deadline(double /*seconds*/) override {}
+  void check_deadline(double /*seconds_waited*/) override {}
+};
+
+const JobEntry* joined = nullptr;
+
+}  // namespace
+
+Parts even_parts(std::int64_t elements, int ranks) {
+  Parts parts;
+  for (int rank = 0; rank < ranks; ++rank) parts.push_back(part_of(elements, ranks, rank));
+  return parts;
+}
+
+std::string Group::follow(const std::string& own) {
+  const std::vector<char> text = join(leads() ? std::span(own) : std::span<const char>());
+  return {text.begin(), text.end()};
+}
+
+unsigned Group::any(unsigned bits) {
+  if (size() == 1) return bits;
+  for (const unsigned other : gather(bits)) bits |= other;
+  return bits;
+}
+
+Group& alone() {
+  static Alone group;
+  return group;
+}
+
+bool started_as_a_rank() {
+  // Not SLURM_NTASKS, which a batch script's own shell has too.
+  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* size = std::getenv(name)) return std::atoi(size) > 1;
+  }
+  return false;
+}
+
+Group& whole_job() {
+  if (!started_as_a_rank()) return alone();
+  if (joined == nullptr) joined = load_module<const JobEntry*()>("mpi")();
+  return joined->join();
+}
+
+void leave_job() {
+  if (joined != nullptr) std::exchange(joined, nullptr)->leave();
+}
+
+}  // namespace flatout

@@ -1,0 +1,85 @@
+#include "base/mpi/roll_call.h"
+
+#include <fmt/core.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <thread>
+#include <vector>
+
+#include "base/stopwatch.h"
+
+namespace flatout::mpi {
+namespace {
+
+enum Tag { kQuestion, kAnswer };
+constexpr double kSecondsToAnswer = 2;
+constexpr std::int64_t kSilent = -1;
+
+// Without waiting, as the other rank may be stopped.
+void post(const std::int64_t* number, int rank, Tag tag, MPI_Comm communicator) {
+  MPI_Request request = MPI_REQUEST_NULL;
+  MPI_Isend(number, 1, MPI_INT64_T, rank, tag, communicator, &request);
+  MPI_Request_free(&request);
+}
+
+// Returns the sender, or -1 if there is no message.
+int receive(std::int64_t& number, Tag tag, MPI_Comm communicator) {
+  int arrived = 0;
+  MPI_Status status;
+  MPI_Iprobe(MPI_ANY_SOURCE, tag, communicator, &arrived, &status);
+  if (arrived == 0) return -1;
+  MPI_Recv(&number, 1, MPI_INT64_T, status.MPI_SOURCE, tag, communicator, MPI_STATUS_IGNORE);
+  return status.MPI_SOURCE;
+}
+
+}  // namespace
+
+RollCall::RollCall() { MPI_Comm_dup(MPI_COMM_WORLD, &communicator_); }
+
+void RollCall::answer(std::int64_t started) {
+  std::int64_t unused = 0;
+  for (int asker = 0; (asker = receive(unused, kQuestion, communicator_)) >= 0;) {
+    answer_ = started;
+    post(&answer_, asker, kAnswer, communicator_);
+  }
+}
+
+void RollCall::end_job(std::int64_t started, double deadline) {
+  int own = 0;
+  int size = 0;
+  MPI_Comm_rank(communicator_, &own);
+  MPI_Comm_size(communicator_, &size);
+  std::vector<std::int64_t> progress(size, kSilent);
+  progress[own] = started;
+  for (int rank = 0; rank < size; ++rank) {
+    if (rank != own) post(&started, rank, kQuestion, communicator_);
+  }
+  for (const Stopwatch watch; watch.seconds() < kSecondsToAnswer;) {
+    answer(started);
+    std::int64_t number = 0;
+    if (const int rank = receive(number, kAnswer, communicator_); rank >= 0) {
+      progress[rank] = number;
+    } else {
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+  }
+  const auto [least, most] = std::ranges::minmax(progress);
+  std::vector<int> late;
+  for (int rank = 0; rank < size; ++rank) {
+    if (progress[rank] == least) late.push_back(rank);
+  }
+  const std::string cause = least == most
+                                ? "the ranks all answer, but a transfer between them does not end"
+                                : fmt::format("rank {} {}", fmt::join(late, " and rank "),
+                                              least == kSilent ? "does not answer" : "is stalled");
+  fmt::print(stderr,
+             "error: {}; rank {} has waited {:g} s and ends the job. The last checkpoint is whole: "
+             "go on with --resume, and raise --rank-timeout if this was only slow\n",
+             cause, own, deadline);
+  // The launcher then ends the other ranks, stopped ones too.
+  std::_Exit(1);
+}
+
+}  // namespace flatout::mpi

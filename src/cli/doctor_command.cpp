@@ -1,0 +1,118 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/json.h"
+#include "cli/launcher.h"
+#include "flatout/doctor.h"
+#include "profile/doctor_words.h"
+
+namespace flatout::cli {
+namespace {
+
+Json maybe(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+Json json_of(const Diagnosis& found) {
+  Json stages = Json::array();
+  for (const Stage& stage : found.stages) {
+    stages.push_back({{"name", stage.name},
+                      {"seconds", stage.seconds},
+                      {"per", stage.per},
+                      {"images_per_second", maybe(stage.images_per_second)}});
+  }
+  Json shares = Json::object();
+  for (const auto& [cause, share] : found.shares) shares[cause] = share;
+  Json advice = Json::array();
+  for (const Advice& one : found.advice) {
+    advice.push_back({{"flags", one.flags},
+                      {"before", one.before},
+                      {"why", one.why},
+                      {"predicted_images_per_second", one.predicted_images_per_second},
+                      {"helps", one.helps},
+                      {"changes_training", one.changes_training}});
+    if (!one.trial) continue;
+    advice.back()["trial"] = {
+        {"images", one.trial->images},
+        {"predicted_images_per_second", one.trial->predicted_images_per_second},
+        {"measured_images_per_second", one.trial->measured_images_per_second}};
+  }
+  Json what_if = Json::array();
+  for (const WhatIf& one : found.what_if) {
+    what_if.push_back({{"change", one.change},
+                       {"predicted_images_per_second", one.predicted_images_per_second},
+                       {"bottleneck", one.bottleneck}});
+  }
+  return {{"bottleneck", found.bottleneck},
+          {"verdict", found.verdict},
+          {"images_per_second", found.images_per_second},
+          {"device", found.device},
+          {"device_busy", found.device_busy},
+          {"utilization", maybe(found.utilization)},
+          {"flops_per_second", found.flops_per_second},
+          {"peak_flops_per_second", found.peak_flops_per_second},
+          {"bytes_per_second", found.bytes_per_second},
+          {"peak_bytes_per_second", found.peak_bytes_per_second},
+          {"shares", shares},
+          {"stages", stages},
+          {"advice", advice},
+          {"what_if", what_if}};
+}
+
+std::string text_of(const Diagnosis& found) {
+  std::string text = "Each stage alone\n";
+  for (const Stage& stage : found.stages) {
+    text += fmt::format("  {:<22}{:>20}{:>16}\n", stage.name, time_in_words(stage),
+                        stage.images_per_second ? rate_in_words(*stage.images_per_second) : "");
+  }
+  text += fmt::format("\nBottleneck: {}\n{}\n{}\n\nAdvice, with predicted speeds\n",
+                      found.bottleneck, found.verdict, device_in_words(found));
+  for (const Advice& one : found.advice) {
+    text += fmt::format("  {:>13}  {}\n", rate_in_words(one.predicted_images_per_second),
+                        command_line(one.flags));
+    const auto add_line = [&](const std::string& line) {
+      text += fmt::format("{:17}{}\n", "", line);
+    };
+    if (!one.before.empty()) add_line("First: " + command_line(one.before));
+    add_line(printable(one.why));
+    if (one.trial) add_line(trial_in_words(*one.trial));
+  }
+  text += "\nWhat if (predictions only)\n";
+  for (const WhatIf& one : found.what_if) {
+    text += fmt::format("  {:>13}  {}; the limit is then {}\n",
+                        rate_in_words(one.predicted_images_per_second), printable(one.change),
+                        one.bottleneck);
+  }
+  return text;
+}
+
+}  // namespace
+
+void add_doctor_command(const Command& root) {
+  Command command =
+      root.subcommand("doctor", "Name a run's bottleneck, and predict what each fix gains",
+                      "  flatout doctor photos --model resnet50 --html doctor.html\n"
+                      "  flatout doctor photos --verify\n"
+                      "  flatout doctor photos --devices 8 --link 100Gbit");
+  const auto options = std::make_shared<DoctorOptions>();
+  add_train_flags(command, options->train);
+  command.section("The doctor");
+  command("verify", options->verify, "Run the best advice, and show measured beside predicted");
+  command("html", options->html, "Also write the findings to this page");
+  command("faster-device", options->faster_device,
+          "What if the device were this many times faster");
+  command("cores", options->cores, "What if there were this many cores");
+  command("faster-storage", options->faster_storage, "What if storage were this many times faster");
+  command("devices", options->devices, "What if there were this many devices");
+  command("link", options->link,
+          "Their link: such as 10Gbit, or 25GB in bytes, a second (default: 10Gbit)");
+  command.on_run(
+      [options](Observer& observer) {
+        const Diagnosis found = diagnose(*options, observer);
+        return Report{dump(json_of(found)), text_of(found)};
+      },
+      [options] { return ranks_for(options->train.compute, options->train.distribution); });
+}
+
+}  // namespace flatout::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "train/device.h"
+
+namespace flatout {
+
+struct DevicePeaks {
+  double flops_per_second = 0;  // of a large 1x1 convolution, in the device's precision
+  double bytes_per_second = 0;  // of adding two tensors that no cache holds
+};
+
+DevicePeaks measure_peaks(Device& device);
+
+}  // namespace flatout

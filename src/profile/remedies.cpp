@@ -1,0 +1,350 @@
+#include "profile/remedies.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "data/recipe.h"
+
+namespace flatout {
+namespace {
+
+// Less than this is within the noise of measuring.
+constexpr double kLeastGain = 1.1;
+
+double rate_of(const Workload& work) { return forecast(work).images_per_second(); }
+
+double step_of(const Workload& work) { return work.compute + work.overhead; }
+
+class Search {
+ public:
+  explicit Search(Examination& examination)
+      : examination_(examination),
+        plan_(examination.plan()),
+        options_(plan_.options),
+        work_(examination.workload()) {}
+
+  std::vector<Remedy> run() {
+    loading();
+    batch_size();
+    arithmetic();
+    communication();
+    reviews();
+    threads();
+    return found_;
+  }
+
+ private:
+  static Remedy for_loading(const Examination::Sets& sets) {
+    Remedy remedy;
+    remedy.changes = {[sets](Workload& work) {
+      work.train = sets.train;
+      work.validation = sets.validation;
+    }};
+    return remedy;
+  }
+
+  Remedy with_cache(const DataOptions& data) {
+    Remedy remedy = for_loading(examination_.loading_with(data, *options_.batch_size));
+    const bool pixels = data.cache_form == "pixels";
+    remedy.advice = {.flags = {"--cache", data.cache, "--cache-form", data.cache_form},
+                     .changes_training = pixels && options_.loading.cache_form != "pixels"};
+    if (data.decode != options_.loading.decode)
+      remedy.advice.flags.insert(remedy.advice.flags.end(), {"--decode", data.decode});
+    remedy.effect =
+        pixels
+            ? "Keeping shrunken pixels in memory spares reading and decoding after the first epoch"
+            : "Keeping the files in memory spares reading them after the first epoch";
+    remedy.settings = {[data](TrainOptions& options) {
+      options.loading.cache = data.cache;
+      options.loading.cache_form = data.cache_form;
+      options.loading.decode = data.decode;
+    }};
+    return remedy;
+  }
+
+  Remedy with_pack() {
+    Remedy remedy = for_loading(examination_.loading_from_pack());
+    const std::filesystem::path data = std::filesystem::absolute(options_.data).lexically_normal();
+    const std::string stem = (data.has_filename() ? data : data.parent_path()).stem().string();
+    const int side = shrunken_side(plan_.spec.preprocessing);
+    remedy.pack = {options_.data, fmt::format("{}-{}.pack", stem, side), side};
+    remedy.advice = {.flags = {"--data", remedy.pack->out},
+                     .before = {"flatout", "data", "pack", options_.data, "--out", remedy.pack->out,
+                                "--shrink", std::to_string(side)},
+                     .changes_training = options_.loading.cache_form != "pixels"};
+    remedy.effect =
+        "A pack of shrunken pixels on this disk needs no decoding and few reads, at the one-time "
+        "cost of about an epoch";
+    // A smaller image must not change what the defaults choose.
+    remedy.advice.flags.insert(remedy.advice.flags.end(), {"--img-size", options_.img_size});
+    remedy.settings = {
+        [size = options_.img_size](TrainOptions& options) { options.img_size = size; }};
+    return remedy;
+  }
+
+  void loading() {
+    if (!examination_.can_be_packed()) return;
+    std::optional<Remedy> best;
+    for (const char* form : {"encoded", "pixels"}) {
+      DataOptions data = options_.loading;
+      data.cache_form = form;
+      if (data.decode == "exact") data.decode = "auto";
+      const CacheRoom& room = plan_.train_loading.room;
+      if (cache_limit({}, room) > cache_limit(data, room)) data.cache = "auto";
+      const DataOptions& now = options_.loading;
+      if (data.cache == now.cache && data.cache_form == now.cache_form && data.decode == now.decode)
+        continue;
+      const Remedy remedy = with_cache(data);
+      if (!best || rate_of(remedy.applied_to(work_)) > rate_of(best->applied_to(work_)))
+        best = remedy;
+    }
+    // A pack has to win with the time to make it counted in, and by enough to be worth the trouble.
+    const Remedy pack = with_pack();
+    const double packing = (work_.train_images + work_.val_images) *
+                           std::max(work_.train.miss, work_.train.fetch_cold);
+    const double cached = forecast(best ? best->applied_to(work_) : work_).total();
+    const bool cache_helps = forecast(work_).total() > kLeastGain * cached;
+    const bool pack_wins =
+        !cache_helps || cached > 1.3 * (forecast(pack.applied_to(work_)).total() + packing);
+    found_.push_back(pack_wins ? pack : *best);
+  }
+
+  void batch_size() {
+    StepRequest request = examination_.request();
+    request.batch_size.reset();
+    request.micro_batch.reset();
+    request.alone = true;
+    request.samples /= plan_.device.group().size();
+    const int suited =
+        plan_.device.group().follow(CompiledStep(plan_.spec, request, plan_.device).batch_size()) *
+        plan_.device.group().size();
+    const int batch = std::max(suited, 2 * *options_.batch_size);
+    if (batch > plan_.data.train.size()) return;
+    request = examination_.request();
+    request.batch_size = batch;
+    // A slow step is not worth a trial that can gain only its overhead.
+    const bool worth_trying = work_.overhead > (kLeastGain - 1) * step_of(work_);
+    const auto times =
+        worth_trying
+            ? examination_.time_step(request)
+            : Examination::StepTimes{batch, work_.overhead + work_.compute * batch / work_.batch,
+                                     work_.infer};
+    // In memory, the loader's own cost for each batch counts too.
+    const bool reloads = worth_trying && !examination_.can_be_packed();
+    const Loading loading =
+        reloads ? examination_.loading_with(options_.loading, batch).train : work_.train;
+    Remedy& remedy = found_.emplace_back();
+    remedy.advice = {.flags = {"--batch-size", std::to_string(batch)}, .changes_training = true};
+    remedy.effect = fmt::format(
+        "A batch of {} spreads each step's overhead and makes the steps {:.2f}x as fast", batch,
+        step_of(work_) / work_.batch / (times.step / batch));
+    remedy.changes = {[=, before = work_](Workload& work) {
+      const double scale = step_of(work) / step_of(before);
+      work.overhead = std::min(work.overhead, scale * times.step);
+      work.compute = scale * times.step - work.overhead;
+      work.batch = batch;
+      if (before.infer > 0) work.infer *= times.infer / before.infer;
+      if (reloads) work.train = loading;
+    }};
+    remedy.settings = {[batch](TrainOptions& options) { options.batch_size = batch; }};
+  }
+
+  // For the device as it is set now.
+  Remedy& add_for_arithmetic(const std::string& name) {
+    const Examination::StepTimes times = examination_.time_step(examination_.request());
+    const double gain = step_of(work_) / times.step;
+    const double inference_gain = times.infer > 0 ? work_.infer / times.infer : 1;
+    Remedy& remedy = found_.emplace_back();
+    remedy.effect = fmt::format("{} makes compute {:.2f}x as fast", name, gain);
+    remedy.changes = {[=](Workload& work) {
+      work.compute /= gain;
+      work.overhead /= gain;
+      work.infer /= inference_gain;
+    }};
+    return remedy;
+  }
+
+  void arithmetic() {
+    Device& device = plan_.device;
+    if (!options_.compute.fusion) {
+      device.use_fusion(true);
+      Remedy& remedy = add_for_arithmetic("Fusion");
+      remedy.advice.flags = {"--fusion"};
+      remedy.settings = {[](TrainOptions& options) { options.compute.fusion = true; }};
+      device.use_fusion(false);
+    }
+    // The fastest, or else the one that people expect to be.
+    const std::vector<Precision> all = device.backend().precisions();
+    const bool has_fastest = name_of(all[0]) == options_.compute.precision;
+    if (has_fastest && is_half(dtype_of(all[0]))) return;
+    const std::string other(name_of(all[has_fastest ? 1 : 0]));
+    device.use_precision(other);
+    Remedy& remedy = add_for_arithmetic(other);
+    remedy.advice = {.flags = {"--precision", other}, .changes_training = true};
+    remedy.settings = {[other](TrainOptions& options) { options.compute.precision = other; }};
+    device.use_precision(options_.compute.precision);
+  }
+
+  void communication() {
+    if (plan_.device.group().size() == 1) return;
+    std::optional<Remedy> best;
+    double least = HUGE_VAL;
+    for (const bool compress : {false, true}) {
+      StepRequest request = examination_.request();
+      if (request.distribution.comm == "factors" &&
+          request.distribution.compress_gradients >= compress)
+        continue;
+      // Rounding the gradients is advised only for a gain of its own.
+      const double to_beat = (step_of(work_) + least) / kLeastGain - step_of(work_);
+      if (to_beat <= 0) break;
+      request.distribution.comm = "factors";
+      request.distribution.compress_gradients |= compress;
+      const double left =
+          std::max(0.0, examination_.time_step(request, true).step - step_of(work_));
+      if (left >= to_beat) continue;
+      least = left;
+      best = {{.flags = {"--comm", "factors"}, .changes_training = compress}};
+      if (compress) best->advice.flags.emplace_back("--compress-gradients");
+      best->effect = fmt::format(
+          "Sending large linear layers' factors{} leaves {:.0f} ms of communication in a step, of "
+          "{:.0f}",
+          compress ? ", and the other gradients as bf16," : "", 1e3 * left,
+          1e3 * work_.communication);
+      best->changes = {[left](Workload& work) { work.communication = left; }};
+      best->settings = {[chosen = request.distribution](TrainOptions& options) {
+        options.distribution = chosen;
+      }};
+    }
+    if (best) found_.push_back(*best);
+  }
+
+  void reviews() {
+    const auto steps = static_cast<int>(std::ceil(work_.train_images / work_.batch));
+    Forecast now = forecast(work_);
+    if (work_.val_images > 0 && now[Cause::validation] > (kLeastGain - 1) * now.total()) {
+      // Once an epoch, or if that is what it does, three times in all.
+      const int every = work_.val_every > 0 && work_.val_every < steps
+                            ? 0
+                            : steps * static_cast<int>(divide_up(work_.epochs, 3));
+      if (every == 0 || every > std::max(steps, work_.val_every)) {
+        Remedy& remedy = found_.emplace_back();
+        remedy.advice.flags = {"--val-every", std::to_string(every)};
+        remedy.effect = every == 0 ? "Validating once an epoch leaves the time to training"
+                                   : "Validating three times in all leaves the time to training";
+        remedy.changes = {[every](Workload& work) { work.val_every = every; }};
+        remedy.settings = {[every](TrainOptions& options) { options.val_every = every; }};
+      }
+    }
+    if (work_.checkpoint > (kLeastGain - 1) * work_.checkpoint_every) {
+      const double seconds = std::ceil(100 * work_.checkpoint);
+      Remedy& remedy = found_.emplace_back();
+      remedy.advice.flags = {"--checkpoint-every", fmt::format("{}s", seconds)};
+      remedy.effect = "Fewer checkpoints leave the time to training";
+      remedy.changes = {[seconds](Workload& work) { work.checkpoint_every = seconds; }};
+      remedy.settings = {[text = remedy.advice.flags[1]](TrainOptions& options) {
+        options.checkpoint_every = text;
+      }};
+    }
+  }
+
+  void threads() {
+    const int used = plan_.device.context().pool.size() * plan_.device.group().place().local_size;
+    const int all = machine_limits().threads;
+    if (used >= all) return;
+    Remedy& remedy = found_.emplace_back();
+    remedy.advice.flags = {"--threads", std::to_string(all)};
+    remedy.effect = fmt::format(
+        "There are {} cores, of which {} work; the gain assumes that the work divides evenly", all,
+        used);
+    remedy.changes = {
+        [=](Workload& work) { work = with_cores(work, static_cast<double>(all) / used); }};
+    remedy.settings = {[all](TrainOptions& options) { options.compute.threads = all; }};
+  }
+
+  Examination& examination_;
+  RunPlan& plan_;
+  const TrainOptions& options_;
+  const Workload& work_;
+  std::vector<Remedy> found_;
+};
+
+template <class T>
+void append(std::vector<T>& to, const std::vector<T>& more) {
+  to.insert(to.end(), more.begin(), more.end());
+}
+
+Remedy combined(const std::vector<const Remedy*>& members) {
+  Remedy all;
+  for (const Remedy* member : members) {
+    append(all.advice.flags, member->advice.flags);
+    append(all.advice.before, member->advice.before);
+    append(all.changes, member->changes);
+    append(all.settings, member->settings);
+    all.advice.changes_training = all.advice.changes_training || member->advice.changes_training;
+    if (member->pack) all.pack = member->pack;
+  }
+  all.effect = "Each of these takes away the limit that the one before leaves";
+  return all;
+}
+
+// Adds the remedy that gains most, as long as one gains enough. They are kept in their own order.
+std::vector<const Remedy*> best_together(const std::vector<Remedy>& remedies,
+                                         const Workload& work) {
+  std::vector<const Remedy*> chosen;
+  for (double rate = rate_of(work);;) {
+    std::vector<const Remedy*> best;
+    double best_rate = kLeastGain * rate;
+    for (const Remedy& remedy : remedies) {
+      if (std::ranges::count(chosen, &remedy) > 0) continue;
+      std::vector<const Remedy*> tried = chosen;
+      tried.insert(std::ranges::upper_bound(tried, &remedy), &remedy);
+      const double tried_rate = rate_of(combined(tried).applied_to(work));
+      if (tried_rate > best_rate) best = tried;
+      best_rate = std::max(best_rate, tried_rate);
+    }
+    if (best.empty()) return chosen;
+    chosen = best;
+    rate = best_rate;
+  }
+}
+
+}  // namespace
+
+Workload Remedy::applied_to(Workload work) const {
+  for (const auto& change : changes) change(work);
+  return work;
+}
+
+std::vector<Remedy> find_remedies(Examination& examination) { return Search(examination).run(); }
+
+std::vector<Remedy> rank_remedies(std::vector<Remedy> remedies, const Workload& work) {
+  if (const std::vector<const Remedy*> members = best_together(remedies, work);
+      members.size() > 1) {
+    remedies.push_back(combined(members));
+  }
+  for (Remedy& remedy : remedies) {
+    const Forecast after = forecast(remedy.applied_to(work));
+    const double gain = after.images_per_second() / rate_of(work);
+    const std::string_view limit = kCauseNames[static_cast<int>(after.bottleneck())];
+    Advice& advice = remedy.advice;
+    advice.predicted_images_per_second = after.images_per_second();
+    advice.helps = gain >= kLeastGain;
+    advice.why =
+        advice.helps
+            ? fmt::format("{}. The run becomes {:.1f}x as fast, and its limit is then {}.",
+                          remedy.effect, gain, limit)
+            : fmt::format(
+                  "Will not help. {}, but the run only {:.2f}x as fast, as its limit is {}.",
+                  remedy.effect, gain, limit);
+    if (advice.changes_training)
+      advice.why += " It changes the training itself, so check the accuracy.";
+  }
+  std::ranges::stable_sort(remedies, std::greater(), [](const Remedy& remedy) {
+    return remedy.advice.predicted_images_per_second;
+  });
+  return remedies;
+}
+
+}  // namespace flatout

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace flatout {
+
+// A self-contained page of text, tables and bar charts, without scripts. All text stays text.
+class PlainPage {
+ public:
+  // How every such page starts.
+  static constexpr std::string_view kOpening = "<!doctype html>\n<!-- flatout -->\n";
+
+  struct Bar {
+    std::string label;
+    double first = 0;   // blue
+    double second = 0;  // orange, after it
+    std::string figure;
+  };
+
+  explicit PlainPage(const std::string& title);
+
+  void section(const std::string& heading);
+  void paragraph(const std::string& text);
+  void command(const std::string& text);
+  void bars(const std::vector<Bar>& rows);
+  void table(const std::vector<std::string>& headings,
+             const std::vector<std::vector<std::string>>& rows);
+
+  std::string html() const;
+
+ private:
+  std::string title_;
+  std::string body_;
+};
+
+}  // namespace flatout

@@ -1,0 +1,33 @@
+#include "report/trace.h"
+
+#include <fmt/ranges.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "data/output_path.h"
+#include "report/json_text.h"
+
+namespace flatout {
+namespace {
+
+constexpr std::string_view kOpening = R"({"traceEvents":[)";
+
+}  // namespace
+
+void check_trace_destination(const std::string& path, const std::string& data) {
+  check_own_output(path, data, "--trace", kOpening);
+}
+
+void Trace::add(const std::string& name, const std::string& detail, double start, double seconds) {
+  constexpr std::size_t kMostEvents = 200'000;
+  if (!enabled_ || events_.size() == kMostEvents) return;
+  events_.push_back(fmt::format(
+      R"({{"name":{},"ph":"X","pid":1,"tid":1,"ts":{:.3f},"dur":{:.3f},"args":{{"detail":{}}}}})",
+      json_text(name), 1e6 * start, 1e6 * seconds, json_text(detail)));
+}
+
+void Trace::write(const std::string& path) const {
+  if (enabled_) write_file(path, fmt::format("{}\n{}\n]}}\n", kOpening, fmt::join(events_, ",\n")));
+}
+
+}  // namespace flatout

@@ -1,0 +1,112 @@
+#include "train/run_plan.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "train/resume.h"
+#include "train/settings.h"
+#include "train/starting_model.h"
+
+namespace flatout {
+namespace {
+
+void check_tensors(const Weights& tensors, const Learner& learner, const std::string& run) {
+  for (const Parameter& wanted : learner.kept_tensors()) {
+    const auto found = tensors.find(wanted.name);
+    if (found != tensors.end() && found->second.shape == wanted.file_shape) continue;
+    reject("the checkpoint in {0} has no {1} of shape {2}; start a new run with --model {0}", run,
+           wanted.name, to_string(wanted.file_shape));
+  }
+}
+
+std::int64_t bytes_of(const std::optional<Checkpoint>& checkpoint) {
+  std::int64_t bytes = 0;
+  if (!checkpoint) return bytes;
+  for (const auto& [name, tensor] : checkpoint->tensors)
+    bytes += std::ssize(tensor.values) * sizeof(float);
+  return bytes;
+}
+
+}  // namespace
+
+RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer)
+    : options(std::move(asked)),
+      from_checkpoint(checkpoint.has_value()),
+      device(options.compute, observer, whole_job()) {
+  options.compute = device.options();
+  options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
+  data = open_training_data({options.data, options.val, options.val_split, options.classes,
+                             static_cast<std::uint64_t>(options.seed)},
+                            device.context());
+  survey = survey_images(data.train, device.context());
+  const std::int64_t host_bytes = host_bytes_besides(resident_bytes() - bytes_of(checkpoint));
+
+  if (checkpoint) {
+    spec = checkpoint->spec;
+    state = std::move(checkpoint->state);
+    start = {std::move(checkpoint->tensors), state.now.totals};
+    inherit_options(options, spec);
+  } else {
+    Model model = starting_model(options, data.classes, survey, observer);
+    spec = model.spec;
+    start.tensors = std::move(model.weights);
+  }
+  const StepRecipe recipe = resolve_recipe(options, spec, data);
+  if (options.batch_size > data.train.size()) options.batch_size = data.train.size();
+  if (checkpoint) check_identity(state.identity, identity_of(options, recipe, data), options.out);
+  compile(recipe, host_bytes);
+  if (checkpoint) {
+    check_tensors(start.tensors, step->learner(), options.out);
+  } else {
+    state.identity = identity_of(options, recipe, data);
+  }
+  if (device.group().size() > 1) {
+    std::string own = std::to_string(start.totals.applied_steps);
+    for (const auto& [flag, value] : state.identity) own += "; " + flag + ' ' + value;
+    if (const std::string leaders = device.group().follow(own); leaders != own) {
+      reject(
+          "rank {} sees another run than rank 0 (steps {}, against {}); give every host the same "
+          "files",
+          device.group().rank(), own, leaders);
+    }
+  }
+  schedule = resolve_schedule(options, data.train.size());
+  plan_loading();
+}
+
+void RunPlan::compile(const StepRecipe& recipe, std::int64_t host_bytes) {
+  step.emplace(spec,
+               StepRequest{recipe, options.batch_size, options.micro_batch, options.distribution,
+                           data.train.size(), true, host_bytes},
+               device);
+  options.batch_size = step->batch_size();
+  options.micro_batch = step->request().micro_batch;
+  options.distribution = step->request().distribution;
+  device.context().observer.note(step->describe());
+}
+
+void RunPlan::plan_loading() {
+  const auto seed = static_cast<std::uint64_t>(options.seed);
+  Group& group = device.group();
+  // Validation reads images as `flatout eval` does, whatever suits training.
+  validation_loading = {spec.preprocessing,
+                        step->classifier().batch_size() * group.size(),
+                        options.loading,
+                        std::nullopt,
+                        seed,
+                        options.val_every > 0 ? std::max(*options.epochs, 2) : *options.epochs,
+                        step->cache_room(),
+                        &group};
+  resolve_loading(options.loading, options.augmentation, data.train, survey, spec.preprocessing,
+                  device.context(), step->cache_room());
+  options.loading.cache_form = group.follow(options.loading.cache_form);
+  train_loading = {
+      spec.preprocessing, *options.batch_size, options.loading, options.augmentation, seed,
+      *options.epochs,    step->cache_room()};
+  device.equip(train_loading);
+  resolve_device_loading(train_loading, data.train, survey, device.context());
+  options.loading = train_loading.data;
+}
+
+}  // namespace flatout

@@ -1,0 +1,208 @@
+#include "train/self_test.h"
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "selftest/op_check.h"
+#include "store/environment.h"
+#include "train/classifier.h"
+#include "train/learner.h"
+
+namespace flatout {
+namespace {
+
+using selftest::Finding;
+
+Network small_residual_layers(const Preprocessing& /*input*/, int classes) {
+  return {{"stem", ConvLayer{9, {3, 1, 1}}},
+          {"stem.bn", BatchNormLayer()},
+          {"stem.relu", ReluLayer()},
+          {"pool", MaxPoolLayer{{3, 2, 1}}},
+          {"a", ConvLayer{9, {3, 1, 1}, true}},
+          {"a.bn", BatchNormLayer()},
+          {"a.add", AddLayer(), {"a.bn", "pool"}},
+          {"a.relu", ReluLayer()},
+          {"b", ConvLayer{16, {3, 2, 1}}},
+          {"b.bn", BatchNormLayer()},
+          {"down", ConvLayer{16, {1, 2, 0}}, {"a.relu"}},
+          {"down.bn", BatchNormLayer()},
+          {"b.add", AddLayer(), {"b.bn", "down.bn"}},
+          {"b.relu", ReluLayer()},
+          {"mean", GlobalAveragePoolLayer()},
+          {"hidden", LinearLayer{7}},
+          {"hidden.relu", ReluLayer()},
+          {"fc", LinearLayer{classes}}};
+}
+
+// What some steps do to the weights, as one list, and the logits after them.
+struct Lesson {
+  std::vector<float> changes;
+  std::vector<float> logits;
+};
+
+// The steps have batches of their own, short ones too, and all but the first may be replayed.
+Lesson learn(Device& device) {
+  constexpr int kRows = 16;
+  constexpr int kClasses = 3;
+  Model model{{small_residual_network(), imagenet_preprocessing(), numbered_classes(kClasses)}};
+  model.spec.preprocessing.height = model.spec.preprocessing.width = 12;
+  initialize_missing(model, 1);
+  Learner learner(
+      build_step_graph(model.spec, kRows, {.weight_decay = 0.01, .loss = {0.1F}}, device.target()),
+      device.backend());
+  Snapshot start{model.weights};
+  start.tensors[kLossScaleName] = {{2}, {256, 0}};  // low enough that no step is skipped
+  learner.start(start, device.backend().allocate(learner.program().arena_bytes()));
+  Random random("self-test", {});
+  std::vector<std::uint8_t> pixels(kRows * 12 * 12 * 3);
+  std::vector<std::int32_t> labels(kRows);
+  const std::vector<float> shares(kRows);
+  Batch batch{0, pixels.data(), labels.data(), labels.data(), shares.data()};
+  for (const int size : {kRows, kRows, kRows - 5, kRows}) {
+    for (std::int32_t& label : labels) label = static_cast<std::int32_t>(random.below(kClasses));
+    for (std::size_t i = 0; i < pixels.size(); ++i) {
+      const bool lit = static_cast<int>(i % 3) == labels[i * kRows / pixels.size()];
+      pixels[i] = static_cast<std::uint8_t>(random.below(128) + (lit ? 100 : 0));
+    }
+    batch.size = size;
+    learner.step(batch, 0.02);
+  }
+  Lesson lesson;
+  const Weights weights = learner.weights();
+  for (const Parameter& parameter : model.spec.parameters()) {
+    // Running statistics would drown the rest, and show in the logits.
+    if (parameter.role == Parameter::Role::statistic) continue;
+    std::ranges::transform(weights.at(parameter.name).values,
+                           model.weights.at(parameter.name).values,
+                           std::back_inserter(lesson.changes), std::minus());
+  }
+  Classifier classifier(model.spec, kRows, device);
+  classifier.start(weights);
+  classifier.logits(batch);
+  const std::span<const float> logits = classifier.logits(batch);
+  lesson.logits.assign(logits.begin(), logits.end());
+  return lesson;
+}
+
+Finding compare(const char* what, const std::vector<float>& found, const std::vector<float>& wanted,
+                double allowed) {
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    error += std::pow(found[i] - wanted[i], 2);
+    size += std::pow(wanted[i], 2);
+  }
+  const double share = std::sqrt(error / size);
+  if (share <= allowed) return {share / allowed};
+  return {share > 0 ? share / allowed : HUGE_VAL,
+          fmt::format("{} are off by {:.3g} of their length", what, share)};
+}
+
+SelfTestRow check_steps(Device& device, Precision precision, const Lesson& wanted) {
+  // A rounding of e flips about that share of the ReLUs and pools, and each flip changes a term of
+  // the gradient wholly. So the length of the error goes with the root of e.
+  const double rounding = precision == Precision::fp32   ? 0x1p-24
+                          : precision == Precision::bf16 ? 0x1p-8
+                                                         : 0x1p-11;
+  Finding finding;
+  try {
+    const Lesson found = learn(device);
+    finding =
+        compare("the weights' changes", found.changes, wanted.changes, 2 * std::sqrt(rounding));
+    finding.include(compare("the logits", found.logits, wanted.logits, 2 * std::sqrt(rounding)));
+  } catch (const std::runtime_error& error) {
+    finding = {HUGE_VAL, error.what()};
+  }
+  return {"training steps", std::string(name_of(precision)), 1, finding.error, finding.failure};
+}
+
+std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool quick) {
+  constexpr int kQuickStride = 11;
+  selftest::OpChecker checker;
+  struct Tally {
+    int seen = 0;
+    int run = 0;
+    Finding finding;
+  };
+  std::map<std::string, Tally> by_op;
+  Progress progress{.activity = fmt::format("testing {}", name_of(precision)),
+                    .unit = "cases",
+                    .total = std::ssize(selftest::op_cases())};
+  for (const selftest::OpCase& plain : selftest::op_cases()) {
+    ++progress.done;
+    const auto test =
+        is_half(dtype_of(precision)) ? plain.narrowed(dtype_of(precision)) : std::nullopt;
+    // What is always fp32 is tested once, unless this is the only precision.
+    if (precision != Precision::fp32 && plain.always_fp32 && !quick) continue;
+    const selftest::OpCase& chosen = test ? *test : plain;
+    // A back end may decline a fused form, which the compiler then does not make.
+    if (test && device.backend().objection(chosen.signature())) continue;
+    Tally& tally = by_op[std::string(plain.op->name())];
+    if (tally.seen++ % kQuickStride != 0 && quick) continue;
+    device.context().observer.progress(progress);
+    ++tally.run;
+    tally.finding.include(
+        checker.check(device.backend(), chosen, plain.always_fp32 ? Precision::fp32 : precision));
+  }
+  std::vector<SelfTestRow> rows;
+  for (const auto& [name, tally] : by_op) {
+    rows.push_back({name, std::string(name_of(precision)), tally.run, tally.finding.error,
+                    tally.finding.failure});
+  }
+  return rows;
+}
+
+}  // namespace
+
+ArchitecturePtr small_residual_network() {
+  return std::make_shared<Architecture>(Architecture{"small", small_residual_layers});
+}
+
+SelfTestResult self_test(const ComputeOptions& options, bool quick, Observer& observer) {
+  Device device(options, observer, alone(), Device::FirstUse::trust);
+  Device reference({.device = "reference", .threads = 1, .fusion = false}, observer);
+  const Lesson wanted = learn(reference);
+  SelfTestResult result{device.backend().description()};
+  const std::string asked = device.options().precision;
+  for (const Precision precision : device.backend().precisions()) {
+    if (options.precision != "auto" && name_of(precision) != asked) continue;
+    device.use_precision(std::string(name_of(precision)));
+    for (SelfTestRow& row : check_ops(device, precision, quick))
+      result.rows.push_back(std::move(row));
+    result.rows.push_back(check_steps(device, precision, wanted));
+  }
+  result.fallbacks = device.fallbacks();
+  result.passed = std::ranges::all_of(result.rows, &std::string::empty, &SelfTestRow::failure);
+  return result;
+}
+
+void test_if_new(const ComputeOptions& options, const std::string& description,
+                 Observer& observer) {
+  const std::filesystem::path cache = cache_folder();
+  const std::filesystem::path mark =
+      cache / "tested" / fmt::format("{:016x}", Random(description + options.precision, {}).bits());
+  std::error_code ignored;
+  if (variable({"FLATOUT_SELFTEST"}) == "off" ||
+      (!cache.empty() && std::filesystem::exists(mark, ignored)))
+    return;
+  observer.note(fmt::format("Checking this card and driver once, in {}", options.precision));
+  Observer quiet;
+  for (const SelfTestRow& row : self_test(options, true, quiet).rows) {
+    if (row.failure.empty()) continue;
+    fail(
+        "{} does not compute correctly in {} ({}: {}). Please report what `flatout selftest` "
+        "prints; "
+        "meanwhile try another --precision or --device cpu, or set FLATOUT_SELFTEST=off to go on "
+        "regardless",
+        description, row.precision, row.name, row.failure);
+  }
+  if (cache.empty()) return;
+  std::filesystem::create_directories(mark.parent_path(), ignored);
+  std::ofstream(mark) << description << '\n';
+}
+
+}  // namespace flatout
