@@ -184,9 +184,7 @@ TEST_F(Emulated, SaysWhyThereIsNoGpuAndNeverRunsOnTheCpuInstead) {
   for (const auto& [knobs, cause] : {std::pair("driver=0", "no NVIDIA driver"),
                                      {"driver=11040", "driver is too old"},
                                      {"cards=0", "no card"},
-                                     {"capability=52", "card is too old"},
-                                     {"no_cudnn", "library is missing"},
-                                     {"no_cublas", "library is missing"}}) {
+                                     {"capability=52", "card is too old"}}) {
     turn(knobs);
     EXPECT_THAT(error_of([&] { Device(gpu(), silent); }), HasSubstr(cause));
     Listener listener;

@@ -211,7 +211,7 @@ TEST_F(Loading, AutomaticChoicesFollowTheImagesAndResolveToThemselves) {
     const auto first = std::tuple(data.cache, data.cache_form, augment.augment, augment.crop_scale);
     resolve_loading(data, augment, samples, survey, {}, context);
     EXPECT_EQ(first, std::tuple(data.cache, data.cache_form, augment.augment, augment.crop_scale));
-    EXPECT_NE(data.cache, "auto");
+    EXPECT_NE(data.cache_form, "auto");
     return augment.augment + ' ' + data.cache_form;
   };
   const ImageSurvey photos{.median_height = 375, .median_width = 500, .mean_file_bytes = 100'000};

@@ -19,6 +19,14 @@ def test_without_a_gpu_auto_says_why_and_cuda_refuses(data):
     assert "No GPU can be used" in run_flatout("devices").stderr
 
 
+@pytest.mark.parametrize("library", ["cudnn", "cublas"])
+def test_a_missing_library_is_named(data, library):
+    done = run_flatout(
+        "train", data, "--device", "cuda", env=emulated_gpu(f"no_{library}"), status=2
+    )
+    assert f"a library is missing (lib{library})" in done.stderr
+
+
 def test_devices_shows_the_topology():
     devices = flatout_json("devices", env=emulated_gpu("cards=3"))["devices"]
     assert [device["name"] for device in devices] == [

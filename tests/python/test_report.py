@@ -8,7 +8,6 @@ import subprocess
 from collections import Counter
 from pathlib import Path
 
-import chromium
 import numpy as np
 import pytest
 from conftest import BIN, flatout_json, make_classes, run_flatout

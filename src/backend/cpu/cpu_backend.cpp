@@ -42,7 +42,10 @@ Bf16Fit bf16_fit(const Signature& node) {
     return fit(*op, node.inputs.size() > ConvDataGrad::kResidual);
   }
   const auto* op = dynamic_cast<const ConvWeightGrad*>(&node.op);
-  return op != nullptr ? fit(*op, false) : Bf16Fit::none;
+  if (op == nullptr) return Bf16Fit::none;
+  // oneDNN 2 leaves unwritten the taps that meet only padding, which takes a tiny result.
+  const Shape& dy = node.inputs[ConvWeightGrad::kDy].shape;
+  return std::min(dy[1], dy[2]) > op->window.padding ? fit(*op, false) : Bf16Fit::none;
 }
 
 class CpuBackend final : public HostBackend {

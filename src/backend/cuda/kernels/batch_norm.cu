@@ -17,7 +17,7 @@ struct Affine {
 template <class T, int V>
 __global__ void __launch_bounds__(kThreads, 2) apply_affine(Affine work) {
   using Values = Vector<T, V>;
-  constexpr int kAhead = 4;
+  constexpr int kAhead = V < 8 ? 4 : 3;  // rows in flight, as registers allow
   const RowGrid& grid = work.grid;
   if (grid.is_idle()) return;
   NormTerms<V> terms;

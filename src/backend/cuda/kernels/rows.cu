@@ -7,27 +7,27 @@
 namespace flatout::cuda {
 namespace {
 
-// Some rows of one channel. For moments, `a` is their mean and `b` their squared deviations, which
-// stays accurate far from 0. For gradients they are two plain sums.
+// Two sums over some rows of one channel. For moments they are of the distances from `centre`,
+// which is one of the values, and of their squares; that stays accurate far from 0.
 struct Partial {
   float count;
+  float centre;
   float a;
   float b;
 };
 
-// Merges `count` partials that lie `stride` apart. If any has rows, the first has.
+// Merges `count` partials that lie `stride` apart, around the centre of the first. If any has rows,
+// the first has.
 __device__ Partial merge(const Partial* partials, int count, int stride, bool moments) {
-  const float shift = moments && count > 0 ? partials[0].a : 0;
-  Partial total{};
-  for (int index = 0; index < count; ++index) {
+  Partial total = partials[0];
+  for (int index = 1; index < count; ++index) {
     const Partial part = partials[index * stride];
-    const float away = part.a - shift;
+    const float away = moments ? part.centre - total.centre : 0;
     total.count += part.count;
-    total.a += moments ? part.count * away : part.a;
-    total.b += moments ? part.b + part.count * away * away : part.b;
+    total.a += part.a + part.count * away;
+    total.b += moments ? part.b + away * (2 * part.a + part.count * away) : part.b;
   }
-  if (!moments || total.count == 0) return total;
-  return {total.count, shift + total.a / total.count, total.b - total.a * (total.a / total.count)};
+  return total;
 }
 
 struct RowPass {
@@ -115,9 +115,7 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
 #pragma unroll
     for (int lane = 0; lane < V; ++lane) {
       sums[lane].count = count;
-      if (!kMoments || count == 0) continue;
-      const float away = sums[lane].a / count;
-      sums[lane] = {count, centre[lane] + away, sums[lane].b - sums[lane].a * away};
+      sums[lane].centre = centre[lane];
     }
     write_block_partials(pass, sums, kMoments);
   }
@@ -150,8 +148,10 @@ __global__ void finish_sums(Finish work) {
   const Partial total = merge(slices + threadIdx.x, kSlices, kFinishedChannels, work.moments);
   const Epilogue& results = work.epilogue;
   if (work.moments) {
-    results.first[c] = total.a;
-    results.second[c] = total.b < 0 ? 0 : total.b / total.count;
+    const float away = total.a / total.count;
+    const float variance = total.b / total.count - away * away;
+    results.first[c] = total.centre + away;
+    results.second[c] = variance < 0 ? 0 : variance;
     return;
   }
   if (results.first != nullptr)
