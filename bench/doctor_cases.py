@@ -29,16 +29,12 @@ class Case:
     prefix: list[str] = field(default_factory=list)
 
 
-SMALL = "--model cnn --img-size 64 --epochs 5 -b 32"
+SMALL = "--model cnn --img-size 64 --epochs 20 -b 32"
 CASES = {
     "decode": Case("decode", "large", f"{SMALL} --cache off"),
-    "decode-over": Case(
-        "decode",
-        "large",
-        "--model mlp --img-size 128 --epochs 3 -b 32 --optimizer sgd --memory-limit 330MB",
-    ),
+    "decode-over": Case("decode", "large", f"{SMALL} --memory-limit 70MB"),
     "fetch": Case("fetch", "slow-storage", f"{SMALL} --cache off", THROTTLED),
-    "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 60MB", THROTTLED),
+    "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 70MB", THROTTLED),
     "compute": Case("compute", "few", "--model resnet50 --epochs 3 -b 16"),
     "overhead": Case("overhead", "mnist", "--model mlp -b 2 --epochs 3"),
     "validation": Case("validation", "mnist", "--model mlp -b 10 --val-every 5 --epochs 3"),
@@ -75,7 +71,7 @@ def main() -> None:
     parser.add_argument("photos", type=Path, help="class folders of several hundred JPEGs")
     parser.add_argument("mnist", type=Path)
     parser.add_argument("cases", nargs="*", default=list(CASES), help=", ".join(CASES))
-    parser.add_argument("--baseline-seconds", default="10", help="the plain run is cut off then")
+    parser.add_argument("--baseline-seconds", default="15", help="the plain run is cut off then")
     options = parser.parse_args()
     print(
         f"{'case':<14}{'verdict':<15}{'as it is':>9}{'measured':>9}{'advised':>9}{'measured':>9}{'error':>7}{'gain':>7}"
@@ -102,8 +98,7 @@ def main() -> None:
                     run([*case.prefix, FLATOUT, *advice["before"][1:]], folder)
                 train = [*prefix, FLATOUT, "train", *words]
                 advised = run([*train, *advice["flags"]], folder)["images_per_second"]
-                # Only without a cache to fill is the start of a run like the whole.
-                limit = ["--time-limit", options.baseline_seconds] if case.data == "mnist" else []
+                limit = ["--time-limit", options.baseline_seconds]
                 plain = run([*train, *limit], folder)["images_per_second"]
                 for pack in folder.glob("*.pack"):
                     pack.unlink()

@@ -60,11 +60,17 @@ void add_training(const Workload& work, bool first_pass, double images, Forecast
   run.device_seconds += images * (device - work.communication * steps);
 }
 
-void add_validation(const Workload& work, bool first_pass, double passes, Forecast& run) {
+// Slow loading is no fault of validation's in the `usual` share of passes, which is one an epoch.
+void add_validation(const Workload& work, bool first_pass, double passes, double usual,
+                    Forecast& run) {
   const double images = passes * work.val_images;
   Forecast one =
       blame(demand_of(work.validation, first_pass, work.transfer, work.infer), work.shares_cores);
   run[Cause::validation] += images * one.total();
+  for (const Cause cause : {Cause::fetch, Cause::decode}) {
+    run[cause] += images * usual * one[cause];
+    run[Cause::validation] -= images * usual * one[cause];
+  }
   run.device_seconds += images * work.infer;
 }
 
@@ -87,8 +93,9 @@ Forecast forecast(const Workload& work, double images) {
   const double epochs = run.images / work.train_images;
   const double steps = epochs * std::ceil(work.train_images / work.batch);
   const double validations = std::ceil(work.val_every > 0 ? steps / work.val_every : epochs);
-  add_validation(work, true, 1, run);
-  add_validation(work, false, validations - 1, run);
+  const double usual = std::min(1.0, std::ceil(epochs) / validations);
+  add_validation(work, true, 1, usual, run);
+  add_validation(work, false, validations - 1, usual, run);
   const double reviews = std::max(validations, std::ceil(epochs));
   run[Cause::validation] += reviews * work.review;
   // Every new best is saved. Those are most of the first validations, and then ever fewer.

@@ -73,6 +73,16 @@ TEST(Forecast, CountsEachValidation) {
   EXPECT_NEAR(forecast(work)[Cause::validation], 200, 1e-6);
 }
 
+TEST(Forecast, BlamesSlowDecodingOnValidationOnlyIfThatIsFrequent) {
+  Workload work = on_a_gpu();
+  work.val_images = 1000;
+  work.validation.miss = 0.02;
+  EXPECT_EQ(forecast(work).bottleneck(), Cause::decode);
+  work.val_every = 10;
+  EXPECT_EQ(forecast(work).bottleneck(), Cause::validation);
+  EXPECT_NEAR(forecast(work).total(), 100 + 100 * 20, 1e-6);
+}
+
 TEST(WhatIf, MeetsTheNextLimit) {
   Workload work = on_a_gpu();
   work.train.miss = 0.0005;

@@ -10,12 +10,49 @@ namespace flatout::mpi {
 namespace {
 
 // What a rank receives at once: little enough to be still in the cache when it is summed.
-constexpr std::int64_t kPieceBytes = 4 << 20;
+constexpr std::int64_t kPieceBytes = 1 << 20;
+// With one at a time, the answer that lets the other side send waits behind our own data, and a
+// network carries only one direction at once.
+constexpr int kInFlight = 8;
+
+// One piece of each rank's part, in bytes. MPI reads the lists until the request has ended.
+struct Piece {
+  std::vector<int> counts;
+  std::vector<int> places;
+  std::vector<int> received;
+  std::vector<int> received_at;
+};
 
 int as_count(std::int64_t bytes) {
   if (bytes > std::numeric_limits<int>::max()) fail("a tensor of 2 GB or more cannot go by MPI");
   return static_cast<int>(bytes);
 }
+
+struct Cutting {
+  const Parts& parts;
+  int width;
+  std::int64_t length;  // of a piece of one part
+
+  Cutting(const Parts& division, int element_bytes)
+      : parts(division),
+        width(element_bytes),
+        length(divide_up(std::max<std::int64_t>(kPieceBytes / std::ssize(parts), 1 << 16), width)) {
+  }
+
+  std::int64_t pieces() const {
+    return divide_up(std::ranges::max(parts, {}, &Range::size).size(), length);
+  }
+
+  Piece piece(std::int64_t index) const {
+    Piece piece;
+    for (const Range& part : parts) {
+      const std::int64_t first = std::min(part.begin + index * length, part.end);
+      piece.counts.push_back(as_count(std::min(length, part.end - first) * width));
+      piece.places.push_back(as_count(first * width));
+    }
+    return piece;
+  }
+};
 
 void store(float sum, float& to) { to = sum; }
 void store(float sum, BFloat16& to) { to = BFloat16::nearest(sum); }
@@ -44,53 +81,62 @@ void add_up(const std::vector<const std::byte*>& terms, std::int64_t count, std:
 
 }  // namespace
 
-// An all-to-all and a local sum: MPI's own reductions know no bf16, and choose their own order.
-void Transfers::reduce(const std::byte* data, const Parts& parts, Group::Number number,
-                       std::byte* own) {
-  const int width = number == Group::Number::f32 ? 4 : 2;
-  const int size = place_.size;
-  const std::int64_t piece = std::max<std::int64_t>(kPieceBytes / width / size, 1 << 14);
-  const std::int64_t longest = std::ranges::max(parts, {}, &Range::size).size();
-  received_.resize(
-      std::max<std::size_t>(received_.size(), std::min(piece, longest) * width * size));
-  std::vector<int> sent(size);
-  std::vector<int> sent_at(size);
-  std::vector<int> got(size);
-  std::vector<int> got_at(size);
-  std::vector<const std::byte*> terms(size);
-  for (std::int64_t done = 0; done < longest; done += piece) {
-    const auto length = [&](int rank) {
-      return std::clamp<std::int64_t>(parts[rank].size() - done, 0, piece);
-    };
-    for (int rank = 0; rank < size; ++rank) {
-      const bool other = rank != place_.rank;
-      sent[rank] = other ? as_count(length(rank) * width) : 0;
-      sent_at[rank] = as_count(std::min(parts[rank].begin + done, parts[rank].end) * width);
-      got[rank] = other ? as_count(length(place_.rank) * width) : 0;
-      got_at[rank] = as_count(rank * length(place_.rank) * width);
-      terms[rank] = other ? received_.data() + got_at[rank] : data + sent_at[rank];
-    }
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Ialltoallv(data, sent.data(), sent_at.data(), MPI_BYTE, received_.data(), got.data(),
-                   got_at.data(), MPI_BYTE, MPI_COMM_WORLD, &request);
-    complete_(request);
-    if (length(place_.rank) == 0) continue;
-    (width == 4 ? add_up<float> : add_up<BFloat16>)(terms, length(place_.rank), own + done * width);
+void Transfers::in_pieces(std::int64_t pieces,
+                          const std::function<void(std::int64_t, MPI_Request&)>& start,
+                          const std::function<void(std::int64_t)>& finish) const {
+  std::array<MPI_Request, kInFlight> requests{};
+  for (std::int64_t done = 0, started = 0; done < pieces; ++done) {
+    for (; started < std::min(pieces, done + kInFlight); ++started)
+      start(started, requests[started % kInFlight]);
+    complete_(requests[done % kInFlight]);
+    finish(done);
   }
 }
 
+// An all-to-all and a local sum: MPI's own reductions know no bf16, and choose their own order.
+void Transfers::reduce(const std::byte* data, const Parts& parts, Group::Number number,
+                       std::byte* own) {
+  const Cutting cutting(parts, number == Group::Number::f32 ? 4 : 2);
+  const int rank = place_.rank;
+  const std::int64_t room = std::min(cutting.length, parts[rank].size()) * cutting.width;
+  received_.resize(std::max<std::size_t>(received_.size(), kInFlight * room * place_.size));
+  const auto room_of = [&](std::int64_t piece) {
+    return received_.data() + piece % kInFlight * room * place_.size;
+  };
+  std::array<Piece, kInFlight> lists;
+  const auto start = [&](std::int64_t index, MPI_Request& request) {
+    Piece& piece = lists[index % kInFlight] = cutting.piece(index);
+    for (int other = 0; other < place_.size; ++other) {
+      piece.received.push_back(other != rank ? piece.counts[rank] : 0);
+      piece.received_at.push_back(as_count(other * room));
+    }
+    piece.counts[rank] = 0;
+    MPI_Ialltoallv(data, piece.counts.data(), piece.places.data(), MPI_BYTE, room_of(index),
+                   piece.received.data(), piece.received_at.data(), MPI_BYTE, MPI_COMM_WORLD,
+                   &request);
+  };
+  in_pieces(cutting.pieces(), start, [&](std::int64_t index) {
+    const Piece piece = cutting.piece(index);
+    if (piece.counts[rank] == 0) return;
+    std::vector<const std::byte*> terms;
+    for (int other = 0; other < place_.size; ++other) {
+      terms.push_back(other != rank ? room_of(index) + other * room : data + piece.places[rank]);
+    }
+    (cutting.width == 4 ? add_up<float>
+                        : add_up<BFloat16>)(terms, piece.counts[rank] / cutting.width,
+                                            own + index * cutting.length * cutting.width);
+  });
+}
+
 void Transfers::share(std::byte* data, const Parts& parts, int element_bytes) {
-  if (parts.back().end == 0) return;
-  std::vector<int> counts;
-  std::vector<int> places;
-  for (const Range& part : parts) {
-    counts.push_back(as_count(part.size() * element_bytes));
-    places.push_back(as_count(part.begin * element_bytes));
-  }
-  MPI_Request request = MPI_REQUEST_NULL;
-  MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, data, counts.data(), places.data(), MPI_BYTE,
-                  MPI_COMM_WORLD, &request);
-  complete_(request);
+  const Cutting cutting(parts, element_bytes);
+  std::array<Piece, kInFlight> lists;
+  const auto start = [&](std::int64_t index, MPI_Request& request) {
+    const Piece& piece = lists[index % kInFlight] = cutting.piece(index);
+    MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, data, piece.counts.data(), piece.places.data(),
+                    MPI_BYTE, MPI_COMM_WORLD, &request);
+  };
+  in_pieces(cutting.pieces(), start, [](std::int64_t /*index*/) {});
 }
 
 }  // namespace flatout::mpi

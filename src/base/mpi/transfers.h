@@ -20,6 +20,10 @@ class Transfers {
   void share(std::byte* data, const Parts& parts, int element_bytes);
 
  private:
+  // Calls start(piece, request) and, once that has ended, finish(piece), for each piece in order.
+  void in_pieces(std::int64_t pieces, const std::function<void(std::int64_t, MPI_Request&)>& start,
+                 const std::function<void(std::int64_t)>& finish) const;
+
   Group::Place place_;
   std::function<void(MPI_Request&)> complete_;
   std::vector<std::byte> received_;
