@@ -29,12 +29,12 @@ class Case:
     prefix: list[str] = field(default_factory=list)
 
 
-SMALL = "--model cnn --img-size 64 --epochs 20 -b 32"
+SMALL = "--model cnn --img-size 64 --epochs 6 -b 32"
 CASES = {
     "decode": Case("decode", "large", f"{SMALL} --cache off"),
-    "decode-over": Case("decode", "large", f"{SMALL} --memory-limit 70MB"),
+    "decode-over": Case("decode", "large", f"{SMALL} --memory-limit 90MB"),
     "fetch": Case("fetch", "slow-storage", f"{SMALL} --cache off", THROTTLED),
-    "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 70MB", THROTTLED),
+    "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 90MB", THROTTLED),
     "compute": Case("compute", "few", "--model resnet50 --epochs 3 -b 16"),
     "overhead": Case("overhead", "mnist", "--model mlp -b 2 --epochs 3"),
     "validation": Case("validation", "mnist", "--model mlp -b 10 --val-every 5 --epochs 3"),
@@ -56,6 +56,9 @@ def make_data(name: str, photos: Path, folder: Path) -> Path:
         place.parent.mkdir(parents=True, exist_ok=True)
         image = Image.open(file).convert("RGB")
         (image.resize((3000, 2000)) if name == "large" else image).save(place, quality=92)
+        # More than the cases' --memory-limit holds, even shrunken.
+        for copy in range(0 if name == "few" else 3):
+            place.with_stem(f"{place.stem}-{copy}").hardlink_to(place)
     return target
 
 

@@ -16,6 +16,7 @@ struct ComputeOptions {
   int threads = 0;                 // for loading and compute together; 0: all that may be used
   bool fusion = true;
   std::string memory_limit;  // such as "4GB"; empty: what the device has
+  bool winograd = true;
 };
 
 // How several processes train together. Each member is the flag of the same name. The command line

@@ -48,6 +48,11 @@ void BatchNorm::differentiate(Derivation& derivation) const {
   }
 }
 
+std::vector<TensorType> NormTerms::infer(const Operands& inputs) const {
+  expect_each(inputs, {kMean, kVariance, kScale, kShift}, per_channel(inputs[kMean]));
+  return {type_for(inputs[kMean])};
+}
+
 std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) const {
   const TensorType sums = per_channel(inputs[kX]);
   expect_each(inputs, {kMean, kVariance}, sums);

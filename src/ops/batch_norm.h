@@ -32,6 +32,18 @@ struct BatchNorm final : Op {
   void differentiate(Derivation& derivation) const override;
 };
 
+// A batch norm as (x - centre) * factor + offset: all centres, then the factors, then the offsets.
+struct NormTerms final : Op {
+  enum Input { kMean, kVariance, kScale, kShift };
+
+  float epsilon;
+
+  explicit NormTerms(float floor) : epsilon(floor) {}
+  static TensorType type_for(const TensorType& x) { return {DType::f32, {3 * x.channels()}}; }
+  std::string_view name() const override { return "norm_terms"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
 // The gradients of scale and shift. With a gate it first does ReluGrad's work on dy, and returns
 // that result too.
 struct BatchNormParameterGrad final : Op {

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "graph/derivation.h"
+#include "ops/batch_norm.h"
 #include "ops/elementwise.h"
 #include "ops/per_channel.h"
 
@@ -56,6 +57,7 @@ std::vector<TensorType> Conv::infer(const Operands& inputs) const {
                                    inputs.of_rank(kWeight, 4, "weight"));
   inputs.expect_if_present(kBias, per_channel(y), "bias");
   inputs.expect_if_present(kResidual, y, "residual");
+  inputs.expect_if_present(kTerms, NormTerms::type_for(inputs[kX]), "terms");
   if (moments) return {y, per_channel(y), per_channel(y)};
   return {y};
 }
@@ -85,6 +87,7 @@ std::vector<TensorType> ConvDataGrad::infer(const Operands& inputs) const {
   inputs.expect(kNormX, dx, "batch norm's input");
   inputs.expect(kMean, per_channel(dx), "mean");
   inputs.expect(kVariance, per_channel(dx), "variance");
+  inputs.expect_if_present(kTerms, NormTerms::type_for(dx), "terms");
   return {dx, per_channel(dx), per_channel(dx)};
 }
 
@@ -98,11 +101,21 @@ std::vector<TensorType> ConvWeightGrad::infer(const Operands& inputs) const {
   const TensorType& x = inputs.of_rank(kX, 4, "input");
   const TensorType weight = weight_type(window, groups, x, inputs[kDy].channels());
   inputs.expect(kDy, result_type(window, groups, x, weight), "gradient");
+  inputs.expect_if_present(kTerms, NormTerms::type_for(x), "terms");
   return {weight};
 }
 
 double ConvWeightGrad::flops(const Operands& inputs) const {
   return conv_flops(inputs[kDy], infer(inputs)[0]);
+}
+
+bool takes_norm_terms(const Signature& node) {
+  const auto takes = [&]<class OpType>(const OpType* op) {
+    return op != nullptr && node.inputs.has(OpType::kTerms);
+  };
+  return takes(dynamic_cast<const Conv*>(&node.op)) ||
+         takes(dynamic_cast<const ConvDataGrad*>(&node.op)) ||
+         takes(dynamic_cast<const ConvWeightGrad*>(&node.op));
 }
 
 }  // namespace flatout

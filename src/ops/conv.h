@@ -8,13 +8,15 @@ namespace flatout {
 
 // y = conv(x, weight) + bias + residual, then the activation. The weight is [K, size, size,
 // C / groups]: channels and filters are cut into groups, and a filter sees only its own.
+// Given NormTerms, x first goes through that batch norm and the activation `before`.
 struct Conv final : Op {
-  enum Input { kX, kWeight, kBias, kResidual };  // the last two are optional
-  enum Output { kY, kMean, kVariance };          // the last two with `moments`
+  enum Input { kX, kWeight, kBias, kResidual, kTerms };  // two are required
+  enum Output { kY, kMean, kVariance };                  // the last two with `moments`
 
   Window window;
   int groups;
   Activation activation = Activation::none;
+  Activation before = Activation::none;
   bool moments = false;  // also does the work of Moments on y
 
   explicit Conv(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
@@ -27,9 +29,18 @@ struct Conv final : Op {
 
 // dx = the gradient for Conv's x, plus residual, zeroed where the gate was clipped.
 // Given the input and moments of the batch norm that made x, it also does the work of
-// BatchNormParameterGrad on dx.
+// BatchNormParameterGrad on dx. Given its NormTerms too, that norm's result is the gate.
 struct ConvDataGrad final : Op {
-  enum Input { kDy, kWeight, kResidual, kGate, kNormX, kMean, kVariance };  // two are required
+  enum Input {
+    kDy,
+    kWeight,
+    kResidual,
+    kGate,
+    kNormX,
+    kMean,
+    kVariance,
+    kTerms
+  };  // two are required
   enum Output { kDx, kDScale, kDShift };
 
   Window window;
@@ -47,10 +58,11 @@ struct ConvDataGrad final : Op {
 };
 
 struct ConvWeightGrad final : Op {
-  enum Input { kX, kDy };
+  enum Input { kX, kDy, kTerms };  // the last is optional, as for Conv
 
   Window window;
   int groups;
+  Activation before = Activation::none;
 
   explicit ConvWeightGrad(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
   std::string_view name() const override { return "conv_weight_grad"; }
@@ -58,5 +70,8 @@ struct ConvWeightGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
 };
+
+// Whether the node is one of these three, with NormTerms.
+bool takes_norm_terms(const Signature& node);
 
 }  // namespace flatout

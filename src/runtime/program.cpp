@@ -1,6 +1,8 @@
 #include "runtime/program.h"
 
 #include "base/error.h"
+#include "ops/tiling.h"
+#include "runtime/tile_loop.h"
 
 namespace flatout {
 
@@ -25,6 +27,14 @@ Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
   }
   schedule_ = make_schedule(graph_, kernels_);
   plan_ = plan_memory(schedule_.blocks);
+  for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
+    const Node& node = graph_.nodes[schedule_.slots[index].node];
+    if (const auto* take = node.as<TakeRows>()) tiled_ = {{index, index}, take->rows};
+    if (const auto* put = node.as<PutRows>()) {
+      tiled_.slots.end = index + 1;
+      tiled_.tiles = divide_up(put->rows, tiled_.rows);
+    }
+  }
 }
 
 void Program::bind(const State& state, DeviceBuffer arena, const std::string& variant) {
@@ -53,7 +63,14 @@ void Program::bind(const State& state, DeviceBuffer arena, const std::string& va
       args.scratch = block_address(schedule_.scratch_blocks[slot.node]);
       args.step = static_cast<const StepValues*>(block_address(schedule_.step_block));
     }
+    const bool in_tiles = is_tiled(std::ssize(launches_));
     launches_.push_back(launch);
+    if (std::ssize(launches_) == tiled_.slots.end) {
+      launch.enqueue = TileLoop({launches_.begin() + tiled_.slots.begin, launches_.end()},
+                                static_cast<int>(tiled_.rows));
+    } else if (in_tiles) {
+      continue;
+    }
     by_phase[static_cast<int>(slot.phase)].push_back(std::move(launch));
   }
   for (int phase = 0; phase < kPhaseCount; ++phase) {
@@ -93,8 +110,10 @@ std::vector<LaunchTime> Program::launches(Phase phase) const {
       if (!signature.inputs.has(position)) continue;
       bytes += signature.inputs[position].bytes() * (node.op->writes(position) ? 2 : 1);
     }
-    work.push_back({std::string(node.op->name()), node.name, 0, node.op->flops(signature.inputs),
-                    static_cast<double>(bytes)});
+    const double repeats = repeats_of(&slot - schedule_.slots.data());
+    work.push_back({std::string(node.op->name()), node.name, 0,
+                    repeats * node.op->flops(signature.inputs),
+                    repeats * static_cast<double>(bytes)});
   }
   return work;
 }
@@ -102,10 +121,12 @@ std::vector<LaunchTime> Program::launches(Phase phase) const {
 std::vector<LaunchTime> Program::run_timed(Phase phase) {
   std::vector<LaunchTime> times = launches(phase);
   auto time = times.begin();
-  for (std::size_t index = 0; index < launches_.size(); ++index) {
+  const StepValues first_tile{static_cast<std::int32_t>(tiled_.rows)};
+  for (int index = 0; index < std::ssize(launches_); ++index) {
     if (schedule_.slots[index].phase != phase) continue;
-    const Launch& launch = launches_[index];
-    (time++)->seconds = backend_.time([&] { launch.enqueue(launch.args); });
+    Launch launch = launches_[index];
+    if (is_tiled(index)) launch.args.step = &first_tile;
+    (time++)->seconds = repeats_of(index) * backend_.time([&] { launch.enqueue(launch.args); });
   }
   return times;
 }

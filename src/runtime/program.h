@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/backend.h"
+#include "base/arithmetic.h"
 #include "graph/graph.h"
 #include "passes/rewriter.h"
 #include "runtime/collectives.h"
@@ -45,10 +46,22 @@ class Program {
   void run(Phase phase);
   void read(ValueId output, void* host, std::int64_t rows);
 
-  // Runs a phase one launch at a time.
+  // Runs a phase one launch at a time. Of tiles, the first stands for all.
   std::vector<LaunchTime> run_timed(Phase phase);
 
  private:
+  struct Tiled {
+    Range slots;
+    std::int64_t rows = 0;
+    std::int64_t tiles = 1;
+  };
+
+  bool is_tiled(std::int64_t slot) const {
+    return slot >= tiled_.slots.begin && slot < tiled_.slots.end;
+  }
+  double repeats_of(std::int64_t slot) const {
+    return is_tiled(slot) ? static_cast<double>(tiled_.tiles) : 1;
+  }
   void* block_address(int block) const;
   std::int64_t bytes_of_rows(ValueId value, std::int64_t rows) const;
 
@@ -57,6 +70,7 @@ class Program {
   std::vector<Kernel> kernels_;
   Schedule schedule_;
   MemoryPlan plan_;
+  Tiled tiled_;
   DeviceBuffer arena_;
   std::vector<Launch> launches_;  // one for each slot
   std::array<std::unique_ptr<Executable>, kPhaseCount> executables_;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ops/tiling.h"
+
 namespace flatout {
 namespace {
 
@@ -113,6 +115,8 @@ class BlockAssigner {
       int block = reusable_block(time, position);
       if (block == Schedule::kNoBlock) block = add_block(graph_.type(output).bytes(), time, time);
       schedule_.blocks[block].last = for_host ? end_ : end_of_life(time, last_read_[output]);
+      // Earlier tiles lie in it while the nodes before it run again.
+      if (graph_.nodes[slot.node].as<PutRows>() != nullptr) schedule_.blocks[block].first = 0;
       schedule_.value_blocks[output] = block;
     }
   }

@@ -24,11 +24,13 @@ class Cases {
   void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
            std::vector<int> differentiable = {}) {
     list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
-                     std::move(inputs), std::move(differentiable), always_fp32});
+                     std::move(inputs), std::move(differentiable), always_fp32, optional});
   }
   const std::vector<OpCase>& list() const { return list_; }
 
-  bool always_fp32 = false;  // of the cases added from now on
+  // Of the cases added from now on.
+  bool always_fp32 = false;
+  bool optional = false;
 
  private:
   std::vector<OpCase> list_;

@@ -54,7 +54,31 @@ void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window,
   cases.add(data_grad, name + ", relu6", {batch_of(y), weight, {}, batch_of(x, -3, 9)});
 }
 
+void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window window,
+                  Activation before) {
+  const std::string name = with_activation(
+      fmt::format("{} to {}, {}, after a norm", to_string(x), filters, window.describe()), before);
+  const Shape y = window.slide_over(x, filters);
+  const CaseInput weight = fixed({filters, window.size, window.size, x[3]});
+  const CaseInput terms = fixed({3 * x[3]}, -2, 4);
+  const CaseInput channel = fixed({x[3]});
+  cases.optional = cases.always_fp32 = true;
+  cases.add(NormTerms(kEpsilon), name, {channel, variances(x[3]), channel, channel});
+  Conv conv(window);
+  ConvWeightGrad weight_grad(window);
+  ConvDataGrad data_grad(window, x);
+  conv.before = weight_grad.before = data_grad.gated_by = before;
+  cases.add(conv, name, {batch_of(x), weight, {}, {}, terms});
+  cases.add(weight_grad, name, {batch_of(x), batch_of(y), terms});
+  cases.add(data_grad, name,
+            {batch_of(y), weight, {}, {}, batch_of(x), channel, variances(x[3]), terms});
+  cases.optional = cases.always_fp32 = false;
+}
+
 void add_convs(Cases& cases) {
+  add_prologue(cases, {3, 7, 5, 101}, 19, {1, 1, 0}, Activation::relu);
+  add_prologue(cases, {2, 9, 11, 35}, 33, {3, 1, 1}, Activation::relu6);
+  add_prologue(cases, {5, 6, 6, 32}, 40, {3, 1, 1}, Activation::relu);
   add_conv(cases, {3, 5, 7, 5}, 7, {3, 1, 1});
   add_conv(cases, {3, 9, 8, 1}, 32, {3, 1, 1});
   add_conv(cases, {2, 19, 17, 3}, 20, {7, 2, 3});
@@ -66,10 +90,11 @@ void add_convs(Cases& cases) {
   add_conv(cases, {3, 1, 1, 24}, 70, {3, 2, 1});
   add_conv(cases, {1, 1, 1, 1}, 1, {1, 1, 0});
   add_conv(cases, {3, 17, 15, 16}, 24, {1, 1, 0});  // several chunks and splits
-  add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});   // these five go by Winograd on the CPU
+  add_conv(cases, {2, 9, 11, 35}, 33, {3, 1, 1});   // these six go by Winograd on the CPU
   add_conv(cases, {3, 17, 14, 16}, 17, {3, 1, 0});
   add_conv(cases, {2, 9, 10, 17}, 19, {5, 1, 2});
   add_conv(cases, {3, 10, 9, 16}, 16, {5, 1, 1});
+  add_conv(cases, {7, 6, 5, 33}, 40, {3, 1, 1});
   add_conv(cases, {12, 4, 3, 131}, 130, {3, 1, 1});
   add_conv(cases, {2, 3, 2, 100}, 277, {3, 1, 1});  // several blocks and parts
 }

@@ -25,6 +25,7 @@ struct OpCase {
   std::vector<CaseInput> inputs;
   std::vector<int> differentiable;  // the inputs whose gradients are checked
   bool always_fp32 = false;
+  bool optional = false;  // a fused form that a back end may decline
 
   Signature signature() const;
   int batch() const;

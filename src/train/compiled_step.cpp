@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "passes/recompute.h"
 #include "train/team.h"
 
 namespace flatout {
@@ -32,6 +33,7 @@ struct StepCost {
 StepCost nominal_cost(const ModelSpec& spec, StepRecipe recipe, Device& device) {
   recipe.ranks = {};
   recipe.accumulates = false;
+  recipe.recomputation = 0;
   const auto seconds_at = [&](int rows) {
     const Program program(build_step_graph(spec, rows, recipe, device.target()).forward.graph,
                           device.backend());
@@ -51,6 +53,7 @@ CompiledStep::CompiledStep(const ModelSpec& spec, StepRequest request, Device& d
       device_(device),
       group_(request_.alone ? alone() : device.group()) {
   const int ranks = group_.size();
+  request_.recipe.recomputation = 0;
   request_.recipe.ranks = rank_plan(request_.distribution, group_);
   const bool automatic = !request_.batch_size;
   if (automatic) request_.batch_size = group_.follow(preferred_batch_size());
@@ -63,14 +66,14 @@ CompiledStep::CompiledStep(const ModelSpec& spec, StepRequest request, Device& d
   while (automatic && batch_size() / 2 >= ranks && !try_rows(INT32_MAX, kAutomaticMemoryShare)) {
     *request_.batch_size /= 2;
   }
-  if (!try_rows(INT32_MAX, 1)) split_until_it_fits();
+  if (!try_rows(INT32_MAX, 1)) make_it_fit();
   const Comm before = request_.recipe.ranks.comm;
   if (ranks > 1)
     request_.recipe.ranks =
         plan_ranks(request_.distribution, spec_, request_.recipe, rows_, parts_, device);
   if (request_.recipe.ranks.comm != before) {
     learner_.reset();
-    if (!try_rows(rows_, 1)) split_until_it_fits();
+    if (!try_rows(rows_, 1)) make_it_fit();
   }
   if (request_.whole_run && !automatic) {
     overhead_share_ = nominal_cost(spec_, request_.recipe, device_).overhead_share(rows_ * parts_);
@@ -140,6 +143,22 @@ CompiledStep::Need CompiledStep::need() const {
   if (!device_.backend().is_host()) return {state + arena_bytes_, host + copies + reordered};
   const std::int64_t all = host + state + std::max(arena_bytes_, copies + reordered);
   return {all, all};
+}
+
+void CompiledStep::make_it_fit() {
+  int& level = request_.recipe.recomputation;
+  while (level < kMostRecomputation) {
+    ++level;
+    learner_.reset();
+    if (!try_rows(rows_, 1)) continue;
+    device_.context().observer.note(fmt::format(
+        "A batch of {} fits {} only with recomputation, which takes longer but changes no result",
+        batch_size(), format_bytes(device_.memory())));
+    return;
+  }
+  level = 0;
+  learner_.reset();
+  split_until_it_fits();
 }
 
 void CompiledStep::split_until_it_fits() {

@@ -60,6 +60,8 @@ class CompiledStep {
   int preferred_batch_size();
   // Compiles for this many rows a rank at most, and says whether that fits `share` of the memory.
   bool try_rows(int most_rows, double share);
+  // By recomputation if that is enough, and otherwise by micro-batches.
+  void make_it_fit();
   void split_until_it_fits();
   Need need() const;
   [[noreturn]] void refuse();

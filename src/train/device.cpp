@@ -84,7 +84,8 @@ void Device::open_backend(FirstUse first_use) {
     if (name.kind == "auto") options_.device = backend_ ? "cuda" : "cpu";
   }
   if (!backend_)
-    backend_ = name.kind == "reference" ? make_reference_backend() : make_cpu_backend(pool_);
+    backend_ = name.kind == "reference" ? make_reference_backend()
+                                        : make_cpu_backend(pool_, options_.winograd);
 
   const std::string fastest(name_of(group_.follow(backend_->precisions().front())));
   const std::string caveat =
@@ -115,6 +116,13 @@ std::string Device::use_precision(const std::string& name) {
   }
   options_.precision = name;
   return backend_->use_precision(precision_ = *known);
+}
+
+Target Device::target() const {
+  // About a core's share of the last cache.
+  constexpr std::int64_t kCacheBytes = 2'000'000;
+  return {options_.fusion, support_of(*backend_), dtype_of(precision_),
+          backend_->is_host() ? kCacheBytes * pool_.size() : 0};
 }
 
 std::int64_t Device::host_memory() const {

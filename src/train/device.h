@@ -24,7 +24,7 @@ class Device {
   Backend& backend() { return *backend_; }
   Context context() { return {pool_, observer_}; }
   Group& group() { return group_; }
-  Target target() const { return {options_.fusion, support_of(*backend_), dtype_of(precision_)}; }
+  Target target() const;
 
   // For what is compiled from now on. Throws InputError if the device lacks it. Returns a caveat.
   std::string use_precision(const std::string& name);

@@ -16,6 +16,7 @@ void for_each_field(ComputeOptions& options, Visit&& visit) {
   visit("threads", options.threads,
         "Threads for loading and compute together, divided among a host's ranks; 0 takes all");
   visit("fusion", options.fusion, "Merge memory-bound ops into their neighbours");
+  visit("winograd", options.winograd, "On a CPU, use fewer products for 3x3 and 5x5 convolutions");
   visit("memory-limit", options.memory_limit,
         "Most memory to use on the host, and on a GPU, such as 4GB");
 }

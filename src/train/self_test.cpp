@@ -140,7 +140,7 @@ std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool qui
     if (precision != Precision::fp32 && plain.always_fp32 && !quick) continue;
     const selftest::OpCase& chosen = test ? *test : plain;
     // A back end may decline a fused form, which the compiler then does not make.
-    if (test && device.backend().objection(chosen.signature())) continue;
+    if ((test || plain.optional) && device.backend().objection(chosen.signature())) continue;
     Tally& tally = by_op[std::string(plain.op->name())];
     if (tally.seen++ % kQuickStride != 0 && quick) continue;
     device.context().observer.progress(progress);

@@ -4,6 +4,9 @@
 #include "passes/autodiff.h"
 #include "passes/fusion.h"
 #include "passes/mixed_precision.h"
+#include "passes/prologue.h"
+#include "passes/recompute.h"
+#include "passes/tiling.h"
 
 namespace flatout {
 namespace {
@@ -202,7 +205,11 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& re
   lower_precision(graph, target.dtype, variables);
   step.gradients =
       differentiate(graph, scores[CrossEntropy::kLoss], variables, kNoValue, auxiliary);
-  if (target.fusion) fuse(graph, target.supported);
+  if (target.fusion) {
+    fuse(graph, target.supported);
+    normalise_in_consumers(graph, target.supported);
+  }
+  recompute(graph, recipe.recomputation);
 
   Findings findings{scores[CrossEntropy::kLoss],
                     scores[CrossEntropy::kTop1],
@@ -223,6 +230,8 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
   if (target.fusion) fold_batch_norms(forward.graph, target.supported);
   lower_precision(forward.graph, target.dtype);
   if (target.fusion) fuse(forward.graph, target.supported);
+  if (target.fusion && target.cache_bytes > 0)
+    tile_first_layers(forward.graph, forward.pixels, target.cache_bytes);
   return forward;
 }
 

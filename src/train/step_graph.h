@@ -25,6 +25,7 @@ struct StepRecipe {
   double average_decay = 0;  // 0: no averaging
   bool accumulates = false;  // a batch may have more samples than the graph has rows
   RankPlan ranks;
+  int recomputation = 0;  // a level of the pass
 };
 
 // What of the device shapes a graph.
@@ -32,6 +33,7 @@ struct Target {
   bool fusion = true;
   SupportQuery supported;
   DType dtype = DType::f32;
+  std::int64_t cache_bytes = 0;  // that inference should keep its feature maps in; 0: no tiles
 };
 
 // Forward, backward and update.

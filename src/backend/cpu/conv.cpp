@@ -6,11 +6,28 @@
 namespace flatout::cpu {
 namespace {
 
+// Unset for any other op.
+std::optional<ConvShape> shape_of(const Signature& node, bool winograd) {
+  std::optional<ConvShape> shape;
+  if (const auto* op = dynamic_cast<const Conv*>(&node.op)) {
+    shape.emplace(op->window, op->groups, node.inputs[Conv::kX].shape, node.outputs[0].shape);
+    if (node.inputs.has(Conv::kTerms)) shape->before = op->before;
+  } else if (const auto* data = dynamic_cast<const ConvDataGrad*>(&node.op)) {
+    shape.emplace(data->window, data->groups, data->x_shape, node.inputs[ConvDataGrad::kDy].shape);
+  } else if (const auto* weight = dynamic_cast<const ConvWeightGrad*>(&node.op)) {
+    shape.emplace(weight->window, weight->groups, node.inputs[ConvWeightGrad::kX].shape,
+                  node.inputs[ConvWeightGrad::kDy].shape);
+    if (node.inputs.has(ConvWeightGrad::kTerms)) shape->before = weight->before;
+  }
+  if (shape && winograd) shape->winograd_tile = best_winograd_tile(*shape);
+  return shape;
+}
+
 std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction direction,
                                               ScratchLayout& scratch, Workers workers) {
   if (shape.is_depthwise()) return make_depthwise_convolution(shape, direction, scratch, workers);
-  return suits_winograd(shape) ? make_winograd_convolution(shape, direction, scratch, workers)
-                               : make_direct_convolution(shape, direction, scratch, workers);
+  return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
+                                 : make_direct_convolution(shape, direction, scratch, workers);
 }
 
 Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) {
@@ -20,9 +37,7 @@ Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) 
           }};
 }
 
-Kernel conv(const Conv& op, const Signature& node, Workers workers) {
-  const ConvShape shape(op.window, op.groups, node.inputs[Conv::kX].shape,
-                        node.outputs[Conv::kY].shape);
+Kernel conv(const Conv& op, const ConvShape& shape, Workers workers) {
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::forward, scratch, workers);
   const auto enqueue = [=](const KernelArgs& args) {
@@ -42,19 +57,20 @@ Kernel conv(const Conv& op, const Signature& node, Workers workers) {
           packing_of(convolution, Conv::kWeight)};
 }
 
-Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers) {
+Kernel data_grad(const ConvDataGrad& op, const ConvShape& shape, Workers workers) {
   using Grad = ConvDataGrad;
-  const ConvShape shape(op.window, op.groups, op.x_shape, node.inputs[Grad::kDy].shape);
-  const bool with_norm = node.inputs.has(Grad::kNormX);
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::data_gradient, scratch, workers);
   const auto enqueue = [=, epsilon = op.epsilon, gated_by = op.gated_by](const KernelArgs& args) {
+    const bool with_norm = args.in(Grad::kNormX) != nullptr;
+    const float* terms = args.in(Grad::kTerms);
     const std::int64_t chunks =
         convolution->run(args, args.in(Grad::kDy),
                          {.destination = args.out(Grad::kDx),
                           .residual = args.in(Grad::kResidual),
-                          .gate = args.in(Grad::kGate),
+                          .gate = args.in(terms != nullptr ? Grad::kNormX : Grad::kGate),
                           .gated_by = gated_by,
+                          .before_gate = shape.prologue(terms),
                           .summing = with_norm ? Summing::with_norm : Summing::none,
                           .norm_x = args.in(Grad::kNormX),
                           .mean = args.in(Grad::kMean)});
@@ -68,20 +84,33 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Workers workers)
           packing_of(convolution, Grad::kWeight)};
 }
 
-Kernel weight_grad(const ConvWeightGrad& op, const Signature& node, Workers workers) {
-  const ConvShape shape(op.window, op.groups, node.inputs[ConvWeightGrad::kX].shape,
-                        node.inputs[ConvWeightGrad::kDy].shape);
+Kernel weight_grad(const ConvWeightGrad& /*op*/, const ConvShape& shape, Workers workers) {
   if (shape.is_depthwise()) return make_depthwise_weight_grad(shape, workers);
-  return suits_winograd(shape) ? make_winograd_weight_grad(shape, workers)
-                               : make_direct_weight_grad(shape, workers);
+  return shape.winograd_tile > 0 ? make_winograd_weight_grad(shape, workers)
+                                 : make_direct_weight_grad(shape, workers);
 }
 
 }  // namespace
 
-void add_conv_kernels(KernelTable& table, Workers workers) {
-  add_kernel(table, workers, conv);
-  add_kernel(table, workers, data_grad);
-  add_kernel(table, workers, weight_grad);
+bool has_unsuited_prologue(const Signature& node, bool winograd) {
+  // A larger layer has many blocks of filters, and each would normalise x again.
+  constexpr std::int64_t kMostWeights = 128 * 1024;
+  const std::optional<ConvShape> shape = shape_of(node, winograd);
+  if (!shape || !shape->before) return false;
+  const bool pointwise = shape->sliding.window == Window() && shape->groups == 1 &&
+                         shape->filters * shape->filter_length() <= kMostWeights;
+  return node.inputs[0].dtype != DType::f32 || (shape->winograd_tile == 0 && !pointwise);
+}
+
+void add_conv_kernels(KernelTable& table, Workers workers, bool winograd) {
+  const auto add = [&]<class OpType>(Kernel (*prepare)(const OpType&, const ConvShape&, Workers)) {
+    table.add<OpType>([=](const OpType& op, const Signature& node) {
+      return prepare(op, shape_of(node, winograd).value(), workers);
+    });
+  };
+  add(conv);
+  add(data_grad);
+  add(weight_grad);
 }
 
 }  // namespace flatout::cpu

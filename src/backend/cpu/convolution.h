@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "backend/cpu/channel_sums.h"
 #include "backend/cpu/simd/windows.h"
@@ -13,6 +14,8 @@ struct ConvShape {
   std::int64_t batch;
   std::int64_t filters;
   std::int64_t groups;
+  int winograd_tile = 0;             // the side of a patch of outputs; 0: another method
+  std::optional<Activation> before;  // set if x goes through a prologue
 
   ConvShape(const Window& window, int group_count, const Shape& x, const Shape& y)
       : sliding(window, x, y), batch(x[0]), filters(y[3]), groups(group_count) {}
@@ -21,6 +24,9 @@ struct ConvShape {
   std::int64_t group_channels() const { return sliding.channels / groups; }
   std::int64_t group_filters() const { return filters / groups; }
   std::int64_t filter_length() const { return sliding.patch_length() / groups; }
+  Prologue prologue(const float* terms) const {
+    return {terms, sliding.channels, before.value_or(Activation::none)};
+  }
   // One filter for each channel. With more, the groups go through the direct method.
   bool is_depthwise() const {
     return groups > 1 && groups == sliding.channels && groups == filters;
@@ -37,7 +43,8 @@ class Convolution {
   virtual std::int64_t packed_floats() const = 0;
   virtual void pack(const float* weight, float* packed) const = 0;
 
-  // Uses the weights at args.packed. Returns the number of chunks it left in sums().
+  // Uses the weights at args.packed, and any terms at Conv's position. Returns the number of chunks
+  // it left in sums().
   virtual std::int64_t run(const KernelArgs& args, const float* source,
                            const Epilogue& epilogue) const = 0;
   virtual const ChannelSums& sums() const = 0;
@@ -55,8 +62,8 @@ Kernel make_direct_weight_grad(const ConvShape& shape, Workers workers);
 Kernel make_winograd_weight_grad(const ConvShape& shape, Workers workers);
 Kernel make_depthwise_weight_grad(const ConvShape& shape, Workers workers);
 
-// Whether Winograd's method applies and is the faster. It depends on the shape alone.
-bool suits_winograd(const ConvShape& shape);
+// The cheapest ConvShape::winograd_tile, by a rule that depends on the shape alone.
+int best_winograd_tile(const ConvShape& shape);
 
 // Packs one tap of the window as one panel: `columns` of the destination's channels, with the
 // source's channels as the depth. All of these are of one group, whose filters start at `weight`.

@@ -50,8 +50,8 @@ Bf16Fit bf16_fit(const Signature& node) {
 
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(ThreadPool& pool) : pool_(pool), workers_(pool) {
-    cpu::add_conv_kernels(kernels(), workers_);
+  CpuBackend(ThreadPool& pool, bool winograd) : pool_(pool), workers_(pool), winograd_(winograd) {
+    cpu::add_conv_kernels(kernels(), workers_, winograd);
     cpu::add_linear_kernels(kernels(), workers_);
     cpu::add_batch_norm_kernels(kernels(), workers_);
     cpu::add_elementwise_kernels(kernels(), workers_);
@@ -77,6 +77,7 @@ class CpuBackend final : public HostBackend {
 
   std::optional<std::string> objection(const Signature& node) const override {
     if (bf16_fit(node) == Bf16Fit::fused) return "its bf16 convolutions are not fused";
+    if (cpu::has_unsuited_prologue(node, winograd_)) return "this convolution takes no prologue";
     return HostBackend::objection(node);
   }
 
@@ -101,12 +102,13 @@ class CpuBackend final : public HostBackend {
 
   ThreadPool& pool_;
   cpu::Workers workers_;
+  bool winograd_;
 };
 
 }  // namespace
 
-std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool) {
-  return std::make_unique<CpuBackend>(pool);
+std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool, bool winograd) {
+  return std::make_unique<CpuBackend>(pool, winograd);
 }
 
 }  // namespace flatout

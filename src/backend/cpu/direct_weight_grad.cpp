@@ -4,6 +4,7 @@
 
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/layout.h"
+#include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/tiles.h"
 #include "ops/conv.h"
 
@@ -23,7 +24,8 @@ constexpr std::int64_t kBand = 16;  // columns that are finished together: a cac
 class DirectWeightGrad {
  public:
   DirectWeightGrad(const ConvShape& shape, ScratchLayout& scratch, Workers workers)
-      : sliding_(shape.sliding),
+      : shape_(shape),
+        sliding_(shape.sliding),
         groups_(shape.groups),
         filters_(shape.group_filters()),
         columns_(shape.filter_length()),
@@ -96,7 +98,10 @@ class DirectWeightGrad {
       pack_rows(dy + slice.begin * dy_stride, dy_stride, slice.size(), filters.size(), panels);
       for (std::int64_t first = columns.begin; first < columns.end; first += kStripColumns) {
         const Range run{first, std::min(columns.end, first + kStripColumns)};
-        if (groups_ == 1) {
+        if (shape_.before) {
+          normalise_rows(shape_.prologue(args.in(ConvWeightGrad::kTerms)), x, slice, run, strip,
+                         kStripStride);
+        } else if (groups_ == 1) {
           gather_patches(sliding_, x, x_end, slice, run, strip, kStripStride);
         } else {
           gather_group_patches(sliding_, part_of(sliding_.channels, groups_, group), x, x_end,
@@ -118,6 +123,7 @@ class DirectWeightGrad {
     }
   }
 
+  ConvShape shape_;
   Sliding sliding_;
   std::int64_t groups_;
   std::int64_t filters_;  // of a group

@@ -5,7 +5,10 @@
 
 namespace flatout::cpu {
 
-void add_conv_kernels(KernelTable& table, Workers workers);
+void add_conv_kernels(KernelTable& table, Workers workers, bool winograd);
+// Whether a convolution has a prologue that its method lacks, or that would cost more than it
+// saves.
+bool has_unsuited_prologue(const Signature& node, bool winograd);
 void add_linear_kernels(KernelTable& table, Workers workers);
 void add_batch_norm_kernels(KernelTable& table, Workers workers);
 void add_elementwise_kernels(KernelTable& table, Workers workers);

@@ -7,6 +7,7 @@
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/tiles.h"
 #include "backend/cpu/simd/winograd.h"
+#include "ops/conv.h"
 
 namespace flatout::cpu {
 namespace {
@@ -20,8 +21,9 @@ constexpr std::int64_t kManyRows = 256 * kTileRows;
 
 Patches patches_of(const ConvShape& shape, Direction direction) {
   const Window& window = shape.sliding.window;
-  if (direction == Direction::forward) return {shape.x(), shape.y(), window.size, window.padding};
-  return {shape.y(), shape.x(), window.size, window.size - 1 - window.padding};
+  if (direction == Direction::forward)
+    return {shape.x(), shape.y(), window.size, shape.winograd_tile, window.padding};
+  return {shape.y(), shape.x(), window.size, shape.winograd_tile, window.size - 1 - window.padding};
 }
 
 class WinogradConvolution final : public Convolution {
@@ -36,10 +38,10 @@ class WinogradConvolution final : public Convolution {
         channels_(grid_.output.channels),
         input_row_(round_up(depth_, panel_.lanes)),
         weight_plane_(apart(depth_ * round_up(channels_, panel_.lanes))),
+        cached_(grid_.planes() * depth_ * channels_ <= kCachedWeightFloats),
         zeros_(depth_) {
     const std::int64_t patches = shape.batch * grid_.per_sample();
-    const bool cached = grid_.planes() * depth_ * channels_ <= kCachedWeightFloats;
-    const std::int64_t most = cached ? kFewPatches : kManyRows / grid_.planes();
+    const std::int64_t most = cached_ ? kFewPatches : kManyRows / grid_.planes();
     chunk_patches_ = round_up(divide_up(patches, divide_up(patches, most)), kTileRows);
     const std::int64_t chunks = divide_up(patches, chunk_patches_);
     blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks),
@@ -88,15 +90,29 @@ class WinogradConvolution final : public Convolution {
       const Planes inputs{inputs_.in(args, worker), apart(chunk_patches_ * input_row_), input_row_};
       const Planes products{products_.in(args, worker), apart(chunk_patches_ * kMostOutputChannels),
                             kMostOutputChannels};
-      transform_inputs(grid_, source, zeros_.data(), patches, {0, depth_}, inputs);
+      transform_inputs(grid_, source,
+                       shape_.prologue(shape_.before ? args.in(Conv::kTerms) : nullptr),
+                       zeros_.data(), patches, {0, depth_}, inputs);
       for (std::int64_t first = block.begin; first < block.end; first += kMostOutputChannels) {
         const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
         const float* weights = static_cast<const float*>(args.packed) + first * depth_;
         for (int plane = 0; plane < grid_.planes(); ++plane) {
-          multiply({inputs.data + plane * inputs.plane_stride, input_row_, 1,
-                    weights + plane * weight_plane_, 0,
-                    products.data + plane * products.plane_stride, products.row_stride,
-                    patches.size(), round_up(columns.size(), panel_.lanes), depth_, false});
+          // The next plane's weights, or else the next columns' first.
+          const float* next = plane + 1 < grid_.planes() ? weights + (plane + 1) * weight_plane_
+                                                         : weights + columns.size() * depth_;
+          const bool more = !cached_ && (plane + 1 < grid_.planes() || columns.end < channels_);
+          multiply({inputs.data + plane * inputs.plane_stride,
+                    input_row_,
+                    1,
+                    weights + plane * weight_plane_,
+                    0,
+                    products.data + plane * products.plane_stride,
+                    products.row_stride,
+                    patches.size(),
+                    round_up(columns.size(), panel_.lanes),
+                    depth_,
+                    false,
+                    {Upcoming{next, 0, more ? 1 : 0, depth_ * columns.size()}}});
         }
         transform_outputs(grid_, products, patches, columns, own);
       }
@@ -105,12 +121,13 @@ class WinogradConvolution final : public Convolution {
   }
 
  private:
-  // Patches on an odd edge hold fewer than four pixels.
+  // Patches on an edge may hold fewer pixels.
   std::int64_t pixels_before(std::int64_t patch) const {
     const Image& image = grid_.output;
-    const std::int64_t top = patch / grid_.across() % grid_.down() * 2;
+    const std::int64_t top = patch / grid_.across() % grid_.down() * grid_.tile;
     return (patch / grid_.per_sample() * image.height + top) * image.width +
-           patch % grid_.across() * 2 * std::min<std::int64_t>(2, image.height - top);
+           patch % grid_.across() * grid_.tile *
+               std::min<std::int64_t>(grid_.tile, image.height - top);
   }
 
   ConvShape shape_;
@@ -122,6 +139,7 @@ class WinogradConvolution final : public Convolution {
   std::int64_t channels_;
   std::int64_t input_row_;
   std::int64_t weight_plane_;
+  bool cached_;
   std::vector<float> zeros_;
   std::int64_t chunk_patches_ = kTileRows;
   std::int64_t blocks_ = 1;  // of channels
@@ -132,18 +150,30 @@ class WinogradConvolution final : public Convolution {
 
 }  // namespace
 
-bool suits_winograd(const ConvShape& shape) {
-  // With fewer channels the transforms cost what the products save; with fewer patches, the larger
-  // weights do.
+int best_winograd_tile(const ConvShape& shape) {
+  // In multiplications: what it costs to bring a weight in, and to transform one element.
+  constexpr std::int64_t kWeightCost = 20;
+  constexpr std::int64_t kTransformCost = 12;
   constexpr std::int64_t kFewestChannels = 16;
-  constexpr std::int64_t kFewestPatches = 48;
   const Window& window = shape.sliding.window;
-  const std::int64_t patches = patches_of(shape, Direction::forward).per_sample();
-  return shape.groups == 1 && (window.size == 3 || window.size == 5) && window.stride == 1 &&
-         window.padding < window.size &&
-         std::min(shape.x().channels, shape.y().channels) >= kFewestChannels &&
-         shape.batch * patches >= kFewestPatches &&
-         shape.y().height * shape.y().width > 2 * patches;
+  const std::int64_t channels = shape.x().channels;
+  if (shape.groups > 1 || (window.size != 3 && window.size != 5) || window.stride > 1 ||
+      window.padding >= window.size || std::min(channels, shape.filters) < kFewestChannels) {
+    return 0;
+  }
+  const std::int64_t pixels = shape.batch * shape.y().height * shape.y().width;
+  std::int64_t least = shape.filters * shape.filter_length() * (pixels + kWeightCost);
+  int best = 0;
+  for (int tile = 2; window.size + tile - 1 <= 6; tile += 2) {
+    const Patches grid{shape.x(), shape.y(), window.size, tile};
+    const std::int64_t patches = shape.batch * grid.per_sample();
+    const std::int64_t cost =
+        grid.planes() * (channels * shape.filters * (patches + kWeightCost) +
+                         patches * (channels + shape.filters) * kTransformCost);
+    if (cost < least) best = tile;
+    least = std::min(least, cost);
+  }
+  return best;
 }
 
 std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,

@@ -18,7 +18,9 @@ constexpr std::int64_t kBand = 16;  // channels that are finished together: a ca
 class WinogradWeightGrad {
  public:
   WinogradWeightGrad(const ConvShape& shape, ScratchLayout& scratch, Workers workers)
-      : grid_{shape.x(), shape.y(), shape.sliding.window.size, shape.sliding.window.padding},
+      : shape_(shape),
+        grid_{shape.x(), shape.y(), shape.sliding.window.size, shape.winograd_tile,
+              shape.sliding.window.padding},
         workers_(workers),
         channels_(grid_.input.channels),
         filters_(grid_.output.channels),
@@ -63,7 +65,9 @@ class WinogradWeightGrad {
     for (std::int64_t index = 0; index < slices; ++index) {
       const Range part = part_of(patches.size(), slices, index);
       const Range slice{patches.begin + part.begin, patches.begin + part.end};
-      transform_inputs(grid_, args.in(ConvWeightGrad::kX), zeros_.data(), slice, channels, inputs);
+      transform_inputs(grid_, args.in(ConvWeightGrad::kX),
+                       shape_.prologue(args.in(ConvWeightGrad::kTerms)), zeros_.data(), slice,
+                       channels, inputs);
       transform_output_gradients(grid_, args.in(ConvWeightGrad::kDy), zeros_.data(), slice, filters,
                                  gradients);
       for (int plane = 0; plane < grid_.planes(); ++plane) {
@@ -90,6 +94,7 @@ class WinogradWeightGrad {
     }
   }
 
+  ConvShape shape_;
   Patches grid_;
   Workers workers_;
   PanelShape panel_ = panel_shape();

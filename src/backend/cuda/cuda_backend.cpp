@@ -9,6 +9,8 @@
 #include "backend/cuda/replay.h"
 #include "base/modules.h"
 
+#include "ops/conv.h"
+
 namespace flatout::cuda {
 namespace {
 
@@ -75,6 +77,7 @@ class CudaBackend final : public Backend {
 
   std::optional<std::string> objection(const Signature& node) const override {
     if (!kernels_.has(node.op)) return "it has no kernel for this op";
+    if (takes_norm_terms(node)) return "cuDNN's convolutions take no prologue";
     std::vector<TensorType> types = node.outputs;
     for (int position = 0; position < node.inputs.size(); ++position) {
       if (node.inputs.has(position)) types.push_back(node.inputs[position]);

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "backend/host/plain_kernel.h"
@@ -12,7 +13,9 @@
 #include "base/machine.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
+#include "ops/batch_norm.h"
 #include "ops/elementwise.h"
+#include "ops/tiling.h"
 
 namespace flatout {
 namespace {
@@ -29,9 +32,34 @@ class LaunchLoop final : public Executable {
   std::vector<Launch> launches_;
 };
 
+void norm_terms(const NormTerms& op, const Call& call) {
+  const KernelArgs& args = call.args;
+  const std::int64_t channels = call.inputs[NormTerms::kMean].elements();
+  float* factors = std::copy_n(args.in(NormTerms::kMean), channels, args.out(0));
+  for (std::int64_t c = 0; c < channels; ++c) {
+    const double inverse = 1 / std::sqrt(double{args.in(NormTerms::kVariance)[c]} + op.epsilon);
+    factors[c] = static_cast<float>(args.in(NormTerms::kScale)[c] * inverse);
+  }
+  std::copy_n(args.in(NormTerms::kShift), channels, factors + channels);
+}
+
+template <bool kTakes>
+Kernel move_rows(const Signature& node) {
+  return {[row = node.inputs[0].bytes() / node.inputs[0].shape[0]](const KernelArgs& args) {
+    const std::int64_t start = args.step->first_row * row;
+    std::memcpy(args.out<std::byte>(0) + (kTakes ? 0 : start),
+                args.in<std::byte>(0) + (kTakes ? start : 0), args.step->samples * row);
+  }};
+}
+
 }  // namespace
 
 HostBackend::HostBackend() {
+  add_plain_kernel(kernels_, norm_terms);
+  kernels_.add<TakeRows>(
+      [](const TakeRows&, const Signature& node) { return move_rows<true>(node); });
+  kernels_.add<PutRows>(
+      [](const PutRows&, const Signature& node) { return move_rows<false>(node); });
   add_loss_kernels(kernels_);
   add_bookkeeping_kernels(kernels_);
   add_exchange_kernels(kernels_);
@@ -63,7 +91,8 @@ std::optional<std::string> HostBackend::objection(const Signature& node) const {
 }
 
 Kernel HostBackend::prepare(const Signature& node) {
-  if (!has_half_floats(node) || dynamic_cast<const Cast*>(&node.op) != nullptr) {
+  if (!has_half_floats(node) || dynamic_cast<const Cast*>(&node.op) != nullptr ||
+      dynamic_cast<const RowMove*>(&node.op) != nullptr) {
     return kernels_.prepare(node);
   }
   return with_rounding(node, kernels_.prepare(widened(node)),

@@ -26,10 +26,22 @@ void for_each_product(const Window& window, int groups, const TensorType& x, con
   }
 }
 
+// The input at `position`, after the batch norm at `terms` if there is one.
+std::vector<float> normalised(const Call& call, int position, int terms, Activation activation) {
+  const Rows rows(call.inputs[position], call);
+  std::vector<float> x(call.args.in(position), call.args.in(position) + rows.elements());
+  for (std::int64_t i = 0; call.inputs.has(terms) && i < rows.elements(); ++i) {
+    const float* term = call.args.in(terms) + i % rows.channels;
+    x[i] = activated((double{x[i]} - term[0]) * term[rows.channels] + term[2 * rows.channels],
+                     activation);
+  }
+  return x;
+}
+
 void conv(const Conv& op, const Call& call) {
   const KernelArgs& args = call.args;
   const Rows rows(call.outputs[Conv::kY], call);
-  const float* x = args.in(Conv::kX);
+  const std::vector<float> x = normalised(call, Conv::kX, Conv::kTerms, op.before);
   const float* weight = args.in(Conv::kWeight);
   std::vector<double> sums(rows.elements());
   for_each_product(op.window, op.groups, call.inputs[Conv::kX], call.outputs[Conv::kY], call,
@@ -53,9 +65,11 @@ void conv_data_grad(const ConvDataGrad& op, const Call& call) {
   for_each_product(op.window, op.groups, call.outputs[Grad::kDx], call.inputs[Grad::kDy], call,
                    [&](auto xi, auto wi, auto yi) { sums[xi] += double{dy[yi]} * weight[wi]; });
   float* dx = args.out(Grad::kDx);
+  std::vector<float> made;
+  if (call.inputs.has(Grad::kTerms)) made = normalised(call, Grad::kNormX, Grad::kTerms, {});
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
     dx[i] = gated(sums[i] + value_or_zero(args.in(Grad::kResidual), i), op.gated_by,
-                  args.in(Grad::kGate), i);
+                  made.empty() ? args.in(Grad::kGate) : made.data(), i);
   }
   if (!call.inputs.has(Grad::kNormX)) return;
   compute_parameter_grad(
@@ -64,7 +78,8 @@ void conv_data_grad(const ConvDataGrad& op, const Call& call) {
 }
 
 void conv_weight_grad(const ConvWeightGrad& op, const Call& call) {
-  const float* x = call.args.in(ConvWeightGrad::kX);
+  const std::vector<float> x =
+      normalised(call, ConvWeightGrad::kX, ConvWeightGrad::kTerms, op.before);
   const float* dy = call.args.in(ConvWeightGrad::kDy);
   std::vector<double> sums(call.outputs[0].elements());
   for_each_product(op.window, op.groups, call.inputs[ConvWeightGrad::kX],

@@ -12,6 +12,24 @@
 HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 
+// A prologue's batch norm, for one vector of channels.
+struct Norm {
+  Vector centre = zero();
+  Vector factor = zero();
+  Vector offset = zero();
+
+  template <class Lanes>
+  HWY_INLINE Norm(const Prologue& prologue, std::int64_t channel, Lanes lanes) {
+    if (prologue.terms == nullptr) return;
+    centre = lanes.load(prologue.terms + channel);
+    factor = lanes.load(prologue.terms + prologue.channels + channel);
+    offset = lanes.load(prologue.terms + 2 * prologue.channels + channel);
+  }
+  HWY_INLINE Vector operator()(Vector x) const {
+    return hn::MulAdd(hn::Sub(x, centre), factor, offset);
+  }
+};
+
 // A few rows of results, for some of the channels.
 struct Results {
   const float* values;  // the first row's value for `first_channel`
@@ -44,13 +62,16 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
     const Vector bias = e.bias != nullptr ? lanes.load(e.bias + channel) : zero();
+    const Norm norm(kSteps == Steps::store ? Prologue() : e.before_gate, channel, lanes);
     const auto finished = [&](int row) HWY_ATTR {
       const std::int64_t at = results.offsets[row] + channel;
       Vector value = lanes.load(results.values + row * results.stride + column);
       if (e.bias != nullptr) value = hn::Add(value, bias);
       if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
       value = activate(value, e.activation);
-      return gated ? pass_gate(value, lanes.load(e.gate + at), e.gated_by) : value;
+      if (!gated) return value;
+      const Vector gate = lanes.load(e.gate + at);
+      return pass_gate(value, e.before_gate.terms != nullptr ? norm(gate) : gate, e.gated_by);
     };
     Vector centre = zero();
     if (kSumming == Summing::with_norm) centre = lanes.load(e.mean + channel);
@@ -116,7 +137,7 @@ HWY_INLINE void prefetch_for(const Epilogue& epilogue, const std::int64_t* offse
   prefetch_rows(epilogue.destination);
   if (epilogue.residual != epilogue.destination) prefetch_rows(epilogue.residual);
   if (epilogue.gate != epilogue.destination) prefetch_rows(epilogue.gate);
-  prefetch_rows(epilogue.norm_x);
+  if (epilogue.norm_x != epilogue.gate) prefetch_rows(epilogue.norm_x);
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE

@@ -21,6 +21,13 @@ struct PartialSums {
   float* second = nullptr;
 };
 
+// A batch norm and an activation that are applied to values as they are read.
+struct Prologue {
+  const float* terms = nullptr;  // those of NormTerms; null: the values stay as they are
+  std::int64_t channels = 0;
+  Activation activation = Activation::none;
+};
+
 // The memory-bound steps that follow a computation, done while its results are still in cache.
 // In order: bias, residual, activation, gate, store, sums. Null members are left out. The tensors
 // are all laid out like the destination, and the residual or the gate may be the destination
@@ -32,6 +39,7 @@ struct Epilogue {
   Activation activation = Activation::none;
   const float* gate = nullptr;
   Activation gated_by = Activation::relu;
+  Prologue before_gate;
 
   Summing summing = Summing::none;
   const float* norm_x = nullptr;

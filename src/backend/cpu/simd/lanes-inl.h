@@ -34,6 +34,16 @@ HWY_INLINE Vector activate(Vector value, Activation activation) {
   return hn::IfThenElse(hn::Gt(value, splat(kRelu6Limit)), splat(kRelu6Limit), value);
 }
 
+// The same without a branch. For NaN, x86's Max and Min give their second operand.
+HWY_INLINE Vector clip(Vector value, float floor, float ceiling) {
+#if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
+  return hn::Min(splat(ceiling), hn::Max(splat(floor), value));
+#else
+  value = hn::IfThenElse(hn::Lt(value, splat(floor)), splat(floor), value);
+  return hn::IfThenElse(hn::Gt(value, splat(ceiling)), splat(ceiling), value);
+#endif
+}
+
 // `gradient` where the activation did not clip `gate`, and 0 elsewhere.
 HWY_INLINE Vector pass_gate(Vector gradient, Vector gate, Activation gated_by) {
   gradient = hn::IfThenElseZero(hn::Gt(gate, zero()), gradient);

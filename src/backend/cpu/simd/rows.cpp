@@ -49,6 +49,18 @@ void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   }
 }
 
+void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
+                    std::int64_t stride) {
+  const Prologue p = prologue;
+  for (std::int64_t row = rows.begin; row < rows.end; ++row, to += stride) {
+    const float* from = x + row * p.channels + columns.begin;
+    for_each_vector(columns.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
+      const Norm norm(p, columns.begin + c, lanes);
+      lanes.store(activate(norm(lanes.load(from + c)), p.activation), to + c);
+    });
+  }
+}
+
 const char* simd_target_name() {
   return HWY_TARGET == HWY_AVX3 ? "AVX-512" : hwy::TargetName(HWY_TARGET);
 }
@@ -61,6 +73,7 @@ namespace flatout::cpu {
 
 HWY_EXPORT(finish_rows);
 HWY_EXPORT(affine_rows);
+HWY_EXPORT(normalise_rows);
 HWY_EXPORT(simd_target_name);
 
 void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t channels, Range rows,
@@ -70,6 +83,11 @@ void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t cha
 
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   HWY_DYNAMIC_DISPATCH(affine_rows)(affine, channels, rows);
+}
+
+void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
+                    std::int64_t stride) {
+  HWY_DYNAMIC_DISPATCH(normalise_rows)(prologue, x, rows, columns, to, stride);
 }
 
 const char* simd_target_name() { return HWY_DYNAMIC_DISPATCH(simd_target_name)(); }

@@ -27,6 +27,10 @@ struct Affine {
 };
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows);
 
+// Copies part of x through a prologue that has terms, to rows that lie `stride` apart.
+void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
+                    std::int64_t stride);
+
 // The name of the instruction set that these kernels run on.
 const char* simd_target_name();
 

@@ -1,6 +1,7 @@
 #include "backend/cpu/simd/winograd.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "backend/cpu/simd/targets.h"
 
@@ -14,91 +15,126 @@ HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
 
-// Each transform is one small matrix, applied down and then across. The first three taps of a
-// window make four planes by F(2, 3), and any other two make three more by F(2, 2).
-constexpr int side_of_planes(int size) { return size == 3 ? 4 : 7; }
+// Each transform is one small matrix, applied down and then across. They all follow from the
+// points at which polynomials are evaluated: 0, one or two pairs of opposite sign, and infinity.
+// With 5/8 and 3/2, rounding errors are about half of what the usual 1 and 2 give.
+template <int kWindow, int kPatch>
+struct Form {
+  static constexpr int kSize = kWindow;
+  static constexpr int kTile = kPatch;
+  static constexpr int kSide = kSize + kTile - 1;
+  static constexpr int kPairs = kSide / 2 - 1;
 
-template <int kSize>
+  static constexpr float point(int pair) { return kPairs == 1 ? 1 : pair == 0 ? 0.625F : 1.5F; }
+  static constexpr float power(int pair, int exponent) {
+    return exponent == 0 ? 1 : point(pair) * power(pair, exponent - 1);
+  }
+  // Lagrange's denominators, inverted.
+  static constexpr float scale_at_zero() {
+    return kPairs == 1 ? 1 : 1 / (power(0, 2) * power(1, 2));
+  }
+  static constexpr float scale(int pair) {
+    return 0.5F / (kPairs == 1 ? 1 : power(pair, 2) * (power(pair, 2) - power(1 - pair, 2)));
+  }
+};
+
+HWY_INLINE Vector times(float factor, Vector value) {
+  return factor == 1 ? value : hn::Mul(splat(factor), value);
+}
+
+HWY_INLINE Vector plus_times(Vector sum, float factor, Vector value) {
+  return factor == 1 ? hn::Add(sum, value) : hn::MulAdd(splat(factor), value, sum);
+}
+
+template <class F>
 struct InputTransform {
-  static constexpr int kIn = kSize + 1;
-  static constexpr int kOut = side_of_planes(kSize);
+  static constexpr int kIn = F::kSide;
+  static constexpr int kOut = F::kSide;
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
-    out[0] = hn::Sub(in[0], in[2]);
-    out[1] = hn::Add(in[1], in[2]);
-    out[2] = hn::Sub(in[2], in[1]);
-    out[3] = hn::Sub(in[3], in[1]);
-    if constexpr (kSize == 5) {
-      out[4] = hn::Sub(in[3], in[4]);
-      out[5] = in[4];
-      out[6] = hn::Sub(in[5], in[4]);
+    if constexpr (F::kPairs == 1) {
+      out[0] = hn::Sub(in[0], in[2]);
+      out[1] = hn::Add(in[2], in[1]);
+      out[2] = hn::Sub(in[2], in[1]);
+      out[3] = hn::Sub(in[3], in[1]);
+    } else {
+      constexpr float kSquares[2]{F::power(0, 2), F::power(1, 2)};
+      constexpr float kPoints[2]{F::point(0), F::point(1)};
+#pragma GCC unroll 2
+      for (int i = 0; i < 2; ++i) {
+        out[5 * i] = plus_times(plus_times(in[4 + i], -kSquares[0] - kSquares[1], in[2 + i]),
+                                kSquares[0] * kSquares[1], in[i]);
+        const Vector even = hn::NegMulAdd(splat(kSquares[1 - i]), in[2], in[4]);
+        const Vector odd = hn::NegMulAdd(splat(kSquares[1 - i]), in[1], in[3]);
+        out[1 + 2 * i] = hn::MulAdd(splat(kPoints[i]), odd, even);
+        out[2 + 2 * i] = hn::NegMulAdd(splat(kPoints[i]), odd, even);
+      }
     }
   }
 };
 
-template <int kSize>
-struct OutputTransform {
-  static constexpr int kIn = side_of_planes(kSize);
-  static constexpr int kOut = 2;
-  static HWY_INLINE void apply(const Vector* in, Vector* out) {
-    out[0] = hn::Add(hn::Add(in[1], in[2]), in[0]);
-    out[1] = hn::Add(hn::Sub(in[1], in[2]), in[3]);
-    if constexpr (kSize == 5) {
-      out[0] = hn::Add(out[0], hn::Add(in[4], in[5]));
-      out[1] = hn::Add(out[1], hn::Add(in[5], in[6]));
+// What each of kTerms coefficients is multiplied by, at each pair's positive point.
+template <class F, int kTerms, bool kScaled>
+struct Factors {
+  float at_zero = kScaled ? F::scale_at_zero() : 1;
+  float at[F::kPairs][kTerms]{};
+
+  constexpr Factors() {
+    for (int i = 0; i < F::kPairs * kTerms; ++i) {
+      at[i / kTerms][i % kTerms] =
+          F::power(i / kTerms, i % kTerms) * (kScaled ? F::scale(i / kTerms) : 1);
     }
   }
 };
 
-template <int kSize>
-struct OutputGradientTransform {
-  static constexpr int kIn = 2;
-  static constexpr int kOut = side_of_planes(kSize);
+// A polynomial's values: for output gradients, and scaled for weights.
+template <class F, int kTerms, bool kScaled>
+struct Evaluation {
+  static constexpr int kIn = kTerms;
+  static constexpr int kOut = F::kSide;
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
-    out[0] = in[0];
-    out[1] = hn::Add(in[0], in[1]);
-    out[2] = hn::Sub(in[0], in[1]);
-    out[3] = in[1];
-    if constexpr (kSize == 5) {
-      out[4] = in[0];
-      out[5] = out[1];
-      out[6] = in[1];
+    static constexpr Factors<F, kTerms, kScaled> kFactors;
+    out[0] = times(kFactors.at_zero, in[0]);
+    out[kOut - 1] = in[kIn - 1];
+#pragma GCC unroll 2
+    for (int pair = 0; pair < F::kPairs; ++pair) {
+      Vector halves[2]{times(kFactors.at[pair][0], in[0]), times(kFactors.at[pair][1], in[1])};
+#pragma GCC unroll 3
+      for (int term = 2; term < kTerms; ++term)
+        halves[term % 2] = plus_times(halves[term % 2], kFactors.at[pair][term], in[term]);
+      out[1 + 2 * pair] = hn::Add(halves[0], halves[1]);
+      out[2 + 2 * pair] = hn::Sub(halves[0], halves[1]);
     }
   }
 };
 
-template <int kSize>
-struct WeightTransform {
-  static constexpr int kIn = kSize;
-  static constexpr int kOut = side_of_planes(kSize);
+// Its transpose: for outputs, and scaled for weight gradients.
+template <class F, int kTerms, bool kScaled>
+struct Combination {
+  static constexpr int kIn = F::kSide;
+  static constexpr int kOut = kTerms;
   static HWY_INLINE void apply(const Vector* in, Vector* out) {
-    const Vector ends = hn::Mul(hn::Add(in[0], in[2]), splat(0.5F));
-    out[0] = in[0];
-    out[1] = hn::MulAdd(in[1], splat(0.5F), ends);
-    out[2] = hn::NegMulAdd(in[1], splat(0.5F), ends);
-    out[3] = in[2];
-    if constexpr (kSize == 5) {
-      out[4] = in[3];
-      out[5] = hn::Add(in[3], in[4]);
-      out[6] = in[4];
+    static constexpr Factors<F, kTerms, kScaled> kFactors;
+#pragma GCC unroll 2
+    for (int pair = 0; pair < F::kPairs; ++pair) {
+      const Vector halves[2]{hn::Add(in[1 + 2 * pair], in[2 + 2 * pair]),
+                             hn::Sub(in[1 + 2 * pair], in[2 + 2 * pair])};
+#pragma GCC unroll 5
+      for (int term = 0; term < kTerms; ++term) {
+        out[term] = pair == 0 ? times(kFactors.at[pair][term], halves[term % 2])
+                              : plus_times(out[term], kFactors.at[pair][term], halves[term % 2]);
+      }
     }
+    out[0] = plus_times(out[0], kFactors.at_zero, in[0]);
+    out[kOut - 1] = hn::Add(out[kOut - 1], in[kIn - 1]);
   }
 };
 
-template <int kSize>
-struct WeightGradientTransform {
-  static constexpr int kIn = side_of_planes(kSize);
-  static constexpr int kOut = kSize;
-  static HWY_INLINE void apply(const Vector* in, Vector* out) {
-    const Vector middle = hn::Mul(hn::Add(in[1], in[2]), splat(0.5F));
-    out[0] = hn::Add(in[0], middle);
-    out[1] = hn::Mul(hn::Sub(in[1], in[2]), splat(0.5F));
-    out[2] = hn::Add(in[3], middle);
-    if constexpr (kSize == 5) {
-      out[3] = hn::Add(in[4], in[5]);
-      out[4] = hn::Add(in[5], in[6]);
-    }
-  }
-};
+// Calls body(Form).
+template <class Body>
+HWY_INLINE void with_form(const Patches& grid, const Body& body) {
+  if (grid.size == 5) return body(Form<5, 2>());
+  grid.tile == 4 ? body(Form<3, 4>()) : body(Form<3, 2>());
+}
 
 // load(index) and store(index, vector) count through a square row by row. All loads come first.
 template <class Transform, class Load, class Store>
@@ -108,18 +144,18 @@ HWY_INLINE void transform_square(const Load& load, const Store& store) {
   Vector halfway[kIn][kOut];
   Vector in[kIn];
   Vector out[kOut];
-#pragma GCC unroll 7
+#pragma GCC unroll 6
   for (int column = 0; column < kIn; ++column) {
-#pragma GCC unroll 7
+#pragma GCC unroll 6
     for (int row = 0; row < kIn; ++row) in[row] = load(row * kIn + column);
     Transform::apply(in, halfway[column]);
   }
-#pragma GCC unroll 7
+#pragma GCC unroll 6
   for (int row = 0; row < kOut; ++row) {
-#pragma GCC unroll 7
+#pragma GCC unroll 6
     for (int column = 0; column < kIn; ++column) in[column] = halfway[column][row];
     Transform::apply(in, out);
-#pragma GCC unroll 7
+#pragma GCC unroll 6
     for (int column = 0; column < kOut; ++column) store(row * kOut + column, out[column]);
   }
 }
@@ -132,13 +168,13 @@ struct Cursor {
 
   Cursor(const Patches& grid, std::int64_t patch)
       : sample(patch / grid.per_sample()),
-        top(patch / grid.across() % grid.down() * 2),
-        left(patch % grid.across() * 2) {}
+        top(patch / grid.across() % grid.down() * grid.tile),
+        left(patch % grid.across() * grid.tile) {}
 
   HWY_INLINE void advance(const Patches& grid) {
-    if ((left += 2) < grid.output.width) return;
+    if ((left += grid.tile) < grid.output.width) return;
     left = 0;
-    if ((top += 2) < grid.output.height) return;
+    if ((top += grid.tile) < grid.output.height) return;
     top = 0;
     ++sample;
   }
@@ -154,16 +190,26 @@ struct Cursor {
   template <int kSide>
   HWY_INLINE void point_at(const Image& image, std::int64_t padding, const float* data,
                            const float* zeros, const float** pixels) const {
-#pragma GCC unroll 16
-    for (int i = 0; i < kSide * kSide; ++i) {
-      const std::int64_t at = offset(image, i / kSide - padding, i % kSide - padding);
-      pixels[i] = at < 0 ? zeros : data + at;
+    const std::int64_t y = top - padding;
+    const std::int64_t x = left - padding;
+    const bool inside = y >= 0 && x >= 0 && y + kSide <= image.height && x + kSide <= image.width;
+    const std::int64_t first = ((sample * image.height + y) * image.width + x) * image.channels;
+#pragma GCC unroll 6
+    for (int row = 0; row < kSide; ++row) {
+      const bool row_inside = y + row >= 0 && y + row < image.height;
+#pragma GCC unroll 6
+      for (int column = 0; column < kSide; ++column) {
+        const bool there = inside || (row_inside && x + column >= 0 && x + column < image.width);
+        pixels[row * kSide + column] =
+            there ? data + (first + (row * image.width + column) * image.channels) : zeros;
+      }
     }
   }
 };
 
 template <class Transform>
-HWY_INLINE void transform_in_place(float* planes, std::int64_t plane_stride, std::int64_t count) {
+HWY_NOINLINE HWY_FLATTEN void transform_in_place(float* planes, std::int64_t plane_stride,
+                                                 std::int64_t count) {
   for (float* at = planes; at < planes + count; at += kLanes) {
     transform_square<Transform>([&](int i) HWY_ATTR { return Whole().load(at + i * plane_stride); },
                                 [&](int i, Vector value)
@@ -171,32 +217,43 @@ HWY_INLINE void transform_in_place(float* planes, std::int64_t plane_stride, std
   }
 }
 
-template <int kSize>
-void inputs_to_planes(const Patches& grid, const float* input, const float* zeros, Range patches,
-                      Range channels, const Planes& planes) {
+template <class F, bool kNormalises>
+HWY_NOINLINE HWY_FLATTEN void inputs_to_planes(const Patches& grid, const float* input,
+                                               const Prologue& prologue, const float* zeros,
+                                               Range patches, Range channels,
+                                               const Planes& planes) {
   const Patches g = grid;
+  const Prologue p = prologue;
+  const float ceiling = p.activation == Activation::relu6 ? kRelu6Limit : HUGE_VALF;
+  const float floor = p.activation == Activation::none ? -HUGE_VALF : 0;
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(g, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(g)) {
-    const float* pixels[(kSize + 1) * (kSize + 1)];
-    cursor.point_at<kSize + 1>(g.input, g.padding, input + channels.begin, zeros, pixels);
+    const float* pixels[F::kSide * F::kSide];
+    cursor.point_at<F::kSide>(g.input, g.padding, input + channels.begin, zeros, pixels);
     float* to = planes.data + row * planes.row_stride;
     for_each_vector(channels.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
-      transform_square<InputTransform<kSize>>(
-          [&](int i) HWY_ATTR { return lanes.load(pixels[i] + c); },
+      const Norm norm(kNormalises ? p : Prologue(), channels.begin + c, lanes);
+      transform_square<InputTransform<F>>(
+          [&](int i) HWY_ATTR {
+            const Vector value = lanes.load(pixels[i] + c);
+            return kNormalises && pixels[i] != zeros ? clip(norm(value), floor, ceiling) : value;
+          },
           [&](int i, Vector value) HWY_ATTR { Whole().store(value, to + i * stride + c); });
     });
   }
 }
 
-template <int kSize>
-void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
-                       const Epilogue& epilogue) {
-  constexpr int kGroup = 3;           // patches for each run of the epilogue
-  constexpr int kSpare = 4 * kGroup;  // the row that takes pixels beyond the image
+template <class F>
+HWY_NOINLINE HWY_FLATTEN void planes_to_outputs(const Patches& grid, const Planes& planes,
+                                                Range patches, Range channels,
+                                                const Epilogue& epilogue) {
+  constexpr int kPixels = F::kTile * F::kTile;
+  constexpr int kGroup = 16 / kPixels;      // patches for each run of the epilogue
+  constexpr int kSpare = kPixels * kGroup;  // the row that takes pixels beyond the image
   HWY_ALIGN float values[kSpare + 1][kMostOutputChannels];
   std::int64_t offsets[kSpare];
-  int rows[kGroup][4];
+  int rows[kGroup][kPixels];
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(grid, patches.begin);
   for (std::int64_t first = 0; first < patches.size(); first += kGroup) {
@@ -204,8 +261,8 @@ void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches,
     Results results{values[0],      kMostOutputChannels, offsets,   0,
                     channels.begin, channels.size(),     first == 0};
     for (int patch = 0; patch < count; ++patch, cursor.advance(grid)) {
-      for (int i = 0; i < 4; ++i) {
-        const std::int64_t at = cursor.offset(grid.output, i / 2, i % 2);
+      for (int i = 0; i < kPixels; ++i) {
+        const std::int64_t at = cursor.offset(grid.output, i / F::kTile, i % F::kTile);
         rows[patch][i] = at < 0 ? kSpare : results.rows;
         if (at >= 0) offsets[results.rows++] = at;
       }
@@ -214,7 +271,7 @@ void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches,
     for (int patch = 0; patch < count; ++patch) {
       const float* from = planes.data + (first + patch) * planes.row_stride;
       for (std::int64_t c = 0; c < channels.size(); c += kLanes) {
-        transform_square<OutputTransform<kSize>>(
+        transform_square<Combination<F, F::kTile, false>>(
             [&](int i) HWY_ATTR { return Whole().load(from + i * stride + c); },
             [&](int i, Vector value)
                 HWY_ATTR { Whole().store(value, values[rows[patch][i]] + c); });
@@ -224,19 +281,20 @@ void planes_to_outputs(const Patches& grid, const Planes& planes, Range patches,
   }
 }
 
-template <int kSize>
-void gradients_to_planes(const Patches& grid, const float* dy, const float* zeros, Range patches,
-                         Range channels, const Planes& planes) {
+template <class F>
+HWY_NOINLINE HWY_FLATTEN void gradients_to_planes(const Patches& grid, const float* dy,
+                                                  const float* zeros, Range patches, Range channels,
+                                                  const Planes& planes) {
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(grid, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(grid)) {
-    const float* pixels[4];
-    cursor.point_at<2>(grid.output, 0, dy + channels.begin, zeros, pixels);
+    const float* pixels[F::kTile * F::kTile];
+    cursor.point_at<F::kTile>(grid.output, 0, dy + channels.begin, zeros, pixels);
     for (std::int64_t first = 0; first < channels.size(); first += planes.row_stride) {
       const std::int64_t width = std::min(planes.row_stride, channels.size() - first);
       float* to = planes.data + first * patches.size() + row * round_up(width, kLanes);
       for_each_vector(width, [&](std::int64_t c, auto lanes) HWY_ATTR {
-        transform_square<OutputGradientTransform<kSize>>(
+        transform_square<Evaluation<F, F::kTile, false>>(
             [&](int i) HWY_ATTR { return lanes.load(pixels[i] + first + c); },
             [&](int i, Vector value) HWY_ATTR { Whole().store(value, to + i * stride + c); });
       });
@@ -246,35 +304,41 @@ void gradients_to_planes(const Patches& grid, const float* dy, const float* zero
 
 }  // namespace
 
-void transform_inputs(const Patches& grid, const float* input, const float* zeros, Range patches,
-                      Range channels, const Planes& planes) {
-  (grid.size == 3 ? inputs_to_planes<3> : inputs_to_planes<5>)(grid, input, zeros, patches,
-                                                               channels, planes);
+void transform_inputs(const Patches& grid, const float* input, const Prologue& prologue,
+                      const float* zeros, Range patches, Range channels, const Planes& planes) {
+  with_form(grid, [&]<class F>(F /*form*/) HWY_ATTR {
+    (prologue.terms != nullptr
+         ? inputs_to_planes<F, true>
+         : inputs_to_planes<F, false>)(grid, input, prologue, zeros, patches, channels, planes);
+  });
 }
 
 void transform_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
                        const Epilogue& epilogue) {
-  (grid.size == 3 ? planes_to_outputs<3> : planes_to_outputs<5>)(grid, planes, patches, channels,
-                                                                 epilogue);
+  with_form(grid, [&]<class F>(F /*form*/) HWY_ATTR {
+    planes_to_outputs<F>(grid, planes, patches, channels, epilogue);
+  });
 }
 
 void transform_output_gradients(const Patches& grid, const float* dy, const float* zeros,
                                 Range patches, Range channels, const Planes& planes) {
-  (grid.size == 3 ? gradients_to_planes<3> : gradients_to_planes<5>)(grid, dy, zeros, patches,
-                                                                     channels, planes);
+  with_form(grid, [&]<class F>(F /*form*/) HWY_ATTR {
+    gradients_to_planes<F>(grid, dy, zeros, patches, channels, planes);
+  });
 }
 
 void transform_weights(const Patches& grid, float* planes, std::int64_t plane_stride,
                        std::int64_t count) {
-  if (grid.size == 3) return transform_in_place<WeightTransform<3>>(planes, plane_stride, count);
-  transform_in_place<WeightTransform<5>>(planes, plane_stride, count);
+  with_form(grid, [&]<class F>(F /*form*/) HWY_ATTR {
+    transform_in_place<Evaluation<F, F::kSize, true>>(planes, plane_stride, count);
+  });
 }
 
 void transform_weight_gradients(const Patches& grid, float* planes, std::int64_t plane_stride,
                                 std::int64_t count) {
-  if (grid.size == 3)
-    return transform_in_place<WeightGradientTransform<3>>(planes, plane_stride, count);
-  transform_in_place<WeightGradientTransform<5>>(planes, plane_stride, count);
+  with_form(grid, [&]<class F>(F /*form*/) HWY_ATTR {
+    transform_in_place<Combination<F, F::kSize, true>>(planes, plane_stride, count);
+  });
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE
@@ -289,9 +353,9 @@ HWY_EXPORT(transform_output_gradients);
 HWY_EXPORT(transform_weights);
 HWY_EXPORT(transform_weight_gradients);
 
-void transform_inputs(const Patches& grid, const float* input, const float* zeros, Range patches,
-                      Range channels, const Planes& planes) {
-  HWY_DYNAMIC_DISPATCH(transform_inputs)(grid, input, zeros, patches, channels, planes);
+void transform_inputs(const Patches& grid, const float* input, const Prologue& prologue,
+                      const float* zeros, Range patches, Range channels, const Planes& planes) {
+  HWY_DYNAMIC_DISPATCH(transform_inputs)(grid, input, prologue, zeros, patches, channels, planes);
 }
 
 void transform_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,

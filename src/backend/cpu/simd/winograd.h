@@ -6,24 +6,26 @@
 #include "backend/cpu/simd/windows.h"
 #include "base/arithmetic.h"
 
-// The transforms of Winograd's F(2x2, 3x3), which gets a 2x2 patch of a 3x3 convolution from 16
-// products in place of 36. Its constants are 0, 1 and 1/2, so it rounds no worse than the direct
-// sum. A 5x5 window is cut into 3 and 2 taps along each axis, which keeps those constants and
-// takes 49 products in place of 100. Transformed data lies in planes, one for each product.
+// The transforms of Winograd's method, which gets a patch of a convolution from fewer products:
+//   F(2, 3): 2x2 outputs of a 3x3 window from 16 products, in place of 36
+//   F(4, 3): 4x4 outputs of a 3x3 window from 36, in place of 144
+//   F(2, 5): 2x2 outputs of a 5x5 window from 36, in place of 100
+// Transformed data lies in planes, one for each product.
 
 namespace flatout::cpu {
 
-// The 2x2 patches that cover a batch of output images, counted through the batch.
+// The patches that cover a batch of output images, counted through the batch.
 struct Patches {
   Image input;
   Image output;
   int size;  // of the window: 3 or 5
+  int tile;  // the side of a patch of outputs
   std::int64_t padding;
 
   int taps() const { return size * size; }
-  int planes() const { return size == 3 ? 16 : 49; }
-  std::int64_t down() const { return divide_up(output.height, 2); }
-  std::int64_t across() const { return divide_up(output.width, 2); }
+  int planes() const { return (size + tile - 1) * (size + tile - 1); }
+  std::int64_t down() const { return divide_up(output.height, tile); }
+  std::int64_t across() const { return divide_up(output.width, tile); }
   std::int64_t per_sample() const { return down() * across(); }
 };
 
@@ -35,8 +37,8 @@ struct Planes {
 
 // The inputs of each patch, to planes of [patch][channel]. Rows are filled to whole vectors.
 // `zeros` is as long as a pixel.
-void transform_inputs(const Patches& grid, const float* input, const float* zeros, Range patches,
-                      Range channels, const Planes& planes);
+void transform_inputs(const Patches& grid, const float* input, const Prologue& prologue,
+                      const float* zeros, Range patches, Range channels, const Planes& planes);
 
 // At most this many channels go through transform_outputs at once.
 constexpr int kMostOutputChannels = 64;
@@ -45,7 +47,7 @@ constexpr int kMostOutputChannels = 64;
 void transform_outputs(const Patches& grid, const Planes& planes, Range patches, Range channels,
                        const Epilogue& epilogue);
 
-// The 2x2 output gradients of each patch, to planes that are packed right matrices with the
+// The output gradients of each patch, to planes that are packed right matrices with the
 // patches as their depth. `planes.row_stride` is the width of a panel.
 void transform_output_gradients(const Patches& grid, const float* dy, const float* zeros,
                                 Range patches, Range channels, const Planes& planes);

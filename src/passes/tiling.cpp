@@ -1,0 +1,69 @@
+#include "passes/tiling.h"
+
+#include <algorithm>
+
+#include "ops/layout.h"
+#include "ops/tiling.h"
+#include "passes/cuts.h"
+
+namespace flatout {
+namespace {
+
+// Every tile reads them again, so they have to stay in the last cache.
+constexpr std::int64_t kMostWeightBytes = 8'000'000;
+
+struct Stretch {
+  std::optional<Cut> end;
+  std::int64_t sample_bytes = 0;  // of its largest feature map
+};
+
+Stretch longest_stretch(const Graph& graph, int first) {
+  const std::vector<bool> maps = feature_maps(graph);
+  Stretch stretch;
+  std::int64_t weight_bytes = 0;
+  std::int64_t sample_bytes = 0;
+  int index = first;
+  for (const Cut& cut : find_cuts(graph, static_cast<int>(graph.nodes.size()))) {
+    for (; index < cut.next_node; ++index) {
+      const Node& node = graph.nodes[index];
+      // Anything but a feature map might be read after the cut, and a reshape fixes its batch.
+      if (!maps[node.outputs[0]] || node.as<Reshape>() != nullptr) return stretch;
+      for (const ValueId input : node.inputs) {
+        if (input != kNoValue && !maps[input]) weight_bytes += graph.type(input).bytes();
+      }
+      const TensorType& type = graph.type(node.outputs[0]);
+      sample_bytes = std::max(sample_bytes, type.bytes() / type.shape[0]);
+    }
+    if (weight_bytes > kMostWeightBytes) break;
+    stretch = {cut, sample_bytes};
+  }
+  return stretch;
+}
+
+}  // namespace
+
+void tile_first_layers(Graph& graph, ValueId pixels, std::int64_t cache_bytes) {
+  const auto first =
+      static_cast<int>(std::ranges::count(graph.nodes, Phase::prepare, &Node::phase));
+  const auto [end, sample_bytes] = longest_stretch(graph, first);
+  if (!end) return;
+  const std::int64_t batch = graph.type(pixels).shape[0];
+  const std::int64_t rows = std::max<std::int64_t>(1, cache_bytes / sample_bytes);
+  if (batch < 3 * rows) return;
+
+  Node take{std::make_shared<TakeRows>(rows), "tile", {pixels}};
+  graph.complete_outputs(take);
+  const Value whole = graph.values[end->value];
+  const ValueId part = graph.declare(whole.name, whole.type, Storage::temporary);
+  for (int index = first; index < end->next_node; ++index) {
+    Node& node = graph.nodes[index];
+    std::ranges::replace(node.inputs, pixels, take.outputs[0]);
+    std::ranges::replace(node.outputs, end->value, part);
+    for (const ValueId output : node.outputs) graph.values[output].type.shape[0] = rows;
+  }
+  graph.nodes.insert(graph.nodes.begin() + end->next_node,
+                     {std::make_shared<PutRows>(batch), "tile", {part}, {end->value}});
+  graph.nodes.insert(graph.nodes.begin() + first, take);
+}
+
+}  // namespace flatout
