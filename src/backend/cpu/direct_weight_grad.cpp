@@ -111,13 +111,13 @@ class DirectWeightGrad {
                         panels,       0,          sums + first * sums_stride_ + filters.begin,
                         sums_stride_, run.size(), round_up(filters.size(), panel_.lanes),
                         slice.size(), index > 0};
-        if (run.end < columns.end) {
-          product.upcoming[0] = upcoming_strip(x, slice, {run.end, columns.end});
-        } else if (next.size() > 0) {
-          product.upcoming = {
-              upcoming_strip(x, next, columns),
-              Upcoming{dy + next.begin * dy_stride, dy_stride, next.size(), filters.size()}};
-        }
+        product.upcoming[0] = run.end < columns.end
+                                  ? upcoming_strip(x, slice, {run.end, columns.end})
+                                  : upcoming_strip(x, next, columns);
+        const Range rows = part_of(next.size(), divide_up(columns.size(), kStripColumns),
+                                   (first - columns.begin) / kStripColumns);
+        product.upcoming[1] = {dy + (next.begin + rows.begin) * dy_stride, dy_stride, rows.size(),
+                               filters.size()};
         multiply(product);
       }
     }

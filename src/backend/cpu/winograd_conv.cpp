@@ -85,7 +85,8 @@ class WinogradConvolution final : public Convolution {
       Epilogue own = epilogue;
       own.sums = sums_->open(args, chunk);
       if (block.begin == 0) {
-        sums_->set_rows(args, chunk, pixels_before(patches.end) - pixels_before(patches.begin));
+        sums_->set_rows(args, chunk,
+                        grid_.pixels_before(patches.end) - grid_.pixels_before(patches.begin));
       }
       const Planes inputs{inputs_.in(args, worker), apart(chunk_patches_ * input_row_), input_row_};
       const Planes products{products_.in(args, worker), apart(chunk_patches_ * kMostOutputChannels),
@@ -97,22 +98,11 @@ class WinogradConvolution final : public Convolution {
         const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
         const float* weights = static_cast<const float*>(args.packed) + first * depth_;
         for (int plane = 0; plane < grid_.planes(); ++plane) {
-          // The next plane's weights, or else the next columns' first.
-          const float* next = plane + 1 < grid_.planes() ? weights + (plane + 1) * weight_plane_
-                                                         : weights + columns.size() * depth_;
-          const bool more = !cached_ && (plane + 1 < grid_.planes() || columns.end < channels_);
-          multiply({inputs.data + plane * inputs.plane_stride,
-                    input_row_,
-                    1,
-                    weights + plane * weight_plane_,
-                    0,
-                    products.data + plane * products.plane_stride,
-                    products.row_stride,
-                    patches.size(),
-                    round_up(columns.size(), panel_.lanes),
-                    depth_,
-                    false,
-                    {Upcoming{next, 0, more ? 1 : 0, depth_ * columns.size()}}});
+          multiply({inputs.data + plane * inputs.plane_stride, input_row_, 1,
+                    weights + plane * weight_plane_, 0,
+                    products.data + plane * products.plane_stride, products.row_stride,
+                    patches.size(), round_up(columns.size(), panel_.lanes), depth_, false,
+                    upcoming(weights, source, own, patches, total, columns, plane)});
         }
         transform_outputs(grid_, products, patches, columns, own);
       }
@@ -121,13 +111,22 @@ class WinogradConvolution final : public Convolution {
   }
 
  private:
-  // Patches on an edge may hold fewer pixels.
-  std::int64_t pixels_before(std::int64_t patch) const {
-    const Image& image = grid_.output;
-    const std::int64_t top = patch / grid_.across() % grid_.down() * grid_.tile;
-    return (patch / grid_.per_sample() * image.height + top) * image.width +
-           patch % grid_.across() * grid_.tile *
-               std::min<std::int64_t>(grid_.tile, image.height - top);
+  // The memory that follows one plane's product: the next plane's weights, and that plane's share
+  // of the outputs and of the next task's inputs.
+  UpcomingList upcoming(const float* weights, const float* source, const Epilogue& epilogue,
+                        Range patches, std::int64_t total, Range columns, int plane) const {
+    const int planes = grid_.planes();
+    const bool last = plane + 1 == planes;
+    const float* next =
+        last ? weights + columns.size() * depth_ : weights + (plane + 1) * weight_plane_;
+    const bool more = !cached_ && (!last || columns.end < channels_);
+    const float* read = epilogue.gate != nullptr ? epilogue.gate : epilogue.residual;
+    const Range later{patches.end, std::min(total, patches.end + chunk_patches_)};
+    return {Upcoming{next, 0, more ? 1 : 0, depth_ * columns.size()},
+            grid_.near(epilogue.destination, grid_.output, patches, columns, plane, planes),
+            grid_.near(read, grid_.output, patches, columns, plane, planes),
+            grid_.near(columns.end == channels_ ? source : nullptr, grid_.input, later, {0, depth_},
+                       plane, planes)};
   }
 
   ConvShape shape_;

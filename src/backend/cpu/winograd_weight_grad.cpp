@@ -70,10 +70,15 @@ class WinogradWeightGrad {
                        channels, inputs);
       transform_output_gradients(grid_, args.in(ConvWeightGrad::kDy), zeros_.data(), slice, filters,
                                  gradients);
+      const Range next{slice.end, std::min(patches.end, slice.end + slice.size())};
       for (int plane = 0; plane < grid_.planes(); ++plane) {
+        const UpcomingList upcoming{grid_.near(args.in(ConvWeightGrad::kX), grid_.input, next,
+                                               channels, plane, grid_.planes()),
+                                    grid_.near(args.in(ConvWeightGrad::kDy), grid_.output, next,
+                                               filters, plane, grid_.planes())};
         multiply({inputs.data + plane * inputs.plane_stride, 1, input_row,
                   gradients.data + plane * gradients.plane_stride, 0, sums + plane * sums_plane_,
-                  sums_row_, channels.size(), columns, slice.size(), index > 0});
+                  sums_row_, channels.size(), columns, slice.size(), index > 0, upcoming});
       }
     }
   }

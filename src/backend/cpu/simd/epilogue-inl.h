@@ -41,14 +41,15 @@ struct Results {
   bool starts_sums;  // these are the first rows of their chunk
 };
 
-// The steps that most layers have in training, for which the tests for the others are compiled out.
-enum class Steps { any, store, gate_and_store };
+// The steps that most layers have, for which the tests for the others are compiled out.
+enum class Steps { any, store, gate_and_store, add_gate_and_store, bias_and_store };
 
 template <Steps kSteps>
 HWY_INLINE Epilogue with_only(const Epilogue& epilogue) {
   Epilogue known = epilogue;
-  if (kSteps == Steps::any) return known;
-  known.bias = known.residual = nullptr;
+  if (kSteps == Steps::any || kSteps == Steps::bias_and_store) return known;
+  known.bias = nullptr;
+  if (kSteps != Steps::add_gate_and_store) known.residual = nullptr;
   known.activation = Activation::none;
   return known;
 }
@@ -57,21 +58,31 @@ template <Summing kSumming, Steps kSteps = Steps::any>
 HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Results& given) {
   // Copies, because vector stores may alias anything and would force reloads.
   const Epilogue e = with_only<kSteps>(epilogue);
-  const bool gated = kSteps == Steps::any ? e.gate != nullptr : kSteps == Steps::gate_and_store;
+  const bool gated = kSteps == Steps::any
+                         ? e.gate != nullptr
+                         : kSteps == Steps::gate_and_store || kSteps == Steps::add_gate_and_store;
+  const float floor = floor_of(e.activation);
+  const float ceiling = ceiling_of(e.activation);
   const Results results = given;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
     const Vector bias = e.bias != nullptr ? lanes.load(e.bias + channel) : zero();
-    const Norm norm(kSteps == Steps::store ? Prologue() : e.before_gate, channel, lanes);
+    const Norm norm(gated && kSteps != Steps::add_gate_and_store ? e.before_gate : Prologue(),
+                    channel, lanes);
     const auto finished = [&](int row) HWY_ATTR {
       const std::int64_t at = results.offsets[row] + channel;
       Vector value = lanes.load(results.values + row * results.stride + column);
-      if (e.bias != nullptr) value = hn::Add(value, bias);
-      if (e.residual != nullptr) value = hn::Add(value, lanes.load(e.residual + at));
-      value = activate(value, e.activation);
+      if (kSteps == Steps::bias_and_store || e.bias != nullptr) value = hn::Add(value, bias);
+      if (kSteps == Steps::add_gate_and_store || e.residual != nullptr)
+        value = hn::Add(value, lanes.load(e.residual + at));
+      value = kSteps == Steps::bias_and_store ? clip(value, floor, ceiling)
+                                              : activate(value, e.activation);
       if (!gated) return value;
       const Vector gate = lanes.load(e.gate + at);
-      return pass_gate(value, e.before_gate.terms != nullptr ? norm(gate) : gate, e.gated_by);
+      return pass_gate(
+          value,
+          kSteps != Steps::add_gate_and_store && e.before_gate.terms != nullptr ? norm(gate) : gate,
+          e.gated_by);
     };
     Vector centre = zero();
     if (kSumming == Summing::with_norm) centre = lanes.load(e.mean + channel);
@@ -104,12 +115,15 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
 }
 
 HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
-  const bool bare = epilogue.destination != nullptr && epilogue.bias == nullptr &&
-                    epilogue.residual == nullptr && epilogue.activation == Activation::none;
+  const bool linear = epilogue.destination != nullptr && epilogue.bias == nullptr &&
+                      epilogue.activation == Activation::none;
+  const bool bare = linear && epilogue.residual == nullptr;
   switch (epilogue.summing) {
     case Summing::none:
       if (bare && epilogue.gate == nullptr)
         return finish_with<Summing::none, Steps::store>(epilogue, results);
+      if (epilogue.destination != nullptr && epilogue.gate == nullptr)
+        return finish_with<Summing::none, Steps::bias_and_store>(epilogue, results);
       return finish_with<Summing::none>(epilogue, results);
     case Summing::plain:
       return finish_with<Summing::plain>(epilogue, results);
@@ -120,24 +134,31 @@ HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
     case Summing::with_norm:
       if (bare && epilogue.gate != nullptr)
         return finish_with<Summing::with_norm, Steps::gate_and_store>(epilogue, results);
+      if (linear && epilogue.gate != nullptr && epilogue.before_gate.terms == nullptr)
+        return finish_with<Summing::with_norm, Steps::add_gate_and_store>(epilogue, results);
       return finish_with<Summing::with_norm>(epilogue, results);
   }
 }
 
-// Asks for the memory that finishing will touch, so that it arrives during the arithmetic.
+// Calls visit(row) for each run of memory that finishing these rows will touch.
+template <class Visit>
+HWY_INLINE void for_each_touched_row(const Epilogue& epilogue, const std::int64_t* offsets,
+                                     int rows, std::int64_t first_channel, const Visit& visit) {
+  const auto visit_rows = [&](const float* tensor) HWY_ATTR {
+    for (int row = 0; tensor != nullptr && row < rows; ++row)
+      visit(tensor + offsets[row] + first_channel);
+  };
+  visit_rows(epilogue.destination);
+  if (epilogue.residual != epilogue.destination) visit_rows(epilogue.residual);
+  if (epilogue.gate != epilogue.destination) visit_rows(epilogue.gate);
+  if (epilogue.norm_x != epilogue.gate) visit_rows(epilogue.norm_x);
+}
+
+// Asks for all of that at once.
 HWY_INLINE void prefetch_for(const Epilogue& epilogue, const std::int64_t* offsets, int rows,
                              std::int64_t first_channel, std::int64_t channels) {
-  const auto prefetch_rows = [&](const float* tensor) HWY_ATTR {
-    if (tensor == nullptr) return;
-    for (std::int64_t column = 0; column < channels; column += kLineFloats) {
-      for (int row = 0; row < rows; ++row)
-        __builtin_prefetch(tensor + offsets[row] + first_channel + column);
-    }
-  };
-  prefetch_rows(epilogue.destination);
-  if (epilogue.residual != epilogue.destination) prefetch_rows(epilogue.residual);
-  if (epilogue.gate != epilogue.destination) prefetch_rows(epilogue.gate);
-  if (epilogue.norm_x != epilogue.gate) prefetch_rows(epilogue.norm_x);
+  for_each_touched_row(epilogue, offsets, rows, first_channel,
+                       [&](const float* row) HWY_ATTR { prefetch(row, channels); });
 }
 
 }  // namespace flatout::cpu::HWY_NAMESPACE

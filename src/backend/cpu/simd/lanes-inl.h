@@ -8,6 +8,7 @@
 
 #include <hwy/highway.h>
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 
@@ -34,7 +35,14 @@ HWY_INLINE Vector activate(Vector value, Activation activation) {
   return hn::IfThenElse(hn::Gt(value, splat(kRelu6Limit)), splat(kRelu6Limit), value);
 }
 
-// The same without a branch. For NaN, x86's Max and Min give their second operand.
+constexpr float floor_of(Activation activation) {
+  return activation == Activation::none ? -HUGE_VALF : 0;
+}
+constexpr float ceiling_of(Activation activation) {
+  return activation == Activation::relu6 ? kRelu6Limit : HUGE_VALF;
+}
+
+// An activation without a branch. For NaN, x86's Max and Min give their second operand.
 HWY_INLINE Vector clip(Vector value, float floor, float ceiling) {
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   return hn::Min(splat(ceiling), hn::Max(splat(floor), value));

@@ -31,6 +31,22 @@ HWY_INLINE void with_constant(std::int64_t count, const Body& body) {
   }
 }
 
+// Runs of kPanelWidth floats that a tile asks memory for, evenly over its depth. Asked for all at
+// once, they would fill the core's queue of misses, and the arithmetic would wait behind them.
+struct Requests {
+  static constexpr int kMost = 64;
+  const float* runs[kMost];
+  int count = 0;
+
+  HWY_INLINE void add(const float* run) { runs[count++] = run; }
+  bool is_full() const { return count == kMost; }
+};
+
+HWY_INLINE void prefetch_run(const float* run) {
+#pragma GCC unroll 4
+  for (int at = 0; at < kPanelWidth; at += kLineFloats) __builtin_prefetch(run + at);
+}
+
 // Every loop over `sums` is unrolled, or they would not stay in registers.
 template <int kRows, int kVectors>
 struct Tile {
@@ -42,29 +58,42 @@ struct Tile {
   }
 
   template <class Lanes>
+  HWY_INLINE void add_step(const float* const* rows, std::int64_t at, const float* right,
+                           Lanes lanes) {
+    Vector across[kVectors];
+#pragma GCC unroll 4
+    for (int column = 0; column < kVectors; ++column) {
+      across[column] = lanes.load(right + column * kLanes);
+    }
+#pragma GCC unroll 6
+    for (int row = 0; row < kRows; ++row) {
+      const Vector down = splat(rows[row][at]);
+#pragma GCC unroll 4
+      for (int column = 0; column < kVectors; ++column) {
+        sums[row][column] = hn::MulAdd(down, across[column], sums[row][column]);
+      }
+    }
+  }
+
+  template <class Lanes>
   HWY_INLINE void add_products(const float* const* left, std::int64_t start, std::int64_t left_step,
-                               const float* right, std::int64_t right_step, std::int64_t depth,
-                               Lanes lanes) {
+                               const float* right, std::int64_t right_step, int depth, Lanes lanes,
+                               const float* const* runs, int run_count) {
     const float* rows[kRows];
 #pragma GCC unroll 6
     for (int row = 0; row < kRows; ++row) rows[row] = left[row];
-    const std::int64_t end = start + depth * left_step;
-#pragma GCC unroll 2
-    for (std::int64_t at = start; at < end; at += left_step, right += right_step) {
-      Vector across[kVectors];
-#pragma GCC unroll 4
-      for (int column = 0; column < kVectors; ++column) {
-        across[column] = lanes.load(right + column * kLanes);
-      }
-#pragma GCC unroll 6
-      for (int row = 0; row < kRows; ++row) {
-        const Vector down = splat(rows[row][at]);
-#pragma GCC unroll 4
-        for (int column = 0; column < kVectors; ++column) {
-          sums[row][column] = hn::MulAdd(down, across[column], sums[row][column]);
-        }
+    std::int64_t at = start;
+    if (run_count > 0) {
+      const std::int64_t span = depth / run_count * left_step;
+      for (const float* const* run = runs; run < runs + run_count; ++run) {
+        prefetch_run(*run);
+        for (const std::int64_t stop = at + span; at < stop; at += left_step, right += right_step)
+          add_step(rows, at, right, lanes);
       }
     }
+    const std::int64_t end = start + depth * left_step;
+#pragma GCC unroll 2
+    for (; at < end; at += left_step, right += right_step) add_step(rows, at, right, lanes);
   }
 
   template <class Lanes>
@@ -80,13 +109,14 @@ struct Tile {
 
 template <int kVectors>
 HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
-                                const float* panel, float* results) {
+                                const float* panel, const Requests& requests, float* results) {
   constexpr int kWidth = kVectors * kLanes;
   const std::int64_t length = block.segment_length;
   Tile<kTileRows, kVectors> tile;
   tile.clear();
   for (int left = block.segments; left > 0; --left) {
-    tile.add_products(sources, block.source_offset, 1, panel, kWidth, length, Whole());
+    tile.add_products(sources, block.source_offset, 1, panel, kWidth, static_cast<int>(length),
+                      Whole(), requests.runs, left == 1 ? requests.count : 0);
     sources += kTileRows;
     panel += length * kWidth;
   }
@@ -95,63 +125,68 @@ HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sour
 
 template <int kRows, int kVectors, class Lanes>
 HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const float* right,
-                                std::int64_t right_step, float* result, Lanes lanes) {
+                                std::int64_t right_step, float* result, Lanes lanes,
+                                const Requests& requests) {
   const float* rows[kRows];
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) {
     rows[row] = left + row * product.left_row_stride;
-    __builtin_prefetch(result + row * product.result_stride);
+    prefetch_run(result + row * product.result_stride);
   }
   Tile<kRows, kVectors> tile;
   tile.clear();
-  tile.add_products(rows, 0, product.left_depth_stride, right, right_step, product.depth, lanes);
+  tile.add_products(rows, 0, product.left_depth_stride, right, right_step,
+                    static_cast<int>(product.depth), lanes, requests.runs, requests.count);
   tile.store(result, product.result_stride, product.accumulate, lanes);
 }
 
 // Spreads the requests for a product's upcoming rows over its tiles.
 class Lookahead {
  public:
-  Lookahead(const std::array<Upcoming, 2>& upcoming, std::int64_t tiles) : left_(upcoming) {
+  Lookahead(const UpcomingList& upcoming, std::int64_t tiles) : left_(upcoming) {
     for (std::size_t i = 0; i < left_.size(); ++i) {
       if (left_[i].rows > 0)
-        shares_[i] =
-            divide_up(left_[i].rows * round_up(left_[i].columns, kLineFloats), tiles * kLineFloats);
+        shares_[i] = divide_up(left_[i].rows * divide_up(left_[i].columns, kPanelWidth), tiles);
     }
   }
 
-  HWY_INLINE void advance() {
+  // Those of the next tile.
+  HWY_INLINE const Requests& advance() {
+    requests_.count = 0;
     for (std::size_t i = 0; i < left_.size(); ++i) {
       Upcoming& left = left_[i];
-      for (std::int64_t line = 0; line < shares_[i] && left.rows > 0; ++line) {
-        __builtin_prefetch(left.data + columns_[i], 0, 2);
-        if ((columns_[i] += kLineFloats) < left.columns) continue;
+      for (std::int64_t run = 0; run < shares_[i] && left.rows > 0 && !requests_.is_full(); ++run) {
+        requests_.add(left.data + columns_[i]);
+        if ((columns_[i] += kPanelWidth) < left.columns) continue;
         columns_[i] = 0;
         if (--left.rows > 0) left.data += left.stride;
       }
     }
+    return requests_;
   }
 
  private:
-  std::array<Upcoming, 2> left_;
-  std::array<std::int64_t, 2> shares_{};  // cache lines for each tile
-  std::array<std::int64_t, 2> columns_{};
+  UpcomingList left_;
+  std::array<std::int64_t, kMostUpcoming> shares_{};  // runs for each tile
+  std::array<std::int64_t, kMostUpcoming> columns_{};
+  Requests requests_;
 };
 
 template <int kRows>
 void multiply_rows(const Product& product, Lookahead& lookahead, const float* left, float* result) {
   for (std::int64_t column = 0; column < product.columns; column += kPanelWidth) {
     const std::int64_t width = std::min<std::int64_t>(kPanelWidth, product.columns - column);
-    lookahead.advance();
+    const Requests& requests = lookahead.advance();
     const bool packed = product.right_stride == 0;
     const float* right = product.right + (packed ? column * product.depth : column);
     const std::int64_t step = packed ? round_up(width, kLanes) : product.right_stride;
     with_constant<kTileVectors>(width / kLanes, [&](auto vectors) HWY_ATTR {
-      multiply_tile<kRows, vectors>(product, left, right, step, result + column, Whole());
+      multiply_tile<kRows, vectors>(product, left, right, step, result + column, Whole(), requests);
     });
     if (const int rest = static_cast<int>(width % kLanes); rest > 0) {
       const std::int64_t done = width - rest;
-      multiply_tile<kRows, 1>(product, left, right + done, step, result + column + done,
-                              Part{rest});
+      multiply_tile<kRows, 1>(product, left, right + done, step, result + column + done, Part{rest},
+                              requests);
     }
   }
 }
@@ -244,9 +279,11 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
     const float* const* sources = block.sources + row * block.segments;
     // A shallow tile ends before memory answers, so it is the next one's memory that is asked for.
     const int next_rows = std::clamp(block.rows - row - kTileRows, 0, kTileRows);
-    for (int next = 0; block.segments == 1 && next < next_rows; ++next) {
-      prefetch(sources[kTileRows + next] + block.source_offset, block.segment_length);
-    }
+    // Its sources are shared out among this row's tiles.
+    const std::int64_t runs =
+        block.segments == 1 ? divide_up(block.segment_length, kPanelWidth) : 0;
+    const std::int64_t share = divide_up(runs, divide_up(block.channels, kPanelWidth));
+    std::int64_t run = 0;
     for (std::int64_t channel = block.first_channel; channel < end; channel += kPanelWidth) {
       const Results results{values,
                             kPanelWidth,
@@ -255,11 +292,17 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
                             channel,
                             std::min<std::int64_t>(kPanelWidth, end - channel),
                             row == 0};
-      prefetch_for(epilogue, block.offsets + row + results.rows, next_rows, channel,
-                   results.channels);
+      Requests requests;
+      for_each_touched_row(epilogue, block.offsets + row + results.rows, next_rows, channel,
+                           [&](const float* touched) HWY_ATTR { requests.add(touched); });
+      for (const std::int64_t stop = std::min(runs, run + share); run < stop; ++run) {
+        for (int next = 0; next < next_rows && !requests.is_full(); ++next)
+          requests.add(sources[kTileRows + next] + block.source_offset + run * kPanelWidth);
+      }
       with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
         convolve_tile<vectors>(block, sources,
-                               block.panels + (channel - block.first_channel) * depth, values);
+                               block.panels + (channel - block.first_channel) * depth, requests,
+                               values);
       });
       finish(epilogue, results);
     }
@@ -293,7 +336,8 @@ void multiply_transposed(const Product& product) {
                   product.depth}},
         tiles);
     for (std::int64_t tile = 0; tile < tiles; ++tile) {
-      lookahead.advance();
+      const Requests& requests = lookahead.advance();
+      std::for_each_n(requests.runs, requests.count, prefetch_run);
       const Range rows = part_of(product.rows, tiles, tile);
       with_constant<kDotRows>(
           rows.size(), [&](auto count) HWY_ATTR { dot_tile<count>(product, rows.begin, column); });

@@ -48,6 +48,9 @@ struct Upcoming {
   std::int64_t columns = 0;
 };
 
+constexpr int kMostUpcoming = 4;
+using UpcomingList = std::array<Upcoming, kMostUpcoming>;
+
 // result (+)= left . right
 struct Product {
   const float* left;
@@ -61,7 +64,7 @@ struct Product {
   std::int64_t columns;
   std::int64_t depth;
   bool accumulate;
-  std::array<Upcoming, 2> upcoming;
+  UpcomingList upcoming;
 };
 void multiply(const Product& product);
 

@@ -1,7 +1,6 @@
 #include "backend/cpu/simd/winograd.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backend/cpu/simd/targets.h"
 
@@ -224,8 +223,8 @@ HWY_NOINLINE HWY_FLATTEN void inputs_to_planes(const Patches& grid, const float*
                                                const Planes& planes) {
   const Patches g = grid;
   const Prologue p = prologue;
-  const float ceiling = p.activation == Activation::relu6 ? kRelu6Limit : HUGE_VALF;
-  const float floor = p.activation == Activation::none ? -HUGE_VALF : 0;
+  const float ceiling = ceiling_of(p.activation);
+  const float floor = floor_of(p.activation);
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(g, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(g)) {

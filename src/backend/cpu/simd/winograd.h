@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "backend/cpu/simd/epilogue.h"
+#include "backend/cpu/simd/tiles.h"
 #include "backend/cpu/simd/windows.h"
 #include "base/arithmetic.h"
 
@@ -27,6 +29,26 @@ struct Patches {
   std::int64_t down() const { return divide_up(output.height, tile); }
   std::int64_t across() const { return divide_up(output.width, tile); }
   std::int64_t per_sample() const { return down() * across(); }
+
+  // Patches on an edge may hold fewer pixels.
+  std::int64_t pixels_before(std::int64_t patch) const {
+    const std::int64_t top = patch / across() % down() * tile;
+    return (patch / per_sample() * output.height + top) * output.width +
+           patch % across() * tile * std::min<std::int64_t>(tile, output.height - top);
+  }
+
+  // Roughly what some patches touch of the input or the output, as the share `part` of `parts`.
+  Upcoming near(const float* tensor, const Image& image, Range patches, Range channels, int part,
+                int parts) const {
+    if (tensor == nullptr || patches.size() <= 0) return {};
+    const auto place = [&](std::int64_t patch) {
+      return pixels_before(patch) * (image.height * image.width) / (output.height * output.width);
+    };
+    const std::int64_t first = place(patches.begin);
+    const Range rows = part_of(place(patches.end) - first, parts, part);
+    return {tensor + (first + rows.begin) * image.channels + channels.begin, image.channels,
+            rows.size(), channels.size()};
+  }
 };
 
 struct Planes {
