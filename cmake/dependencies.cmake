@@ -15,3 +15,11 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
+
+# Only ONNX's messages. Its own CMake file also demands libraries that Debian does not ship.
+pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)
+find_library(ONNX_PROTO_LIBRARY onnx_proto REQUIRED)
+find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h REQUIRED)
+add_library(onnx_messages INTERFACE IMPORTED)
+target_include_directories(onnx_messages INTERFACE ${ONNX_INCLUDE_DIR})
+target_link_libraries(onnx_messages INTERFACE ${ONNX_PROTO_LIBRARY} PkgConfig::protobuf)

@@ -96,8 +96,9 @@ Report run_predict(const Request& request, Observer& observer) {
 std::shared_ptr<Request> add_model_flags(Command command) {
   auto request = std::make_shared<Request>();
   InferenceOptions& options = request->options;
-  command.argument("MODEL", options.model,
-                   "A model file, a run folder, or a hub name such as hf:timm/resnet50.a1_in1k");
+  command.argument(
+      "MODEL", options.model,
+      "A model file, a run folder, an ONNX file, or a hub name such as hf:timm/resnet50.a1_in1k");
   command("classes", options.classes, "File that renames the model's classes, one a line");
   command("img-size", options.img_size, "Input size: 224 or 224x320 (default: the model's)");
   command("fit", options.fit, "crop or squash (default: the model's)");

@@ -22,6 +22,7 @@ void add_commands(const Command& root) {
   add_data_commands(root);
   add_doctor_command(root);
   add_bench_command(root);
+  add_deploy_commands(root);
   add_device_commands(root);
 }
 

@@ -29,6 +29,13 @@ void check_output_path(const fs::path& out, const fs::path& data, const char* fl
   }
 }
 
+void check_new_output(const fs::path& out, const fs::path& data) {
+  check_own_output(out, data, "--out", "");
+  std::error_code absent;
+  if (fs::exists(out, absent))
+    reject("{} exists, and is never overwritten; delete it, or choose another --out", out.string());
+}
+
 void check_own_output(const fs::path& out, const fs::path& data, const char* flag,
                       std::string_view opening) {
   check_output_path(out, data, flag);

@@ -11,6 +11,9 @@ bool is_inside(const std::filesystem::path& path, const std::filesystem::path& f
 void check_output_path(const std::filesystem::path& out, const std::filesystem::path& data,
                        const char* flag = "--out");
 
+// The same for a file that may replace nothing.
+void check_new_output(const std::filesystem::path& out, const std::filesystem::path& data);
+
 // The same for a file that may replace only one of its own kind, which starts with `opening`.
 void check_own_output(const std::filesystem::path& out, const std::filesystem::path& data,
                       const char* flag, std::string_view opening);

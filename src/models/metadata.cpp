@@ -13,7 +13,9 @@ namespace {
 
 using nlohmann::json;
 
+// Only a quantized model needs the second, so that older programs still read the others.
 constexpr int kVersion = 1;
+constexpr int kQuantizedVersion = 2;
 constexpr const char* kKey = "flatout";
 constexpr int kDeepestNesting = 16;
 constexpr int kLargestSide = 8192;
@@ -89,6 +91,30 @@ Preprocessing read_recipe(const json& recipe) {
   return result;
 }
 
+std::vector<ClassLabel> read_classes(const json& description) {
+  std::vector<ClassLabel> classes;
+  const json& ids = description.at("class_ids");
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    classes.push_back(
+        {text_from_json(ids.at(index)), text_from_json(description.at("class_names").at(index))});
+  }
+  if (classes.empty()) reject("it has no classes");
+  return classes;
+}
+
+Quantization read_quantization(const json& description, const ForwardGraph& forward) {
+  Quantization found{static_cast<int>(number(description.at("bits"), 4, 8, "number of bits")),
+                     description.at("int8_layers").get<std::set<std::string>>()};
+  for (const auto& [layer, grid] : description.at("grids").get_ref<const json::object_t&>()) {
+    const auto output = forward.outputs.find(layer);
+    if (output == forward.outputs.end() || output->second == forward.logits)
+      reject("it rounds \"{}\", which is none of its inner layers", layer);
+    found.grids[layer] = {static_cast<float>(number(grid.at(0), 1e-30, 1e30, "scale")),
+                          static_cast<int>(number(grid.at(1), 0, 255, "zero point"))};
+  }
+  return found;
+}
+
 template <class Read>
 ModelSpec parse(const std::string& text, const std::string& source, const Read& read) {
   const auto limit_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
@@ -105,9 +131,7 @@ ModelSpec parse(const std::string& text, const std::string& source, const Read& 
   }
 }
 
-}  // namespace
-
-Metadata to_metadata(const ModelSpec& spec) {
+json describe_ends(const ModelSpec& spec) {
   const Preprocessing& recipe = spec.preprocessing;
   const bool squash = recipe.fit == Fit::squash;
   // Two flat lists rather than a list of pairs: the parser's depth check is slow on many objects.
@@ -117,9 +141,7 @@ Metadata to_metadata(const ModelSpec& spec) {
     ids.push_back(text_to_json(label.id));
     names.push_back(text_to_json(label.name));
   }
-  json description{
-      {"version", kVersion},
-      {"network", spec.network->name},
+  return {
       {"class_ids", ids},
       {"class_names", names},
       {"preprocessing",
@@ -129,6 +151,21 @@ Metadata to_metadata(const ModelSpec& spec) {
         {"crop_pct", squash ? 1 : recipe.crop_fraction},
         {"mean", recipe.mean},
         {"std", recipe.deviation}}}};
+}
+
+}  // namespace
+
+Metadata to_metadata(const ModelSpec& spec) {
+  json description = describe_ends(spec);
+  description["network"] = spec.network->name;
+  const Quantization& quantization = spec.quantization;
+  description["version"] = quantization.bits != 0 ? kQuantizedVersion : kVersion;
+  if (quantization.bits != 0) {
+    json grids = json::object();
+    for (const auto& [layer, grid] : quantization.grids) grids[layer] = {grid.scale, grid.zero};
+    description["quantization"] = {
+        {"bits", quantization.bits}, {"int8_layers", quantization.int8_layers}, {"grids", grids}};
+  }
   if (!spec.network->text.empty()) description["network_file"] = spec.network->text;
   return {{"format", "pt"}, {kKey, description.dump()}};
 }
@@ -137,19 +174,38 @@ bool is_our_metadata(const Metadata& metadata) { return metadata.contains(kKey);
 
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
   return parse(metadata.at(kKey), source, [](const json& description) {
-    if (const auto version = description.at("version").get<double>(); version != kVersion) {
-      reject("it has model format version {}, but this flatout reads version {}; upgrade flatout",
-             version, kVersion);
+    const auto version = description.at("version").get<double>();
+    if (version != kVersion && version != kQuantizedVersion) {
+      reject(
+          "it has model format version {}, but this flatout reads up to version {}; upgrade "
+          "flatout",
+          version, kQuantizedVersion);
     }
-    ModelSpec spec{described_network(description), read_recipe(description.at("preprocessing"))};
-    const json& ids = description.at("class_ids");
-    for (std::size_t index = 0; index < ids.size(); ++index) {
-      spec.classes.push_back(
-          {text_from_json(ids.at(index)), text_from_json(description.at("class_names").at(index))});
-    }
-    if (spec.classes.empty()) reject("it has no classes");
+    ModelSpec spec{described_network(description), read_recipe(description.at("preprocessing")),
+                   read_classes(description)};
     spec.parameters();  // so that layers which do not fit are blamed on this file
+    if (version == kQuantizedVersion)
+      spec.quantization =
+          read_quantization(description.at("quantization"), spec.forward(1, Mode::inference));
     return spec;
+  });
+}
+
+Metadata to_onnx_metadata(const ModelSpec& spec) {
+  const json ends = describe_ends(spec);
+  Metadata metadata;
+  for (const auto& [key, value] : ends.items()) metadata[key] = value.dump();
+  return metadata;
+}
+
+std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata) {
+  std::string text;
+  for (const char* key : {"class_ids", "class_names", "preprocessing"}) {
+    if (!metadata.contains(key)) return std::nullopt;
+    text += fmt::format("{}\"{}\":{}", text.empty() ? '{' : ',', key, metadata.at(key));
+  }
+  return parse(text + '}', "its metadata", [](const json& ends) {
+    return ModelSpec{nullptr, read_recipe(ends.at("preprocessing")), read_classes(ends)};
   });
 }
 

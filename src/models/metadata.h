@@ -15,6 +15,10 @@ Metadata to_metadata(const ModelSpec& spec);
 bool is_our_metadata(const Metadata& metadata);
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source);
 
+// The classes and the recipe, for any program to read. The spec that comes back has no network.
+Metadata to_onnx_metadata(const ModelSpec& spec);
+std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata);
+
 constexpr std::size_t kLargestTimmConfig = 16 << 20;
 
 // The config.json that timm publishes with its weights. Classes stay empty unless it lists them.

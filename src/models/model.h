@@ -9,6 +9,7 @@
 #include "image/preprocessing.h"
 #include "models/built_in.h"
 #include "models/forward_graph.h"
+#include "models/quantization.h"
 #include "store/safetensors.h"
 
 namespace flatout {
@@ -20,6 +21,7 @@ struct ModelSpec {
   ArchitecturePtr network;
   Preprocessing preprocessing;
   std::vector<ClassLabel> classes;
+  Quantization quantization;  // for inference; training starts without it
 
   Network layers() const;
   ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {}) const;

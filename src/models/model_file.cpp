@@ -7,7 +7,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "models/metadata.h"
+#include "models/onnx/onnx.h"
 #include "store/imagenet_classes.h"
+#include "store/other_formats.h"
 
 namespace flatout {
 namespace {
@@ -88,16 +90,22 @@ Model import_weights(const fs::path& path, Weights weights, const ModelSpec* exp
 
 }  // namespace
 
-void write_model_file(const fs::path& path, Model model) {
+void write_model_file(const fs::path& path, Model model,
+                      const std::map<std::string, CodedWeight>& coded) {
   TensorFile file{std::move(model.weights), {}, to_metadata(model.spec)};
   for (const Layer& layer : model.spec.layers()) {
     if (!std::holds_alternative<BatchNormLayer>(layer.kind)) continue;
     file.counters[layer.name + ".num_batches_tracked"] = model.steps_trained;
   }
+  for (const auto& [name, weight] : coded) weight.put_in(file, name);
   write_safetensors(path, file);
 }
 
 Model read_model_file(const fs::path& path, Observer& observer, const ModelSpec* expected) {
+  if (const MappedFile start(path);
+      starts_as_onnx({reinterpret_cast<const char*>(start.bytes().data()), start.bytes().size()})) {
+    return read_onnx(path, observer);
+  }
   TensorFile file = read_tensor_file(path);
   // Casting a whole state dict to half precision turns these counters into ordinary tensors.
   std::erase_if(file.tensors,
@@ -105,7 +113,12 @@ Model read_model_file(const fs::path& path, Observer& observer, const ModelSpec*
   if (!is_our_metadata(file.metadata)) {
     return import_weights(path, std::move(file.tensors), expected, observer);
   }
-  Model model{from_metadata(file.metadata, path.string()), std::move(file.tensors),
+  const ModelSpec spec = from_metadata(file.metadata, path.string());
+  if (spec.quantization.bits != 0) {
+    for (const Parameter& parameter : spec.parameters())
+      decode_in(file, parameter.name, parameter.file_shape);
+  }
+  Model model{spec, std::move(file.tensors),
               file.counters.empty() ? 0 : file.counters.begin()->second};
   check_weights(model, path.string());
   return model;

@@ -78,9 +78,12 @@ Model open_model(const std::string& name, Observer& observer, const ModelSpec* e
   }
   if (!fs::exists(name, ignored)) {
     const ArchitecturePtr network = find_built_in(name);
-    reject("there is no model {}; give a model file, a run folder, or a hub name such as {}", name,
-           network != nullptr && !network->pretrained.empty() ? network->pretrained
-                                                              : "hf:timm/resnet50.a1_in1k");
+    reject(
+        "there is no model {}; give a model file, a run folder, an ONNX file, or a hub name such "
+        "as {}",
+        name,
+        network != nullptr && !network->pretrained.empty() ? network->pretrained
+                                                           : "hf:timm/resnet50.a1_in1k");
   }
   return read_model_file(name, observer, expected);
 }

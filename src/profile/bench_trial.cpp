@@ -148,6 +148,7 @@ class Trial {
   }
 
   void infer() {
+    if (!model_.spec.quantization.int8_layers.empty()) result_.precision = "int8";
     Classifier classifier(model_.spec,
                           static_cast<int>(divide_up(result_.batch_size, device_.group().size())),
                           device_);

@@ -36,6 +36,7 @@ class Cases {
   std::vector<OpCase> list_;
 };
 
+void add_int8_cases(Cases& cases);
 void add_loss_and_update_cases(Cases& cases);
 
 }  // namespace flatout::selftest

@@ -284,6 +284,7 @@ const std::vector<OpCase>& op_cases() {
         cases.add(Cast(DType::f32), "from " + name, {fixed(shape, -1, 1, dtype)});
       }
     }
+    add_int8_cases(cases);
     add_loss_and_update_cases(cases);
     cases.add(FoldBatchNorm(kEpsilon), "with a bias",
               {fixed({5, 3, 3, 2}), fixed({5}), variances(5), fixed({5}), fixed({5}), fixed({5})});

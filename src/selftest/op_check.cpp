@@ -10,6 +10,7 @@
 #include "backend/host/widening.h"
 #include "backend/reference/reference_backend.h"
 #include "base/error.h"
+#include "ops/int8.h"
 
 namespace flatout::selftest {
 namespace {
@@ -133,8 +134,24 @@ std::map<int, Bytes> values_of(const OpCase& test, int samples) {
   return values;
 }
 
+// fp32's error is about 1e-4 of a step, so that share of the values may fall on an edge's other
+// side.
+Finding compare_codes(const Bytes& found, const Bytes& wanted, std::int64_t size) {
+  const double allowed = 1 + 1e-3 * static_cast<double>(size);
+  double differing = 0;
+  for (std::int64_t i = 0; i < size; ++i) {
+    const int apart = std::abs(static_cast<int>(found[i]) - static_cast<int>(wanted[i]));
+    if (apart > 1 || (differing += apart) > allowed) {
+      return {HUGE_VAL, fmt::format("code {} is {}, not {}", i, static_cast<int>(found[i]),
+                                    static_cast<int>(wanted[i]))};
+    }
+  }
+  return {differing / allowed};
+}
+
 // Compares the rows that the reference wrote.
-Finding compare(const Result& result, const Result& wanted, int samples, Precision precision) {
+Finding compare(const Op& op, const Result& result, const Result& wanted, int samples,
+                Precision precision) {
   const Result found = in_fp32(result);
   std::int64_t size = std::ssize(wanted.bytes);
   const std::int64_t filled = size / wanted.type.shape[0] * samples;
@@ -142,6 +159,10 @@ Finding compare(const Result& result, const Result& wanted, int samples, Precisi
       std::count(wanted.bytes.begin() + filled, wanted.bytes.end(), kUnwritten) == size - filled) {
     size = filled;
   }
+  const bool rounds = dynamic_cast<const Int8Conv*>(&op) != nullptr ||
+                      dynamic_cast<const Quantize*>(&op) != nullptr;
+  if (rounds && wanted.type.dtype == DType::u8)
+    return compare_codes(found.bytes, wanted.bytes, size);
   if (wanted.type.dtype != DType::f32) {
     if (std::memcmp(found.bytes.data(), wanted.bytes.data(), size) == 0) return {};
     return {HUGE_VAL, "a result that must be exact differs"};
@@ -199,7 +220,7 @@ Finding OpChecker::check(Backend& backend, const OpCase& test, Precision precisi
         run(backend, node, values_of(test, samples), test, samples, in_place);
     if (wanted.empty()) fail("it has no result");
     for (std::size_t index = 0; index < wanted.size(); ++index) {
-      Finding one = compare(found[index], wanted[index], samples, precision);
+      Finding one = compare(node.op, found[index], wanted[index], samples, precision);
       if (!one.failure.empty()) {
         one.failure = fmt::format("result {} of {} samples{}: {}", index, samples,
                                   in_place != nullptr ? ", in place" : "", one.failure);

@@ -28,8 +28,22 @@ void to_floats(const std::uint8_t* from, std::span<float> to) {
 }
 
 template <class Stored>
+void from_floats(std::span<const float> from, std::uint8_t* to) {
+  for (const float value : from) {
+    Stored stored;
+    if constexpr (std::is_class_v<Stored>) {
+      stored = Stored::nearest(value);
+    } else {
+      stored = static_cast<Stored>(value);
+    }
+    std::memcpy(to, &stored, sizeof(Stored));
+    to += sizeof(Stored);
+  }
+}
+
+template <class Stored>
 constexpr ElementType describe(std::string_view name) {
-  ElementType type{name, sizeof(Stored), to_floats<Stored>, nullptr};
+  ElementType type{name, sizeof(Stored), to_floats<Stored>, from_floats<Stored>, nullptr};
   if constexpr (std::is_integral_v<Stored>) type.to_integer = load<Stored, std::int64_t>;
   return type;
 }

@@ -12,6 +12,7 @@ struct ElementType {
   std::string_view name;  // as in safetensors
   std::size_t bytes;
   void (*to_floats)(const std::uint8_t* from, std::span<float> to);
+  void (*from_floats)(std::span<const float> from, std::uint8_t* to);  // which must fit
   std::int64_t (*to_integer)(const std::uint8_t* from);  // null for floating-point types
 };
 

@@ -14,6 +14,14 @@ bool starts_as_pickle(std::string_view content) {
   return content.size() > 2 && content[0] == '\x80' && content[1] >= 2 && content[1] <= 5;
 }
 
+// ONNX has no signature, but opens with its version field and then one of a few text fields.
+bool starts_as_onnx(std::string_view content) {
+  constexpr std::string_view kSecondFields = "\x12\x1a\x22\x32\x3a";
+  return content.size() > 2 && content[0] == '\x08' &&
+         kSecondFields.find(content[2]) != std::string_view::npos &&
+         !starts_as_safetensors(content);
+}
+
 std::optional<std::string_view> explain_other_format(std::string_view content) {
   const std::string_view start = content.substr(0, 512);
   const std::string_view text =
@@ -27,10 +35,7 @@ std::optional<std::string_view> explain_other_format(std::string_view content) {
     return "it is a tar archive; unpack it, or if it is a checkpoint in PyTorch's earliest "
            "format, load it in PyTorch and save it again";
   }
-  // ONNX has no signature, but opens with its version field and then one of a few text fields.
-  constexpr std::string_view kOnnxSecondFields = "\x12\x1a\x22\x32\x3a";
-  if (start.size() > 2 && start[0] == '\x08' &&
-      kOnnxSecondFields.find(start[2]) != std::string_view::npos) {
+  if (starts_as_onnx(start)) {
     return "it is an ONNX model; give the weights as a .safetensors or .pth file";
   }
   if (text.starts_with("version https://git-lfs")) {

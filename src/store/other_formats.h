@@ -7,6 +7,7 @@ namespace flatout {
 
 // Ask this first: the length that opens a safetensors file can spell another format's signature.
 bool starts_as_safetensors(std::string_view content);
+bool starts_as_onnx(std::string_view content);
 bool starts_as_zip(std::string_view content);
 bool starts_as_pickle(std::string_view content);
 

@@ -167,27 +167,46 @@ TensorFile parse_file(std::string_view content) {
   return file;
 }
 
-// Counters come first and the header is padded, which aligns every element for readers that map
+struct Stored {
+  const std::string* name;
+  const HostTensor* tensor;
+  const ElementType* type;
+};
+
+std::vector<Stored> widest_first(const TensorFile& file) {
+  std::vector<Stored> all;
+  for (const auto& [name, tensor] : file.tensors) {
+    const auto type = file.stored_types.find(name);
+    all.push_back({&name, &tensor,
+                   find_element_type(type != file.stored_types.end() ? type->second : "F32")});
+  }
+  std::ranges::stable_sort(all, std::greater(), [](const Stored& one) { return one.type->bytes; });
+  return all;
+}
+
+// Wider types come first and the header is padded, which aligns every element for readers that map
 // the file.
 std::string header_for(const TensorFile& file) {
   json header = json::object();
   if (!file.metadata.empty()) header[kMetadataKey] = file.metadata;
   std::size_t offset = 0;
-  const auto add = [&](const std::string& name, const char* dtype,
+  const auto add = [&](const std::string& name, std::string_view dtype,
                        const std::vector<std::int64_t>& shape, std::size_t bytes) {
     if (name == kMetadataKey || header.contains(name)) fail("the name {} is taken", quote(name));
     header[name] = {{"dtype", dtype}, {"shape", shape}, {"data_offsets", {offset, offset + bytes}}};
     offset += bytes;
   };
   for (const auto& [name, value] : file.counters) add(name, "I64", {}, sizeof(value));
-  for (const auto& [name, tensor] : file.tensors) {
+  for (const Stored& stored : widest_first(file)) {
+    const std::string& name = *stored.name;
+    const HostTensor& tensor = *stored.tensor;
     std::size_t elements = 1;
     for (const std::int64_t extent : tensor.shape) elements *= static_cast<std::size_t>(extent);
     if (elements != tensor.values.size()) {
       fail("tensor {} has {} values, but its shape needs {}", quote(name), tensor.values.size(),
            elements);
     }
-    add(name, "F32", tensor.shape, elements * sizeof(float));
+    add(name, stored.type->name, tensor.shape, elements * stored.type->bytes);
   }
   for (const auto& [name, bytes] : file.byte_strings) {
     add(name, "U8", {std::ssize(bytes)}, bytes.size());
@@ -227,8 +246,12 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
   output.write(&length, kLengthBytes);
   output.write(header.data(), header.size());
   for (const auto& [name, value] : file.counters) output.write(&value, sizeof(value));
-  for (const auto& [name, tensor] : file.tensors) {
-    output.write(tensor.values.data(), tensor.values.size() * sizeof(float));
+  for (const auto& [name, tensor, type] : widest_first(file)) {
+    const std::size_t bytes = tensor->values.size() * type->bytes;
+    std::vector<std::uint8_t> narrow(type->name == "F32" ? 0 : bytes);
+    if (!narrow.empty()) type->from_floats(tensor->values, narrow.data());
+    output.write(narrow.empty() ? static_cast<const void*>(tensor->values.data()) : narrow.data(),
+                 bytes);
   }
   for (const auto& [name, bytes] : file.byte_strings) output.write(bytes.data(), bytes.size());
   output.commit();

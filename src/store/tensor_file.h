@@ -14,13 +14,15 @@ struct HostTensor {
 };
 
 struct TensorFile {
-  // Every element type is converted to float on reading; these are written as F32.
+  // Every element type is converted to float on reading; these are written as F32, or else as
+  // `stored_types` says: I8, U8 or F16.
   std::map<std::string, HostTensor> tensors;
   // Scalar I64 tensors, such as batch norm's num_batches_tracked.
   std::map<std::string, std::int64_t> counters;
   std::map<std::string, std::string> metadata;
   // Too long for metadata: safetensors keeps them as U8 tensors. Their names start with a colon.
   std::map<std::string, std::string> byte_strings;
+  std::map<std::string, std::string> stored_types;
 };
 
 // Reads safetensors or a PyTorch checkpoint, as the leading bytes say. Nothing in the file is

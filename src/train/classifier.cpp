@@ -6,9 +6,10 @@
 namespace flatout {
 
 Classifier::Classifier(const ModelSpec& spec, int batch_size, Device& device)
-    : device_(device),
-      forward_(build_inference_graph(spec, batch_size, device.target())),
-      program_(forward_.graph, device.backend()) {}
+    : Classifier(build_inference_graph(spec, batch_size, device.target()), device) {}
+
+Classifier::Classifier(ForwardGraph forward, Device& device)
+    : device_(device), forward_(std::move(forward)), program_(forward_.graph, device.backend()) {}
 
 void Classifier::start(const Weights& weights) {
   device_.require_memory(own_bytes(), batch_size());

@@ -13,6 +13,7 @@ class Classifier {
  public:
   // Compiles, but allocates nothing.
   Classifier(const ModelSpec& spec, int batch_size, Device& device);
+  Classifier(ForwardGraph forward, Device& device);
 
   Program& program() { return program_; }
   int classes() const { return static_cast<int>(forward_.graph.type(forward_.logits).channels()); }

@@ -3,6 +3,7 @@
 #include "ops/exchange.h"
 #include "passes/autodiff.h"
 #include "passes/fusion.h"
+#include "passes/int8.h"
 #include "passes/mixed_precision.h"
 #include "passes/prologue.h"
 #include "passes/recompute.h"
@@ -225,11 +226,25 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& re
   return step;
 }
 
+ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size) {
+  return build_inference_graph({spec.network, spec.preprocessing, spec.classes}, batch_size,
+                               {true, [](const Signature& /*node*/) { return true; }});
+}
+
 ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target) {
-  ForwardGraph forward = spec.forward(batch_size, Mode::inference);
-  if (target.fusion) fold_batch_norms(forward.graph, target.supported);
-  lower_precision(forward.graph, target.dtype);
-  if (target.fusion) fuse(forward.graph, target.supported);
+  const Quantization& quantization = spec.quantization;
+  ForwardGraph forward;
+  if (quantization.int8_layers.empty()) {
+    forward = spec.forward(batch_size, Mode::inference);
+    if (target.fusion) fold_batch_norms(forward.graph, target.supported);
+    lower_precision(forward.graph, target.dtype);
+    if (target.fusion) fuse(forward.graph, target.supported);
+  } else {
+    forward = build_fused_graph(spec, batch_size);
+    std::map<ValueId, ByteGrid> grids;
+    for (const auto& [layer, grid] : quantization.grids) grids[forward.outputs.at(layer)] = grid;
+    lower_to_int8(forward.graph, quantization.int8_layers, grids);
+  }
   if (target.fusion && target.cache_bytes > 0)
     tile_first_layers(forward.graph, forward.pixels, target.cache_bytes);
   return forward;

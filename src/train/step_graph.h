@@ -55,6 +55,9 @@ struct StepGraph {
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& recipe,
                            const Target& target);
 
+// In fp32 and with every fusion, whatever the device: the form that quantization refers to.
+ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size);
+
 ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target);
 
 }  // namespace flatout

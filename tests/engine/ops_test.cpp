@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backend/cpu/simd/convert.h"
+#include "backend/cpu/simd/int8.h"
 #include "base/half.h"
 #include "engine/subject.h"
 #include "selftest/op_check.h"
@@ -26,6 +27,16 @@ TEST_P(Ops, MatchTheReferenceOnFullAndShortBatches) {
     ASSERT_EQ(subject.backend().objection(test.signature()), std::nullopt) << test.name;
     EXPECT_EQ(checker().check(subject.backend(), test, Precision::fp32).failure, "");
   }
+}
+
+TEST_P(Ops, DoNotSaturateInt8WithoutVnni) {
+  Subject subject(GetParam());
+  cpu::uses_vnni() = false;
+  for (const selftest::OpCase& test : selftest::op_cases()) {
+    if (test.op->name() != "int8_conv") continue;
+    EXPECT_EQ(checker().check(subject.backend(), test, Precision::fp32).failure, "");
+  }
+  cpu::uses_vnni() = true;
 }
 
 template <class Half>

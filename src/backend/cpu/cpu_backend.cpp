@@ -59,6 +59,7 @@ class CpuBackend final : public HostBackend {
     cpu::add_layout_kernels(kernels(), workers_);
     cpu::add_local_response_norm_kernels(kernels(), workers_);
     cpu::add_lstm_kernels(kernels(), workers_);
+    cpu::add_int8_kernels(kernels(), workers_);
     cpu::add_update_kernels(kernels(), workers_);
   }
 

@@ -16,6 +16,7 @@ void add_pool_kernels(KernelTable& table, Workers workers);
 void add_layout_kernels(KernelTable& table, Workers workers);
 void add_local_response_norm_kernels(KernelTable& table, Workers workers);
 void add_lstm_kernels(KernelTable& table, Workers workers);
+void add_int8_kernels(KernelTable& table, Workers workers);
 void add_update_kernels(KernelTable& table, Workers workers);
 
 template <class OpType>

@@ -37,6 +37,8 @@ void check(cublasStatus_t status, const char* doing) {
 }
 
 cudaDataType type_of(const Matrix& matrix) {
+  if (matrix.dtype == DType::i8) return CUDA_R_8I;
+  if (matrix.dtype == DType::i32) return CUDA_R_32I;
   if (matrix.dtype == DType::f16) return CUDA_R_16F;
   return matrix.dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
 }
@@ -64,14 +66,18 @@ Blas::Blas(Gpu& gpu) {
 void Blas::multiply(const Matrix& left, const Matrix& right, const Matrix& result,
                     std::int64_t rows, std::int64_t columns, std::int64_t depth, bool tf32) const {
   const float one = 1;
-  const float zero = 0;
-  check(api().gemm(
-            handle_.get(), operation_of(right), operation_of(left), static_cast<int>(columns),
-            static_cast<int>(rows), static_cast<int>(depth), &one, right.data, type_of(right),
-            static_cast<int>(right.stride), left.data, type_of(left), static_cast<int>(left.stride),
-            &zero, const_cast<void*>(result.data), type_of(result), static_cast<int>(result.stride),
-            tf32 && left.dtype == DType::f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F,
-            CUBLAS_GEMM_DEFAULT),
+  const std::int32_t whole_one = 1;
+  const std::int32_t zero = 0;  // the same bits as a float's
+  const bool whole = left.dtype == DType::i8;
+  const cublasComputeType_t in_floats =
+      tf32 && left.dtype == DType::f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
+  check(api().gemm(handle_.get(), operation_of(right), operation_of(left),
+                   static_cast<int>(columns), static_cast<int>(rows), static_cast<int>(depth),
+                   whole ? static_cast<const void*>(&whole_one) : &one, right.data, type_of(right),
+                   static_cast<int>(right.stride), left.data, type_of(left),
+                   static_cast<int>(left.stride), &zero, const_cast<void*>(result.data),
+                   type_of(result), static_cast<int>(result.stride),
+                   whole ? CUBLAS_COMPUTE_32I : in_floats, CUBLAS_GEMM_DEFAULT),
         "multiplying matrices");
 }
 

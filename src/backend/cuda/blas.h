@@ -14,7 +14,7 @@ struct Matrix {
   bool transposed = false;
 };
 
-// Matrix products through cuBLAS, summed in fp32.
+// Matrix products through cuBLAS, summed in fp32, or for int8 exactly.
 class Blas {
  public:
   explicit Blas(Gpu& gpu);

@@ -38,6 +38,7 @@ class CudaBackend final : public Backend {
     add_conv_kernels(kernels_, gpu_, *convolutions_);
     add_linear_kernels(kernels_, gpu_, blas_);
     add_lstm_kernels(kernels_, gpu_, blas_);
+    add_int8_kernels(kernels_, gpu_, blas_);
     add_row_kernels(kernels_, gpu_);
     add_batch_norm_kernels(kernels_, gpu_);
     add_pool_kernels(kernels_, gpu_);

@@ -11,6 +11,7 @@ namespace flatout::cuda {
 void add_conv_kernels(KernelTable& table, Gpu& gpu, Convolutions& convolutions);
 void add_linear_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
 void add_lstm_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
+void add_int8_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
 void add_row_kernels(KernelTable& table, Gpu& gpu);
 void add_batch_norm_kernels(KernelTable& table, Gpu& gpu);
 void add_pool_kernels(KernelTable& table, Gpu& gpu);

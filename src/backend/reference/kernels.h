@@ -14,6 +14,7 @@ void add_pool_kernels(KernelTable& table);
 void add_layout_kernels(KernelTable& table);
 void add_local_response_norm_kernels(KernelTable& table);
 void add_lstm_kernels(KernelTable& table);
+void add_int8_kernels(KernelTable& table);
 void add_update_kernels(KernelTable& table);
 
 // The filled part of a batch, seen as rows of channels.

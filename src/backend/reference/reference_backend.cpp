@@ -17,6 +17,7 @@ class ReferenceBackend final : public HostBackend {
     reference::add_layout_kernels(kernels());
     reference::add_local_response_norm_kernels(kernels());
     reference::add_lstm_kernels(kernels());
+    reference::add_int8_kernels(kernels());
     reference::add_update_kernels(kernels());
   }
 

@@ -1,5 +1,7 @@
 #include <cublas_v2.h>
 
+#include <numeric>
+
 #include "cuda/doubles/machine.h"
 
 struct cublasContext {  // NOLINT(readability-identifier-naming)
@@ -35,12 +37,40 @@ struct Operand {
   float at(int row, int column) const { return load(data, dtype, index(row, column)); }
 };
 
+// Only with the first operand transposed, as the tensor cores want it.
+void multiply_integers(cudaStream_t stream, int m, int n, int k, const std::int8_t* a, int lda,
+                       const std::int8_t* b, int ldb, std::int32_t* c, int ldc) {
+  require(lda % 4 == 0 && ldb % 4 == 0 && lda >= k && ldb >= k && ldc >= m,
+          "int8 rows are whole words");
+  require((reinterpret_cast<std::uintptr_t>(a) | reinterpret_cast<std::uintptr_t>(b)) % 4 == 0,
+          "int8 is aligned");
+  require_device_memory(a, std::int64_t{m} * lda);
+  require_device_memory(b, std::int64_t{n} * ldb);
+  require_device_memory(c, std::int64_t{n} * ldc * 4);
+  enqueue(stream, [=] {
+    for (int i = 0; i < m * n; ++i) {
+      c[i / m * ldc + i % m] =
+          std::inner_product(a + i % m * lda, a + i % m * lda + k, b + i / m * ldb, 0);
+    }
+  });
+}
+
 cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t left_operation,
                     cublasOperation_t right_operation, int m, int n, int k, const void* alpha,
                     const void* a, cudaDataType a_type, int lda, const void* b, cudaDataType b_type,
                     int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,
                     cublasComputeType_t compute, cublasGemmAlgo_t /*algorithm*/) {
   require(handle->has_workspace, "cuBLAS has a workspace, set after its stream");
+  if (compute == CUBLAS_COMPUTE_32I) {
+    require(a_type == CUDA_R_8I && b_type == CUDA_R_8I && c_type == CUDA_R_32I &&
+                left_operation == CUBLAS_OP_T && right_operation == CUBLAS_OP_N,
+            "the types have a kernel");
+    require(*static_cast<const int*>(alpha) == 1 && *static_cast<const int*>(beta) == 0,
+            "the factors are integers");
+    multiply_integers(handle->stream, m, n, k, static_cast<const std::int8_t*>(a), lda,
+                      static_cast<const std::int8_t*>(b), ldb, static_cast<std::int32_t*>(c), ldc);
+    return CUBLAS_STATUS_SUCCESS;
+  }
   require(a_type == b_type && (c_type == a_type || c_type == CUDA_R_32F),
           "the types have a kernel");
   require(compute == CUBLAS_COMPUTE_32F ||

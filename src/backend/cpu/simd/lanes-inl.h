@@ -11,6 +11,7 @@
 #include <cmath>
 #include <cstdint>
 #include <cstring>
+#include <type_traits>
 
 #include "ops/activation.h"
 
@@ -23,6 +24,21 @@ using Floats = hn::ScalableTag<float>;
 using Vector = hn::Vec<Floats>;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(Floats()));
 constexpr int kLineFloats = 16;  // in a cache line
+
+// A register tile's width: 12 sums fill 16 registers, and 24 fill 32. The scalar target takes the
+// wide shape too, so that every machine tests it.
+constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 2 : 4;
+constexpr int kPanelWidth = kTileVectors * kLanes;
+
+// Calls body with `count`, from 1 to kMost, as a compile-time constant.
+template <int kMost, class Body>
+HWY_INLINE void with_constant(std::int64_t count, const Body& body) {
+  if (count == kMost) {
+    body(std::integral_constant<int, kMost>());
+  } else if constexpr (kMost > 1) {
+    with_constant<kMost - 1>(count, body);
+  }
+}
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector zero() { return hn::Zero(Floats()); }

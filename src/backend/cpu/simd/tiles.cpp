@@ -1,7 +1,6 @@
 #include "backend/cpu/simd/tiles.h"
 
 #include <algorithm>
-#include <type_traits>
 
 #include "backend/cpu/simd/targets.h"
 #include "base/arithmetic.h"
@@ -15,21 +14,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
-
-// 12 sums fill 16 registers, and 24 fill 32. The scalar target takes the wide shape too, so that
-// every machine tests it.
-constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_SSE4 ? 2 : 4;
-constexpr int kPanelWidth = kTileVectors * kLanes;
-
-// Calls body with `count`, from 1 to kMost, as a compile-time constant.
-template <int kMost, class Body>
-HWY_INLINE void with_constant(std::int64_t count, const Body& body) {
-  if (count == kMost) {
-    body(std::integral_constant<int, kMost>());
-  } else if constexpr (kMost > 1) {
-    with_constant<kMost - 1>(count, body);
-  }
-}
 
 // Runs of kPanelWidth floats that a tile asks memory for, evenly over its depth. Asked for all at
 // once, they would fill the core's queue of misses, and the arithmetic would wait behind them.

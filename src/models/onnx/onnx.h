@@ -1,0 +1,19 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "flatout/observer.h"
+#include "models/model.h"
+
+namespace flatout {
+
+// From normalised NCHW "images" to "logits", for any batch. int8 becomes QuantizeLinear and
+// DequantizeLinear pairs.
+std::string to_onnx(const Model& model);
+
+// As a model with a network file of its own. Throws InputError, with all the ops that it lacks.
+Model read_onnx(const std::filesystem::path& path, Observer& observer);
+
+}  // namespace flatout

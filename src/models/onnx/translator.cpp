@@ -1,0 +1,582 @@
+#include "models/onnx/translator.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+
+namespace flatout {
+namespace {
+
+constexpr std::int64_t kFreeSide = 224;
+
+// One channel of the image, times a factor and plus an offset.
+struct Channel {
+  std::int64_t source;
+  float factor = 1;
+  float offset = 0;
+
+  bool operator==(const Channel&) const = default;
+};
+
+// What a name in the graph stands for.
+struct Term {
+  enum class Kind { constant, image, layer, extents };
+  Kind kind = Kind::constant;
+  std::shared_ptr<const HostTensor> tensor;  // of a constant
+  std::vector<Channel> channels;             // of the image, before any layer
+  std::string layer;
+  Shape shape;  // of those two: NCHW or NC, with a batch of 1
+  bool is_softmax = false;
+};
+
+// A node of a known op, in a form that has no layer here.
+struct Unsupported {
+  std::string form;
+};
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw Unsupported{otherwise};
+}
+
+Shape whole_numbers(const HostTensor& tensor) {
+  Shape numbers;
+  for (const float value : tensor.values)
+    numbers.push_back(
+        std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -1e15F, 1e15F)));
+  return numbers;
+}
+
+class Translator {
+ public:
+  Translator(const onnx::GraphProto& graph, const std::filesystem::path& folder) : folder_(folder) {
+    for (const onnx::TensorProto& tensor : graph.initializer())
+      initializers_[tensor.name()] = &tensor;
+    list_unknown_ops(graph);
+    if (!problems_.empty()) refuse();
+    read_input(graph);
+    for (const onnx::NodeProto& node : graph.node()) add(node);
+    if (!problems_.empty()) refuse();
+    if (graph.output_size() != 1)
+      reject("it has {} outputs, but a classifier has one; export it in eval mode",
+             graph.output_size());
+    const Term& scores = term(graph.output(0).name());
+    if (scores.kind != Term::Kind::layer || scores.shape.size() != 2 || scores.layer != last_layer_)
+      reject("its output is not a score for each class; export a classifier");
+    result_.classes = scores.shape[1];
+    write_network_file();
+  }
+
+  Translation& result() { return result_; }
+
+ private:
+  using Rule = Term (Translator::*)();
+  static const std::map<std::string, Rule>& rules() {
+    using T = Translator;
+    static const std::map<std::string, Rule> kRules{{"Conv", &T::conv},
+                                                    {"Gemm", &T::linear},
+                                                    {"MatMul", &T::linear},
+                                                    {"BatchNormalization", &T::batch_norm},
+                                                    {"Relu", &T::relu},
+                                                    {"Clip", &T::clip},
+                                                    {"LRN", &T::local_response_norm},
+                                                    {"MaxPool", &T::pool},
+                                                    {"AveragePool", &T::pool},
+                                                    {"GlobalAveragePool", &T::global_pool},
+                                                    {"ReduceMean", &T::reduce_mean},
+                                                    {"Add", &T::arithmetic},
+                                                    {"Sub", &T::arithmetic},
+                                                    {"Mul", &T::arithmetic},
+                                                    {"Div", &T::arithmetic},
+                                                    {"Concat", &T::concat},
+                                                    {"Flatten", &T::flatten},
+                                                    {"Reshape", &T::reshape},
+                                                    {"Squeeze", &T::squeeze},
+                                                    {"Unsqueeze", &T::unsqueeze},
+                                                    {"Gather", &T::pick},
+                                                    {"Slice", &T::pick},
+                                                    {"Shape", &T::extents},
+                                                    {"Constant", &T::constant},
+                                                    {"Identity", &T::identity},
+                                                    {"Dropout", &T::identity},
+                                                    {"Softmax", &T::softmax},
+                                                    {"LogSoftmax", &T::softmax}};
+    return kRules;
+  }
+
+  void list_unknown_ops(const onnx::GraphProto& graph) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      const bool standard = node.domain().empty() || node.domain() == "ai.onnx";
+      if (!standard || !rules().contains(node.op_type()))
+        problems_.insert(standard ? node.op_type() : node.domain() + '.' + node.op_type());
+    }
+  }
+
+  [[noreturn]] void refuse() const {
+    reject(
+        "it uses ops that flatout cannot import: {}; use a float model made of the layers of "
+        "network files, or run this one with ONNX Runtime",
+        fmt::join(problems_, ", "));
+  }
+
+  void read_input(const onnx::GraphProto& graph) {
+    for (const onnx::ValueInfoProto& input : graph.input()) {
+      if (initializers_.contains(input.name())) continue;
+      if (!result_.input.empty())
+        reject("it has several inputs, but a classifier has one; export only that");
+      Term& image = terms_[input.name()] = {Term::Kind::image};
+      for (const auto& extent : input.type().tensor_type().shape().dim()) {
+        result_.input.push_back(std::clamp<std::int64_t>(extent.dim_value(), 0, 1 << 20));
+        image.shape.push_back(image.shape.empty()        ? 1
+                              : result_.input.back() > 0 ? result_.input.back()
+                                                         : kFreeSide);
+      }
+      if (image.shape.size() != 4 || (image.shape[1] != 1 && image.shape[1] != 3))
+        reject(
+            "its input is {}, but must be [batch, 1 or 3, height, width]; export it from PyTorch",
+            to_string(result_.input));
+      for (std::int64_t channel = 0; channel < image.shape[1]; ++channel)
+        image.channels.push_back({channel});
+    }
+    if (result_.input.empty()) reject("it has no input; export the model again");
+  }
+
+  void add(const onnx::NodeProto& node) {
+    node_ = &node;
+    // What follows a node that failed cannot be judged.
+    const bool follows = std::ranges::any_of(
+        node.input(), [&](const std::string& name) { return failed_.contains(name); });
+    try {
+      require(node.output_size() > 0, "without an output");
+      if (!follows) {
+        terms_[node.output(0)] = (this->*rules().at(node.op_type()))();
+        return;
+      }
+    } catch (const Unsupported& problem) {
+      problems_.insert(node.op_type() + ' ' + problem.form);
+    }
+    failed_.insert(node.output().begin(), node.output().end());
+  }
+
+  const Term& term(const std::string& name) {
+    if (const auto stored = initializers_.find(name); !terms_.contains(name)) {
+      if (stored == initializers_.end())
+        reject("nothing in it makes \"{}\"; export the model again", name);
+      terms_[name] = {.tensor =
+                          std::make_shared<HostTensor>(read_onnx_tensor(*stored->second, folder_))};
+    }
+    return terms_.at(name);
+  }
+  bool has(int position) const {
+    return position < node_->input_size() && !node_->input(position).empty();
+  }
+  const Term& input(int position) {
+    require(has(position), "with too few inputs");
+    const Term& found = term(node_->input(position));
+    require(!found.is_softmax, "after a softmax");
+    return found;
+  }
+  const HostTensor& fixed(int position) {
+    require(input(position).kind == Term::Kind::constant, "with computed parameters");
+    return *input(position).tensor;
+  }
+  OnnxAttributes attributes() const { return OnnxAttributes(*node_); }
+  // Newer opsets have turned these from attributes into inputs.
+  Shape numbers(const char* attribute, int position) {
+    return has(position) ? whole_numbers(fixed(position)) : attributes().list(attribute);
+  }
+
+  // An input that a layer can read.
+  Term features(int position, std::size_t rank = 0) {
+    Term x = input(position);
+    require(x.kind == Term::Kind::layer || x.kind == Term::Kind::image, "on a constant");
+    require(rank == 0 || x.shape.size() == rank, "on a tensor of this rank");
+    if (x.kind == Term::Kind::layer) return x;
+    bool in_order = x.shape.size() == 4 && std::ssize(x.channels) == result_.input[1];
+    for (std::int64_t c = 0; c < std::ssize(x.channels); ++c)
+      in_order = in_order && x.channels[c].source == c;
+    require(in_order && (normalised_.empty() || normalised_ == x.channels),
+            "on a rearranged image");
+    normalised_ = x.channels;
+    return {Term::Kind::layer, nullptr, {}, kInputName, x.shape};
+  }
+
+  // PyTorch's own name where the weight still has it, and else the type and a number.
+  std::string name_for(const std::string& type) {
+    constexpr std::string_view kSuffix = ".weight";
+    std::string name = has(1) && node_->input(1).ends_with(kSuffix) ? node_->input(1) : "";
+    name.resize(name.empty() ? 0 : name.size() - kSuffix.size());
+    const bool plain =
+        name.find("..") == std::string::npos && std::ranges::all_of(name, [](unsigned char letter) {
+          return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
+        });
+    if (!plain) name.clear();
+    while (name.empty() || !names_.insert(name).second)
+      name = fmt::format("{}{}", type, ++counts_[type]);
+    return name;
+  }
+
+  Term layer(const std::string& type, const std::vector<Term>& inputs, const std::string& keys,
+             Shape shape) {
+    const std::string name = name_for(type);
+    std::vector<std::string> names;
+    for (const Term& x : inputs) names.push_back(x.layer);
+    std::string text =
+        fmt::format("\n[[layer]]\nname = \"{}\"\ntype = \"{}\"\n{}", name, type, keys);
+    if (names != std::vector{last_layer_})
+      text += fmt::format("inputs = [\"{}\"]\n", fmt::join(names, "\", \""));
+    texts_.push_back(text);
+    return {Term::Kind::layer, nullptr, {}, last_layer_ = name, std::move(shape)};
+  }
+
+  // A bias may be added later, so such a layer's text is finished at the end.
+  Term weighted(const std::string& type, const Term& x, const std::string& keys, Shape shape,
+                HostTensor weight) {
+    Term y = layer(type, {x}, keys, std::move(shape));
+    weighted_.push_back(
+        {texts_.size() - 1, y.layer, type == "conv" ? "filters" : "outputs", weight.shape[0]});
+    result_.weights[y.layer + ".weight"] = std::move(weight);
+    if (has(2))
+      result_.weights[y.layer + ".bias"] = {{std::ssize(fixed(2).values)}, fixed(2).values};
+    return y;
+  }
+
+  Window window(const Shape& size, const Shape& x, bool pools) const {
+    const OnnxAttributes given = attributes();
+    const Shape strides = given.list("strides", {1, 1});
+    const Shape pads = given.list("pads", Shape(4));
+    const onnx::AttributeProto* automatic = given.find("auto_pad");
+    require(automatic == nullptr || automatic->s() == "NOTSET" || automatic->s() == "VALID",
+            "with auto_pad");
+    require(given.list("dilations", {1, 1}) == Shape{1, 1}, "with dilation");
+    require(
+        size.size() == 2 && size[0] == size[1] && strides.size() == 2 && strides[0] == strides[1],
+        "that is not square");
+    require(pads.size() == 4, "that is not square");
+    const auto small = [](std::int64_t value) {
+      return static_cast<int>(std::clamp<std::int64_t>(value, -1, 1 << 16));
+    };
+    Window found{small(size[0]), small(strides[0]), small(pads[0]),
+                 given.whole("ceil_mode", 0) != 0};
+    if (pads == Shape(4, pads[0])) return found;
+    // More padding at the far ends may be a spelling of ceil_mode.
+    found.ceil = true;
+    require(pools && pads[0] == pads[1], "with uneven padding");
+    const Shape y = slid(found, x, 1);
+    for (const int axis : {2, 3})
+      require(
+          (x[axis] + found.padding + small(pads[axis]) - found.size) / found.stride + 1 == y[axis],
+          "with uneven padding");
+    return found;
+  }
+
+  static Shape slid(const Window& window, const Shape& x, std::int64_t channels) {
+    const Shape y = window.slide_over({1, x[2], x[3], x[1]}, channels);
+    require(y[1] <= 1 << 20 && y[2] <= 1 << 20, "with a huge result");
+    return {1, channels, y[1], y[2]};
+  }
+  static std::string keys_of(const Window& window) {
+    return fmt::format("size = {}\nstride = {}\npadding = {}\n{}", window.size, window.stride,
+                       window.padding, window.ceil ? "ceil = true\n" : "");
+  }
+
+  Term conv() {
+    const Term x = features(0, 4);
+    const HostTensor& weight = fixed(1);
+    require(weight.shape.size() == 4, "that is not 2-D");
+    const Window shape = window({weight.shape[2], weight.shape[3]}, x.shape, false);
+    return weighted("conv", x,
+                    keys_of(shape) + fmt::format("groups = {}\n", attributes().whole("group", 1)),
+                    slid(shape, x.shape, weight.shape[0]), weight);
+  }
+
+  Term linear() {
+    const OnnxAttributes given = attributes();
+    require(given.number("alpha", 1) == 1 && given.number("beta", 1) == 1 &&
+                given.whole("transA", 0) == 0,
+            "with factors");
+    const Term x = features(0, 2);
+    HostTensor weight = fixed(1);
+    require(weight.shape.size() == 2, "on a tensor of this rank");
+    if (given.whole("transB", 0) == 0) {
+      std::swap(weight.shape[0], weight.shape[1]);
+      const std::vector<float>& values = fixed(1).values;
+      for (std::int64_t i = 0; i < std::ssize(values); ++i)
+        weight.values[i] = values[i % weight.shape[1] * weight.shape[0] + i / weight.shape[1]];
+    }
+    const Shape y{1, weight.shape[0]};
+    return weighted("linear", x, "", y, std::move(weight));
+  }
+
+  Term batch_norm() {
+    require(attributes().whole("training_mode", 0) == 0, "in training mode");
+    const Term x = features(0);
+    Term y = layer("batch_norm", {x},
+                   fmt::format("epsilon = {}\n", attributes().number("epsilon", 1e-5F)), x.shape);
+    int position = 0;
+    for (const char* name : {".weight", ".bias", ".running_mean", ".running_var"})
+      result_.weights[y.layer + name] = fixed(++position);
+    return y;
+  }
+
+  Term relu() { return layer("relu", {features(0)}, "", input(0).shape); }
+
+  Term clip() {
+    const auto limit = [&](const char* name, int position, float otherwise) {
+      return has(position) && fixed(position).values.size() == 1
+                 ? fixed(position).values[0]
+                 : attributes().number(name, otherwise);
+    };
+    const float most = limit("max", 2, HUGE_VALF);
+    require(limit("min", 1, -HUGE_VALF) == 0 && (most == kRelu6Limit || most > 1e38F),
+            "that is not ReLU6");
+    return layer(most == kRelu6Limit ? "relu6" : "relu", {features(0)}, "", input(0).shape);
+  }
+
+  Term local_response_norm() {
+    const OnnxAttributes given = attributes();
+    require(given.whole("size", 0) % 2 == 1, "of an even size");
+    return layer("local_response_norm", {features(0, 4)},
+                 fmt::format("size = {}\nalpha = {}\nbeta = {}\nk = {}\n", given.whole("size", 0),
+                             given.number("alpha", 1e-4F), given.number("beta", 0.75F),
+                             given.number("bias", 1)),
+                 input(0).shape);
+  }
+
+  Term pool() {
+    Term x = features(0, 4);
+    const bool maximum = node_->op_type() == "MaxPool";
+    const Window shape = window(attributes().list("kernel_shape"), x.shape, maximum);
+    if (shape == Window()) return x;
+    require(maximum || shape.padding == 0 || attributes().whole("count_include_pad", 0) != 0,
+            "that leaves its padding uncounted");
+    return layer(maximum ? "max_pool" : "average_pool", {x}, keys_of(shape),
+                 slid(shape, x.shape, x.shape[1]));
+  }
+
+  Term global_pool() {
+    const Term x = features(0, 4);
+    return layer("adaptive_average_pool", {x}, "size = 1\n", {1, x.shape[1], 1, 1});
+  }
+
+  Term reduce_mean() {
+    std::set<std::int64_t> axes;
+    for (const std::int64_t axis : numbers("axes", 1)) axes.insert(axis < 0 ? axis + 4 : axis);
+    require(axes == std::set<std::int64_t>{2, 3}, "over other axes than height and width");
+    const Term mean = global_pool();
+    return attributes().whole("keepdims", 1) != 0 ? mean : flattened(mean);
+  }
+
+  Term flattened(const Term& x) {
+    if (x.shape.size() == 2) return x;
+    require(x.shape[1] <= INT32_MAX / (x.shape[2] * x.shape[3]), "with a huge result");
+    return layer("flatten", {x}, "", {1, x.shape[1] * x.shape[2] * x.shape[3]});
+  }
+
+  Term flatten() {
+    require(attributes().whole("axis", 1) == 1, "from another axis than 1");
+    return flattened(features(0));
+  }
+
+  Term reshape() {
+    if (input(0).kind == Term::Kind::extents) return input(0);
+    Term y = flattened(features(0));
+    const Term& wanted = input(1);
+    const Shape shape =
+        wanted.kind == Term::Kind::constant ? whole_numbers(*wanted.tensor) : wanted.shape;
+    require(wanted.kind != Term::Kind::layer && shape.size() == 2 &&
+                (shape[1] == y.shape[1] || shape[1] == -1),
+            "that does more than flatten");
+    return y;
+  }
+
+  Term squeeze() {
+    const Term& x = input(0);
+    if (x.kind == Term::Kind::extents) return x;
+    if (x.kind == Term::Kind::image) return pick_axis_back(x, 3);
+    require(x.shape.size() == 4 && x.shape[2] * x.shape[3] == 1 && numbers("axes", 1).size() == 2,
+            "that does more than flatten");
+    return flattened(x);
+  }
+
+  Term unsqueeze() {
+    const Term& x = input(0);
+    return x.kind == Term::Kind::extents ? x : pick_axis_back(x, 4);
+  }
+
+  // One channel of the image, with or without an axis of its own.
+  Term pick_axis_back(Term x, std::size_t rank) {
+    require(x.kind == Term::Kind::image && x.channels.size() == 1 && x.shape.size() != rank &&
+                numbers("axes", 1) == Shape{1},
+            "on anything but a channel of the image");
+    rank == 4 ? x.shape.insert(x.shape.begin() + 1, 1) : x.shape.erase(x.shape.begin() + 1);
+    return x;
+  }
+
+  // Only the batch's size may be asked for, which a reshape then hands on.
+  Term extents() {
+    require(input(0).kind != Term::Kind::constant && attributes().whole("start", 0) == 0,
+            "of more than the batch");
+    return {.kind = Term::Kind::extents,
+            .shape = attributes().whole("end", 0) == 1 ? Shape{1} : input(0).shape};
+  }
+
+  Term pick() {
+    Term x = input(0);
+    const bool gathers = node_->op_type() == "Gather";
+    const Shape first = numbers("starts", 1);
+    require(first.size() == 1 && (gathers || (first[0] >= 0 && first[0] < 4 &&
+                                              numbers("ends", 2) == Shape{first[0] + 1})),
+            "of several items");
+    const Shape axes = gathers ? Shape{attributes().whole("axis", 0)} : numbers("axes", 3);
+    if (x.kind == Term::Kind::extents) {
+      require(first[0] == 0, "of more than the batch");
+      return {.kind = Term::Kind::extents, .shape = {1}};
+    }
+    require(x.kind == Term::Kind::image && x.shape.size() == 4 && axes == Shape{1} &&
+                first[0] >= 0 && first[0] < std::ssize(x.channels),
+            "on anything but the image's channels");
+    x.channels = {x.channels[first[0]]};
+    x.shape[1] = 1;
+    if (gathers && fixed(1).shape.empty()) x.shape.erase(x.shape.begin() + 1);
+    return x;
+  }
+
+  Term concat() {
+    std::vector<Term> parts;
+    for (int position = 0; position < std::max(1, node_->input_size()); ++position)
+      parts.push_back(input(position));
+    Term whole = parts[0];
+    if (whole.kind == Term::Kind::extents) {
+      require(parts.size() == 2 && parts[1].kind == Term::Kind::constant, "of more than the batch");
+      for (const std::int64_t extent : whole_numbers(*parts[1].tensor))
+        whole.shape.push_back(extent);
+      return whole;
+    }
+    const std::int64_t axis = attributes().whole("axis", 0);
+    require(whole.shape.size() % 2 == 0 && whole.shape.size() > 1 &&
+                (axis == 1 || axis + std::ssize(whole.shape) == 1),
+            "along another axis than the channels");
+    const bool of_image =
+        std::ranges::count(parts, Term::Kind::image, &Term::kind) == std::ssize(parts);
+    whole.shape[1] = 0;
+    whole.channels.clear();
+    for (int position = 0; position < std::ssize(parts); ++position) {
+      Term& part = parts[position];
+      if (!of_image) part = features(position, whole.shape.size());
+      whole.shape[1] += part.shape[1];
+      whole.channels.insert(whole.channels.end(), part.channels.begin(), part.channels.end());
+    }
+    return of_image            ? whole
+           : parts.size() == 1 ? parts[0]
+                               : layer("concat", parts, "", whole.shape);
+  }
+
+  Term arithmetic() {
+    const std::string& op = node_->op_type();
+    const int other = input(0).kind == Term::Kind::constant && (op == "Add" || op == "Mul") ? 0 : 1;
+    Term x = input(1 - other);
+    if (input(other).kind != Term::Kind::constant) {
+      require(op == "Add", "of two feature maps");
+      require(input(0).shape == input(1).shape, "that broadcasts");
+      return layer("add", {features(0), features(1)}, "", x.shape);
+    }
+    const HostTensor& by = fixed(other);
+    if (x.kind == Term::Kind::image) return scaled(x, op, by);
+    // PyTorch writes some linear layers as MatMul and Add.
+    require(op == "Add" && !weighted_.empty() && x.layer == weighted_.back().name &&
+                x.layer == last_layer_ && x.shape.size() == 2 && by.shape == Shape{x.shape[1]} &&
+                result_.weights.emplace(x.layer + ".bias", by).second,
+            "with a constant");
+    terms_.erase(node_->input(1 - other));  // which no longer exists without the bias
+    return x;
+  }
+
+  static Term scaled(Term image, const std::string& op, const HostTensor& by) {
+    const bool per_channel = image.shape.size() == 4 && by.values.size() == image.channels.size() &&
+                             by.shape.size() >= 3 &&
+                             by.shape[by.shape.size() - 3] == std::ssize(by.values);
+    require(by.values.size() == 1 || per_channel, "with a constant");
+    for (std::size_t c = 0; c < image.channels.size(); ++c) {
+      const float value = by.values[per_channel ? c : 0];
+      const float factor = op == "Mul" ? value : op == "Div" ? 1 / value : 1;
+      Channel& channel = image.channels[c];
+      channel.factor *= factor;
+      channel.offset = channel.offset * factor + (op == "Add" ? value : op == "Sub" ? -value : 0);
+    }
+    return image;
+  }
+
+  Term constant() {
+    const OnnxAttributes given = attributes();
+    HostTensor tensor{
+        {}, {given.number("value_float", static_cast<float>(given.whole("value_int", 0)))}};
+    if (const onnx::AttributeProto* value = given.find("value")) {
+      tensor = read_onnx_tensor(value->t(), folder_);
+    } else if (given.find("value_ints") != nullptr) {
+      const Shape values = given.list("value_ints");
+      tensor = {{std::ssize(values)}, {values.begin(), values.end()}};
+    } else {
+      require(given.find("value_float") != nullptr || given.find("value_int") != nullptr,
+              "of this kind");
+    }
+    return {.tensor = std::make_shared<HostTensor>(std::move(tensor))};
+  }
+
+  Term identity() { return input(0); }
+
+  // At the end it changes no answer, as flatout applies its own.
+  Term softmax() {
+    Term x = features(0, 2);
+    x.is_softmax = true;
+    return x;
+  }
+
+  void write_network_file() {
+    if (weighted_.empty()) reject("it has no Conv or Gemm; export a classifier");
+    for (const auto& [place, name, key, count] : weighted_) {
+      const bool is_head = place == weighted_.back().place && count == result_.classes;
+      texts_[place] +=
+          fmt::format("{} = {}\nbias = {}\n", key, is_head ? "\"classes\"" : std::to_string(count),
+                      result_.weights.contains(name + ".bias"));
+    }
+    result_.network_file =
+        fmt::format("version = 1\nchannels = {}\n{}", result_.input[1], fmt::join(texts_, ""));
+    for (const Channel& channel : normalised_) {
+      result_.factors.push_back(channel.factor);
+      result_.offsets.push_back(channel.offset);
+    }
+  }
+
+  struct Weighted {
+    std::size_t place;
+    std::string name;
+    const char* key;
+    std::int64_t count;
+  };
+
+  const std::filesystem::path& folder_;
+  std::map<std::string, const onnx::TensorProto*> initializers_;
+  std::map<std::string, Term> terms_;
+  std::set<std::string> problems_;
+  std::set<std::string> failed_;
+  const onnx::NodeProto* node_ = nullptr;
+
+  std::vector<std::string> texts_;  // of the layers
+  std::vector<Weighted> weighted_;
+  std::string last_layer_ = kInputName;
+  std::set<std::string> names_{kInputName};
+  std::map<std::string, int> counts_;
+  std::vector<Channel> normalised_;
+  Translation result_;
+};
+
+}  // namespace
+
+Translation translate(const onnx::GraphProto& graph, const std::filesystem::path& folder) {
+  return std::move(Translator(graph, folder).result());
+}
+
+}  // namespace flatout
