@@ -50,8 +50,8 @@ def run(contender: Contender) -> Run:
 
 
 def measure(case: Case, rounds: int) -> list[list[Run]]:
-    if case.preparation:
-        run(Contender("preparation", case.preparation))
+    for command in case.preparation:
+        run(Contender("preparation", command))
     runs: list[list[Run]] = [[] for _ in case.contenders]
     for number in range(rounds):
         for turn in range(len(runs)):
@@ -108,14 +108,14 @@ def describe_setting(settings: Settings, rounds: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     ask = (
         "from importlib.metadata import version;"
-        "print('PyTorch', version('torch') + ', ONNX Runtime', version('onnxruntime'))"
+        "print(*(f'{name} {version(name)}' for name in ('torch', 'onnxruntime', 'openvino')), sep=', ')"
     )
     versions = [
         run(Contender("version", command)).output.strip()
         for command in ([settings.flatout, "--version"], [PYTHON, "-c", ask])
     ]
     return (
-        f"{model[1] if model else platform.machine()}; threads: {settings.threads}; fp32; "
+        f"{model[1] if model else platform.machine()}; threads: {settings.threads}; "
         f"median of {rounds} rounds\nflatout {', '.join(versions).removeprefix('flatout ')}"
     )
 
@@ -139,6 +139,7 @@ def main() -> None:
         "--compile", action="store_true", help="add torch.compile for the large networks"
     )
     parser.add_argument("--flatout", default="build/bin/flatout", help="another build to measure")
+    parser.add_argument("--photos", type=Path, help="JPEGs, for resnet50-int8 and predict")
     options = parser.parse_args()
     for name in options.cases:
         if name not in CASES:
@@ -154,6 +155,7 @@ def main() -> None:
             options.epochs,
             options.compile,
             Path(scratch),
+            options.photos,
         )
         print(describe_setting(settings, options.rounds), flush=True)
         for name in options.cases or CASES:

@@ -1,8 +1,9 @@
 """What bench/compare measures: for each case, flatout's command and those of its peers."""
 
 import os
+import sys
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 PYTHON = ".peers/venv/bin/python"
@@ -12,6 +13,8 @@ MNIST = os.environ.get("MNIST", FASHION_MNIST)
 TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 # In a command, stands for a folder that does not exist yet.
 FRESH_FOLDER = "{fresh folder}"
+ON_THE_CPU = ["--device", "cpu", "--json"]
+PUBLISHED = "timm/resnet50.a1_in1k"
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,12 @@ class Settings:
     epochs: int
     compile: bool
     scratch: Path
+    photos: Path | None
+
+    def photo_folder(self) -> Path:
+        if self.photos is None:
+            sys.exit("this case needs --photos, a folder with a few hundred JPEGs")
+        return self.photos
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class Case:
     contenders: list[Contender]
     # Judged by the wall time of the whole process, instead of the speed it reports.
     whole_run: bool = False
-    preparation: list[str] | None = None
+    preparation: list[list[str]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -75,10 +84,22 @@ class Steps:
         compiled = self.pytorch("tuned, compiled", "--tuned", "--compile", *flags)
         return [eager, compiled] if self.settings.compile else [eager]
 
-    def against(self, peers: list[Contender], preparation: list[str] | None = None) -> Case:
-        command = [self.settings.flatout, "bench", "--mode", self.mode, *self.flags(), "--json"]
+    def against(
+        self,
+        peers: list[Contender],
+        preparation: list[list[str]] | None = None,
+        model: str | None = None,
+    ) -> Case:
+        command = [
+            self.settings.flatout,
+            "bench",
+            "--mode",
+            self.mode,
+            *self.flags(model),
+            *ON_THE_CPU,
+        ]
         title = f"{self.model} {self.mode}, batch {self.batch_size}"
-        return Case(title, [Contender("flatout", command), *peers], preparation=preparation)
+        return Case(title, [Contender("flatout", command), *peers], preparation=preparation or [])
 
 
 def photo_training(settings: Settings, model: str, default_steps: int, batch: int = 32) -> Case:
@@ -96,12 +117,62 @@ def mlp_training(settings: Settings) -> Case:
     return steps.against(peers)
 
 
-def resnet_inference(settings: Settings, model: str, batch_size: int, default_steps: int) -> Case:
-    steps = Steps(settings, "infer", model, batch_size, default_steps)
-    file = str(settings.scratch / f"{model}-{batch_size}.onnx")
-    onnx = Contender("ONNX Runtime", [PYTHON, "bench/onnx_steps.py", *steps.flags(model=file)])
-    export = [PYTHON, "bench/onnx_export.py", model, str(batch_size), file]
-    return steps.against([*steps.tuned_pytorch(), onnx], preparation=export)
+def runtimes(steps: Steps, file: str) -> list[Contender]:
+    command = [PYTHON, "bench/onnx_steps.py", *steps.flags(model=file), "--runtime"]
+    # OpenVINO gives each core a request of its own when it is asked for throughput.
+    modes = ["latency", "throughput"] if steps.batch_size > 1 else ["latency"]
+    return [
+        Contender("ONNX Runtime", [*command, "onnxruntime"]),
+        *(Contender(f"OpenVINO, {mode}", [*command, mode]) for mode in modes),
+    ]
+
+
+def resnet_inference(settings: Settings, batch_size: int, default_steps: int) -> Case:
+    steps = Steps(settings, "infer", "resnet50", batch_size, default_steps)
+    file = str(settings.scratch / f"fp32-{batch_size}.onnx")
+    export = [PYTHON, "bench/onnx_export.py", steps.model, str(batch_size), file]
+    return steps.against([*steps.tuned_pytorch(), *runtimes(steps, file)], [export])
+
+
+def int8_inference(settings: Settings, batch_size: int, default_steps: int) -> Case:
+    steps = Steps(settings, "infer", "resnet50", batch_size, default_steps)
+    file = str(settings.scratch / f"int8-{batch_size}.onnx")
+    ours = str(settings.scratch / "int8.safetensors")
+    preparation = [[PYTHON, "bench/onnx_export.py", steps.model, str(batch_size), file, "--int8"]]
+    if batch_size == 1:
+        data = str(settings.photo_folder())
+        preparation += [[settings.flatout, "quantize", f"hf:{PUBLISHED}", data, "--out", ours]]
+    case = steps.against(runtimes(steps, file), preparation, ours)
+    return replace(case, title=f"{case.title}, int8")
+
+
+def one_prediction(settings: Settings) -> Case:
+    photo = str(min(settings.photo_folder().rglob("*.[jJ][pP]*[gG]")))
+    flatout = [settings.flatout, "predict", f"hf:{PUBLISHED}", photo, *ON_THE_CPU]
+    # Both then read the same cache, and ask no server.
+    offline = {"HF_HUB_OFFLINE": "1"}
+    script = [PYTHON, "bench/torch_predict.py", PUBLISHED, photo]
+    contenders = [Contender("flatout", flatout, offline), Contender("PyTorch", script, offline)]
+    return Case("resnet50, one photo", contenders, whole_run=True, preparation=[flatout, script])
+
+
+def recomputation(settings: Settings) -> Case:
+    steps = Steps(settings, "train", "resnet50", 32, 2)
+    plain = steps.against([steps.pytorch("as installed")])
+    ours, peer = plain.contenders
+    contenders = [
+        Contender("flatout in 1.15 GB", [*ours.command, "--memory-limit", "1.15GB"]),
+        Contender("flatout, no limit", ours.command),
+        peer,
+    ]
+    return Case(plain.title, contenders)
+
+
+def without(settings: Settings) -> Case:
+    plain = Steps(settings, "train", "resnet50", 32, 2).against([])
+    (ours,) = plain.contenders
+    others = [Contender(flag, [*ours.command, flag]) for flag in ("--no-fusion", "--no-winograd")]
+    return Case(plain.title, [ours, *others])
 
 
 def demo(settings: Settings) -> Case:
@@ -112,9 +183,9 @@ def demo(settings: Settings) -> Case:
         *shared,
         "--model",
         "cnn",
-        "--out",
-        FRESH_FOLDER,
-        "--json",
+        *("--batch-size", "64"),
+        *("--out", FRESH_FOLDER),
+        *ON_THE_CPU,
     ]
     contenders = [
         Contender("flatout", flatout),
@@ -126,7 +197,7 @@ def demo(settings: Settings) -> Case:
 def mnist(settings: Settings) -> Case:
     """examples/mnist.toml from start to finish."""
     recipe = ["--config", "examples/mnist.toml", "--threads", str(settings.threads)]
-    flatout = [settings.flatout, "train", MNIST, *recipe, "--out", FRESH_FOLDER, "--json"]
+    flatout = [settings.flatout, "train", MNIST, *recipe, "--out", FRESH_FOLDER, *ON_THE_CPU]
     peers = [
         Contender(
             f"PyTorch tuned, {count} thr.",
@@ -146,9 +217,16 @@ CASES: dict[str, Callable[[Settings], list[Case]]] = {
     "mobilenet-train": lambda settings: [photo_training(settings, "mobilenet_v2", 3)],
     "mlp-train": lambda settings: [mlp_training(settings)],
     "resnet50-infer": lambda settings: [
-        resnet_inference(settings, "resnet50", 1, 30),
-        resnet_inference(settings, "resnet50", 16, 4),
+        resnet_inference(settings, 1, 60),
+        resnet_inference(settings, 16, 6),
     ],
+    "resnet50-int8": lambda settings: [
+        int8_inference(settings, 1, 200),
+        int8_inference(settings, 16, 16),
+    ],
+    "predict": lambda settings: [one_prediction(settings)],
+    "recompute": lambda settings: [recomputation(settings)],
+    "without": lambda settings: [without(settings)],
     "demo": lambda settings: [demo(settings)],
     "mnist": lambda settings: [mnist(settings)],
 }

@@ -136,7 +136,11 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   const HeldImages held(images.calibration, model.spec.preprocessing, device.context());
   observer.note(fmt::format("Calibrating on {} images, and scoring {} others", held.size(),
                             images.scored.size()));
+  // Errors are measured against fp32, and speed against the device's best.
+  const std::string precision = device.options().precision;
+  device.use_precision("fp32");
   const QuantizedModel rounded = quantize_model(model, options.bits, held, device);
+  device.use_precision(precision);
 
   QuantizeResult result{.spared_layers = rounded.spared};
   Contender before(model, device);

@@ -47,6 +47,7 @@ struct Product {
   std::string input;
   std::string residual;  // these two are empty if no layer has that value
   std::string output;
+  double flops = 0;
 };
 
 struct Calibration {

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "base/error.h"
 #include "train/scoring.h"
 
 namespace flatout {
@@ -38,20 +37,25 @@ class Quantizer {
   }
 
   const std::vector<Product>& products() const { return calibration_.products; }
-  std::int64_t weights_of(const std::string& layer) const {
-    return std::ssize(model_.weights.at(layer + ".weight").values);
+  // What sparing a layer costs: time at 8 bits, and size at 4.
+  double cost_of(const Product& product) const {
+    return bits_ == 8
+               ? product.flops
+               : static_cast<double>(model_.weights.at(product.layer + ".weight").values.size());
   }
 
-  QuantizedModel with_spared(const Layers& spared, bool for_writing = false) const {
-    QuantizedModel result{model_, {}, {spared.begin(), spared.end()}};
+  // `bits_of` gives a layer's bits, or 0 to leave it.
+  QuantizedModel apply(const std::function<int(const std::string&)>& bits_of,
+                       bool for_writing = false) const {
+    QuantizedModel result{model_};
     Quantization& quantization = result.model.spec.quantization;
     quantization.bits = bits_;
     for (std::size_t index = 0; index < products().size(); ++index) {
       const Product& product = products()[index];
-      const bool is_spared = spared.contains(product.layer);
-      if (bits_ == 8 && is_spared) continue;
+      const int bits = bits_of(product.layer);
+      if (bits == 0) continue;
       if (bits_ == 8 && product.can_be_int8) quantization.int8_layers.insert(product.layer);
-      const Rounded& rounded = rounded_[index].at(is_spared ? 8 : bits_);
+      const Rounded& rounded = rounded_[index].at(bits);
       result.model.weights[product.layer + ".weight"] = rounded.weight;
       if (for_writing) result.coded[product.layer + ".weight"] = rounded.coded;
       undo_shifts(product.layer, rounded.shifts, result.model.weights);
@@ -144,7 +148,7 @@ class Probe {
       error += std::pow(found[i] - wanted_[i], 2);
       signal += wanted_[i] * wanted_[i];
     }
-    return std::isfinite(error) ? error / signal : HUGE_VAL;
+    return std::isfinite(error) ? error / signal : 1e6;
   }
 
  private:
@@ -172,37 +176,63 @@ class Probe {
   std::vector<double> wanted_;
 };
 
+// Each layer is tried alone, because among the others one error can hide another.
+Layers sensitive_layers(const Quantizer& quantizer, const Probe& probe, int bits,
+                        Observer& observer) {
+  // About what costs ResNet-50 half a point on ImageNet.
+  const double most_noise = bits == 8 ? 0.01 : 0.06;
+  constexpr double kMostCostShare = 0.1;
+  if (probe.noise(quantizer.apply([&](const std::string&) { return bits; }).model) <= most_noise)
+    return {};
+
+  struct Suspect {
+    std::string layer;
+    double noise;
+    double cost;
+  };
+  std::vector<Suspect> suspects;
+  double noise = 0;
+  double budget = 0;
+  for (const Product& product : quantizer.products()) {
+    observer.progress({.activity = "finding sensitive layers",
+                       .unit = "layers",
+                       .done = std::ssize(suspects),
+                       .total = std::ssize(quantizer.products())});
+    const auto only_this = [&](const std::string& layer) {
+      return layer == product.layer ? bits : 0;
+    };
+    suspects.push_back(
+        {product.layer, probe.noise(quantizer.apply(only_this).model), quantizer.cost_of(product)});
+    noise += suspects.back().noise;
+    budget += kMostCostShare * suspects.back().cost;
+  }
+  std::ranges::sort(suspects, std::greater(),
+                    [](const Suspect& one) { return one.noise / std::sqrt(one.cost); });
+  Layers spared;
+  for (const Suspect& suspect : suspects) {
+    // One that is too noisy by itself is spared at any cost.
+    const bool affordable =
+        noise > most_noise && suspect.cost <= budget && suspect.noise > most_noise / 20;
+    if (!affordable && suspect.noise <= most_noise) continue;
+    spared.insert(suspect.layer);
+    noise -= suspect.noise;
+    budget -= suspect.cost;
+  }
+  return spared;
+}
+
 }  // namespace
 
 QuantizedModel quantize_model(const Model& model, int bits, const HeldImages& images,
                               Device& device) {
-  const double most_noise = getenv("NOISE") ? atof(getenv("NOISE")) : 1;
   const Quantizer quantizer(model, bits, calibrate(model, images, device), device.context().pool);
-  const Probe probe(model, images, device);
-  Layers spared;
-  const double noise = probe.noise(quantizer.with_spared(spared).model);
-  fmt::print(stderr, "noise {}\n", noise);
-  if (noise <= most_noise) return quantizer.with_spared(spared, true);
-
-  std::vector<std::pair<double, std::string>> gains;
-  for (const Product& product : quantizer.products()) {
-    device.context().observer.progress({.activity = "finding sensitive layers",
-                                        .unit = "layers",
-                                        .done = std::ssize(gains),
-                                        .total = std::ssize(quantizer.products())});
-    const double gain = noise - probe.noise(quantizer.with_spared({product.layer}).model);
-    fmt::print(stderr, "{} {} {}\n", product.layer, gain, quantizer.weights_of(product.layer));
-    gains.emplace_back(bits == 4 ? gain / std::sqrt(quantizer.weights_of(product.layer)) : gain,
-                       product.layer);
-  }
-  std::ranges::sort(gains, std::greater());
-  for (const auto& [gain, layer] : gains) {
-    spared.insert(layer);
-    const double now = probe.noise(quantizer.with_spared(spared).model);
-    fmt::print(stderr, "+ {} {}\n", layer, now);
-    if (now <= most_noise) break;
-  }
-  return quantizer.with_spared(spared, true);
+  const Layers spared =
+      sensitive_layers(quantizer, Probe(model, images, device), bits, device.context().observer);
+  const int finer = bits == 4 ? 8 : 0;
+  QuantizedModel result = quantizer.apply(
+      [&](const std::string& layer) { return spared.contains(layer) ? finer : bits; }, true);
+  result.spared = {spared.begin(), spared.end()};
+  return result;
 }
 
 }  // namespace flatout
