@@ -151,6 +151,8 @@ def one_prediction(settings: Settings) -> Case:
     flatout = [settings.flatout, "predict", f"hf:{PUBLISHED}", photo, *ON_THE_CPU]
     # Both then read the same cache, and ask no server.
     offline = {"HF_HUB_OFFLINE": "1"}
+    # The preparation leaves Python its compiled modules.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     script = [PYTHON, "bench/torch_predict.py", PUBLISHED, photo]
     contenders = [Contender("flatout", flatout, offline), Contender("PyTorch", script, offline)]
     return Case("resnet50, one photo", contenders, whole_run=True, preparation=[flatout, script])

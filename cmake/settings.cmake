@@ -4,6 +4,11 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+# Libraries outside the system's folders, as in a conda environment, stay found.
+if(NOT FLATOUT_PORTABLE)
+  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 # The layers also go into modules, which are loaded at run time.
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 add_compile_options(-fno-semantic-interposition -fvisibility-inlines-hidden)
@@ -42,6 +47,16 @@ function(flatout_layer name)
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(flatout_${name} PUBLIC ${ARGN})
   flatout_warnings(flatout_${name})
+  set_property(GLOBAL APPEND PROPERTY FLATOUT_OBJECTS $<TARGET_OBJECTS:flatout_${name}>)
+endfunction()
+
+# The command line and the Python package. They do their work through include/flatout, and take
+# only the lists of options and some helpers for text from src/.
+function(flatout_client target)
+  target_link_libraries(${target} PRIVATE flatout_library fmt::fmt)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  target_compile_definitions(${target} PRIVATE FLATOUT_VERSION="${PROJECT_VERSION}")
+  flatout_warnings(${target})
 endfunction()
 
 # flatout_module(NAME SOURCE...) builds lib/flatout/libflatout_NAME.so. What needs a library that
@@ -54,4 +69,5 @@ function(flatout_module name)
   target_link_options(flatout_${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
   flatout_warnings(flatout_${name})
   add_dependencies(modules flatout_${name})
+  install(TARGETS flatout_${name} LIBRARY DESTINATION lib/flatout)
 endfunction()

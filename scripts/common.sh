@@ -37,11 +37,14 @@ install_packages() {
     die "apt-get failed; flatout needs Debian 12, Ubuntu 24.04 or later, and a package mirror"
 }
 
-# Configures a preset of CMakePresets.json.
+# Configures a preset of CMakePresets.json; `test` with the Python package, once scripts/peers has run.
 configure() {
-  local toolkit
+  local toolkit python=(-DFLATOUT_PYTHON=OFF)
+  if [[ $1 == test ]] && .peers/venv/bin/python -c 'import nanobind' 2>/dev/null; then
+    python=(-DFLATOUT_PYTHON=ON -DPython_EXECUTABLE="$PWD/.peers/venv/bin/python")
+  fi
   toolkit=$(scripts/cuda-toolkit) &&
-    cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" >/dev/null
+    cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" "${python[@]}" >/dev/null
 }
 
 build() {

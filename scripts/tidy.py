@@ -29,7 +29,7 @@ FLAGS = (
 
 
 def project_flags() -> dict[Path, list[str]]:
-    """Each source's -DFLATOUT_... flags, the folders of CUDA and MPI, and the emulator's header."""
+    """Each source's -DFLATOUT_... flags, the folders of CUDA, MPI and Python, and the emulator."""
     flags = {}
     for database in sorted(Path().glob("build*/compile_commands.json"), key=os.path.getmtime):
         for entry in json.loads(database.read_text()):
@@ -39,7 +39,9 @@ def project_flags() -> dict[Path, list[str]]:
                 word for word in words if word.startswith("-DFLATOUT_") or "MPICXX" in word
             ]
             for option, value in zip(words, words[1:], strict=False):
-                if option in ("-isystem", "-include") and re.search("cuda|mpi", value):
+                if option in ("-isystem", "-include") and re.search(
+                    "cuda|mpi|nanobind|python", value
+                ):
                     flags[source] += [option, value]
     return flags
 

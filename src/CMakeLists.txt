@@ -19,6 +19,18 @@ flatout_layer(profile flatout_train)
 flatout_layer(deploy flatout_train)
 flatout_layer(api flatout_profile flatout_deploy)
 
+get_property(objects GLOBAL PROPERTY FLATOUT_OBJECTS)
+add_library(flatout_library SHARED ${objects})
+set_target_properties(flatout_library PROPERTIES OUTPUT_NAME flatout EXPORT_NAME flatout
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+if(NOT SKBUILD)  # a wheel cannot hold links
+  set_target_properties(flatout_library PROPERTIES SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+endif()
+target_link_libraries(flatout_library PRIVATE flatout_api)
+target_link_options(flatout_library PRIVATE LINKER:-Bsymbolic-functions)
+target_include_directories(flatout_library INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(flatout_library INTERFACE cxx_std_20)
+
 # Found by hand: the package's own CMake file also demands OpenCL's headers.
 find_library(DNNL_LIBRARY dnnl)
 find_package(OpenMP)
@@ -40,8 +52,11 @@ endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(flatout ${cli_sources})
-target_link_libraries(flatout PRIVATE flatout_api CLI11::CLI11)
-target_compile_definitions(flatout PRIVATE FLATOUT_VERSION="${PROJECT_VERSION}")
+flatout_client(flatout)
+target_link_libraries(flatout PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing here is hot, and the parser and JSON templates are slow to optimise.
 target_compile_options(flatout PRIVATE -O0)
-flatout_warnings(flatout)
+
+if(FLATOUT_PYTHON)
+  add_subdirectory(python)
+endif()

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +16,8 @@ namespace flatout {
 
 // Each member is the flag of the same name. Those left empty come from the model.
 struct InferenceOptions {
-  std::string model;    // a model file, a run folder, or a hub name such as "hf:timm/..."
+  std::string
+      model;  // a model file, a run folder, an ONNX file, or a hub name such as "hf:timm/..."
   std::string classes;  // a file that renames the model's classes, one a line
   std::string img_size;
   std::string fit;
@@ -61,5 +64,30 @@ struct Predictions {
 // `paths` are image files, or folders of them. Each prediction has up to `top` guesses.
 Predictions predict(const InferenceOptions& options, const std::vector<std::string>& paths, int top,
                     Observer& observer);
+
+// An image file's bytes or, if the sizes are set, rows of pixels without gaps.
+struct ImageData {
+  std::span<const std::uint8_t> bytes;
+  int height = 0;
+  int width = 0;
+  int channels = 3;  // or 1
+};
+
+// A model that stays loaded, as in a service. Threads may share one, and their calls take turns.
+// The observer must outlive it.
+class Predictor {
+ public:
+  Predictor(const InferenceOptions& options, Observer& observer);
+  ~Predictor();
+
+  const std::vector<ClassLabel>& classes() const;
+  Predictions predict(const std::vector<std::string>& paths, int top);
+  // Each result's path is the image's index.
+  Predictions predict(std::span<const ImageData> images, int top);
+
+ private:
+  class Parts;
+  std::unique_ptr<Parts> parts_;
+};
 
 }  // namespace flatout

@@ -1,10 +1,12 @@
 #include "flatout/inference.h"
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "data/sources/memory.h"
 #include "models/open_model.h"
 #include "train/scoring.h"
 #include "train/settings.h"
@@ -31,29 +33,14 @@ Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   return model;
 }
 
-// A model and a loader, ready for one pass over some samples.
-struct Pass {
-  Classifier classifier;
-  Loader loader;
-
-  Pass(const InferenceOptions& options, Model model, const Samples& samples, Device& device)
-      : classifier(model.spec, batch_size(options, model.spec, samples), device),
-        loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
-               device.context()) {
-    classifier.start(model.weights);
-  }
-
-  static int batch_size(const InferenceOptions& options, const ModelSpec& spec,
-                        const Samples& samples) {
-    // Enough pixels to keep every core busy; more would only cost memory.
-    constexpr std::int64_t kBatchPixels = 16 * 224 * 224;
-    const std::int64_t pixels = std::int64_t{spec.preprocessing.height} * spec.preprocessing.width;
-    const auto automatic =
-        static_cast<int>(std::clamp<std::int64_t>(kBatchPixels / pixels, 1, 128));
-    return static_cast<int>(
-        std::clamp<std::int64_t>(samples.size(), 1, options.batch_size.value_or(automatic)));
-  }
-};
+int batch_size_for(const InferenceOptions& options, const ModelSpec& spec, std::int64_t samples) {
+  // Enough pixels to keep every core busy; more would only cost memory.
+  constexpr std::int64_t kBatchPixels = 16 * 224 * 224;
+  const std::int64_t pixels = std::int64_t{spec.preprocessing.height} * spec.preprocessing.width;
+  const auto automatic = static_cast<int>(std::clamp<std::int64_t>(kBatchPixels / pixels, 1, 128));
+  return static_cast<int>(
+      std::clamp<std::int64_t>(samples, 1, options.batch_size.value_or(automatic)));
+}
 
 std::vector<Guess> best_guesses(std::span<const float> logits,
                                 const std::vector<ClassLabel>& classes, int count) {
@@ -78,17 +65,20 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   Model model = open_for_inference(options, observer);
   const std::vector<ClassLabel> classes = model.spec.classes;
   const Samples samples = open_evaluation_data(data, classes, device.context());
-  Pass pass(options, std::move(model), samples, device);
+  Classifier classifier(model.spec, batch_size_for(options, model.spec, samples.size()), device);
+  Loader loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
+                device.context());
+  classifier.start(std::exchange(model.weights, {}));
 
   const Stopwatch watch;
-  const Scores scores = score_all(pass.classifier, pass.loader,
-                                  {.activity = "evaluating", .total = samples.size()}, observer);
+  const Scores scores =
+      score_all(classifier, loader, {.activity = "evaluating", .total = samples.size()}, observer);
   Evaluation result{
       .samples = scores.top1().samples,
       .top1 = scores.top1().accuracy(),
       .top5 = scores.top5().accuracy(),
       .images_per_second = static_cast<double>(scores.top1().samples) / watch.seconds(),
-      .skipped = pass.loader.skipped()};
+      .skipped = loader.skipped()};
   for (int index = 0; index < std::ssize(classes); ++index) {
     const Scores::Count& count = scores.per_class()[index];
     if (count.samples == 0) continue;
@@ -97,31 +87,88 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   return result;
 }
 
+class Predictor::Parts {
+ public:
+  Parts(const InferenceOptions& options, Observer& observer)
+      : options_(options),
+        device_(options.compute, observer),
+        model_(open_for_inference(options, observer)) {}
+
+  const std::vector<ClassLabel>& classes() const { return model_.spec.classes; }
+
+  // `open` takes a Context, and gives the samples.
+  template <class Open>
+  Predictions predict(const Open& open, int top) {
+    if (top < 1) reject("--top is {}; give 1 or more", top);
+    const std::lock_guard lock(mutex_);
+    const Context context = device_.context();
+    const Samples samples = open(context);
+    Classifier& classifier = classifier_for(samples.size());
+    Loader loader(samples, {model_.spec.preprocessing, classifier.batch_size(), options_.loading},
+                  context);
+    Predictions result;
+    classify_all(classifier, loader, {.activity = "predicting", .total = samples.size()},
+                 context.observer,
+                 [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
+                   if (!all_finite(logits)) {
+                     reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
+                            options_.model, samples.name(sample));
+                   }
+                   result.predictions.push_back(
+                       {samples.name(sample), best_guesses(logits, classes(), top)});
+                 });
+    result.skipped = loader.skipped();
+    if (result.predictions.empty() && !result.skipped.empty()) {
+      reject("no image could be read ({}: {}); give files that are whole images",
+             result.skipped[0].path, result.skipped[0].reason);
+    }
+    return result;
+  }
+
+ private:
+  // Kernels that suit a batch divide one image badly, so there is a program for each.
+  Classifier& classifier_for(std::int64_t samples) {
+    const int rows = batch_size_for(options_, model_.spec, samples);
+    std::unique_ptr<Classifier>& kept = rows == 1 ? single_ : batched_;
+    if (!kept || kept->batch_size() < rows) {
+      kept.reset();
+      auto made = std::make_unique<Classifier>(model_.spec, rows, device_);
+      made->start(model_.weights);
+      kept = std::move(made);
+    }
+    return *kept;
+  }
+
+  InferenceOptions options_;
+  Device device_;
+  Model model_;
+  std::mutex mutex_;
+  std::unique_ptr<Classifier> single_;
+  std::unique_ptr<Classifier> batched_;
+};
+
+Predictor::Predictor(const InferenceOptions& options, Observer& observer)
+    : parts_(std::make_unique<Parts>(options, observer)) {}
+Predictor::~Predictor() = default;
+
+const std::vector<ClassLabel>& Predictor::classes() const { return parts_->classes(); }
+
+Predictions Predictor::predict(const std::vector<std::string>& paths, int top) {
+  return parts_->predict(
+      [&](Context context) {
+        return open_unlabelled_data({paths.begin(), paths.end()}, context);
+      },
+      top);
+}
+
+Predictions Predictor::predict(std::span<const ImageData> images, int top) {
+  if (images.empty()) return {};
+  return parts_->predict([&](Context /*context*/) { return samples_in_memory(images); }, top);
+}
+
 Predictions predict(const InferenceOptions& options, const std::vector<std::string>& paths, int top,
                     Observer& observer) {
-  if (top < 1) reject("--top is {}; give 1 or more", top);
-  Device device(options.compute, observer);
-  Model model = open_for_inference(options, observer);
-  const std::vector<ClassLabel> classes = model.spec.classes;
-  const Samples samples = open_unlabelled_data({paths.begin(), paths.end()}, device.context());
-  Pass pass(options, std::move(model), samples, device);
-
-  Predictions result;
-  classify_all(
-      pass.classifier, pass.loader, {.activity = "predicting", .total = samples.size()}, observer,
-      [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
-        if (!all_finite(logits)) {
-          reject("{} gives NaN or infinity for {}; train it again with a lower --lr", options.model,
-                 samples.name(sample));
-        }
-        result.predictions.push_back({samples.name(sample), best_guesses(logits, classes, top)});
-      });
-  result.skipped = pass.loader.skipped();
-  if (result.predictions.empty() && !result.skipped.empty()) {
-    reject("no image could be read ({}: {}); give files that are whole images",
-           result.skipped[0].path, result.skipped[0].reason);
-  }
-  return result;
+  return Predictor(options, observer).predict(paths, top);
 }
 
 }  // namespace flatout

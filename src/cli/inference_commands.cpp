@@ -99,10 +99,7 @@ std::shared_ptr<Request> add_model_flags(Command command) {
   command.argument(
       "MODEL", options.model,
       "A model file, a run folder, an ONNX file, or a hub name such as hf:timm/resnet50.a1_in1k");
-  command("classes", options.classes, "File that renames the model's classes, one a line");
-  command("img-size", options.img_size, "Input size: 224 or 224x320 (default: the model's)");
-  command("fit", options.fit, "crop or squash (default: the model's)");
-  command("batch-size", options.batch_size, "Images in a step, or auto");
+  for_each_input_field(options, command);
   command.section("Loading");
   for_each_field(options.loading, command);
   command.section("Device");

@@ -1,6 +1,7 @@
 #include "data/batch_slot.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace flatout {
 
@@ -14,6 +15,19 @@ BatchSlot::BatchSlot(int rows, const Preprocessing& preprocessing)
       deferred_(rows),
       copies_(rows) {
   first_.data = pixels_.reset(rows * first_.byte_count());
+}
+
+std::shared_ptr<std::uint8_t> BatchSlot::give_pixels() {
+  const auto given = std::make_shared<Buffer>(std::exchange(pixels_, {}));
+  {
+    const std::lock_guard lock(spare_->mutex);
+    std::swap(pixels_, spare_->pixels);
+  }
+  first_.data = pixels_.reset(samples_.size() * first_.byte_count());
+  return {given->data(), [given, spare = spare_](std::uint8_t* /*pixels*/) {
+            const std::lock_guard lock(spare->mutex);
+            spare->pixels = std::move(*given);
+          }};
 }
 
 Canvas BatchSlot::image(int row) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -35,9 +36,17 @@ class BatchSlot {
 
   // Lists the faults among the first `rows` rows and closes their gaps. May leave the batch empty.
   Batch finish(int rows, std::vector<Fault>& faults);
+  // The slot goes on with other memory, and gets this back when its last holder lets go.
+  std::shared_ptr<std::uint8_t> give_pixels();
 
  private:
+  struct Spare {
+    std::mutex mutex;
+    Buffer pixels;
+  };
+
   Buffer pixels_;
+  std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
   Canvas first_;
   std::vector<std::int64_t> samples_;
   std::vector<std::int32_t> labels_;

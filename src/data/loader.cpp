@@ -31,7 +31,8 @@ class Loader::Ring : public BackgroundWork {
   Ring(Samples samples, const LoaderOptions& options, Context context)
       : samples_(std::move(samples)),
         recipe_(make_recipe(options, samples_)),
-        share_(samples_.size(), options.batch_size, *options.group),
+        shard_(options.shard),
+        share_(shard_.count(samples_.size()), options.batch_size, *options.group),
         batch_size_(share_.rows()),
         seed_(options.seed),
         context_(context),
@@ -95,6 +96,10 @@ class Loader::Ring : public BackgroundWork {
     return batch_.whole_size() > 0 ? &batch_ : nullptr;
   }
 
+  std::shared_ptr<std::uint8_t> keep_pixels() {
+    return slots_[(taken_batches_ - 1) % slots_.size()].give_pixels();
+  }
+
   bool run_one(int worker) noexcept override {
     std::unique_lock lock(mutex_);
     return work(worker, lock);
@@ -135,13 +140,17 @@ class Loader::Ring : public BackgroundWork {
     }
   }
 
+  std::int64_t in_epoch(std::int64_t position) const {
+    return share_.in_epoch(position) * shard_.size + shard_.rank;
+  }
+
   std::int64_t sample_at(std::int64_t position) const {
-    return order_.sample_at(share_.in_epoch(position));
+    return order_.sample_at(in_epoch(position) % samples_.size());
   }
 
   // Keyed by position, so that a sample drawn twice in an epoch is varied twice.
   Random random_at(std::int64_t position) const {
-    return {"augment", {seed_, epoch_, static_cast<std::uint64_t>(share_.in_epoch(position))}};
+    return {"augment", {seed_, epoch_, static_cast<std::uint64_t>(in_epoch(position))}};
   }
 
   // Ends the epoch, and returns once no thread is working on it.
@@ -264,6 +273,7 @@ class Loader::Ring : public BackgroundWork {
 
   const Samples samples_;
   const Recipe recipe_;
+  const Shard shard_;
   RankShare share_;
   const std::int64_t batch_size_;  // this rank's
   const std::uint64_t seed_;
@@ -310,6 +320,8 @@ void Loader::start_epoch(int epoch, std::int64_t first_batch) {
 std::int64_t Loader::batches_done() const { return ring_->batches_done(); }
 
 const Batch* Loader::next() { return ring_->next(); }
+
+std::shared_ptr<std::uint8_t> Loader::keep_pixels() { return ring_->keep_pixels(); }
 
 double Loader::seconds_waited() const { return ring_->seconds_waited(); }
 

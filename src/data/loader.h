@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "base/context.h"
 #include "base/group.h"
 #include "base/image_device.h"
@@ -29,6 +30,17 @@ void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& 
                      const ImageSurvey& survey, const Preprocessing& preprocessing, Context context,
                      const CacheRoom& room = {});
 
+// Every `size`th place of an epoch, for processes that load apart and have no Group.
+struct Shard {
+  int rank = 0;
+  int size = 1;
+  bool even = false;  // the epoch wraps round until all have as many
+
+  std::int64_t count(std::int64_t samples) const {
+    return divide_up(samples - (even ? 0 : rank), size);
+  }
+};
+
 struct LoaderOptions {
   Preprocessing preprocessing;
   int batch_size = 1;
@@ -42,6 +54,7 @@ struct LoaderOptions {
   Group* group = &alone();
   // Set if the device may take over some images.
   std::function<std::unique_ptr<ImageDevice>(const DeviceImageOptions&)> open_images;
+  Shard shard;
 };
 
 // Decides, after resolve_loading, what such a device does. It may measure for a second.
@@ -50,8 +63,8 @@ void resolve_device_loading(LoaderOptions& options, const Samples& train, const 
 
 // Valid until the next call on its loader. The first `size` rows of each array count.
 struct Batch {
-  int size =
-      0;  // short at an epoch's end and where files were skipped; 0 only if other ranks have some
+  // Short at an epoch's end and where files were skipped; 0 only if other ranks have some.
+  int size = 0;
   const std::uint8_t* pixels = nullptr;  // NHWC
   const std::int32_t* labels = nullptr;
   // With mixup or cutmix: the label mixed in and its share. Otherwise `labels` and zeros.
@@ -81,6 +94,8 @@ class Loader {
   std::int64_t batches_done() const;
   // Null at the end of the epoch. Helps to load while it waits, and rethrows a worker's failure.
   const Batch* next();
+  // Takes the last batch's pixels out of the ring, for as long as they are held.
+  std::shared_ptr<std::uint8_t> keep_pixels();
 
   // Total time spent inside next().
   double seconds_waited() const;

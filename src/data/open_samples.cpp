@@ -71,7 +71,7 @@ void describe_classes(const TrainingData& data, Observer& observer) {
 }  // namespace
 
 TrainingData open_training_data(const TrainingDataRequest& request, Context context) {
-  const double share = request.val_split.value_or(kDefaultSplit);
+  const double share = request.val_split.value_or(request.splits ? kDefaultSplit : 0);
   if (!(share >= 0 && share < 1)) {
     reject("--val-split {} is not a share; give a value from 0 to below 1, such as 0.2", share);
   }

@@ -52,6 +52,7 @@ struct TrainingDataRequest {
   std::optional<double> val_split;  // unset: 0.2 if there is no other validation data; 0: none
   std::filesystem::path classes;    // empty: the documented order
   std::uint64_t seed = 0;
+  bool splits = true;  // false: only what the data itself has for validation
 };
 
 struct TrainingData {

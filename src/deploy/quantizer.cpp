@@ -179,7 +179,7 @@ class Probe {
 // Each layer is tried alone, because among the others one error can hide another.
 Layers sensitive_layers(const Quantizer& quantizer, const Probe& probe, int bits,
                         Observer& observer) {
-  // About what costs ResNet-50 half a point on ImageNet.
+  // With this much, ResNet-50 changes about one ImageNet answer in 200, or in 50.
   const double most_noise = bits == 8 ? 0.01 : 0.06;
   constexpr double kMostCostShare = 0.1;
   if (probe.noise(quantizer.apply([&](const std::string&) { return bits; }).model) <= most_noise)
@@ -212,7 +212,7 @@ Layers sensitive_layers(const Quantizer& quantizer, const Probe& probe, int bits
   for (const Suspect& suspect : suspects) {
     // One that is too noisy by itself is spared at any cost.
     const bool affordable =
-        noise > most_noise && suspect.cost <= budget && suspect.noise > most_noise / 20;
+        noise > most_noise && suspect.cost <= budget && suspect.noise > most_noise / 8;
     if (!affordable && suspect.noise <= most_noise) continue;
     spared.insert(suspect.layer);
     noise -= suspect.noise;

@@ -17,20 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::int64_t kVersion = 1;
 
-template <class Visit>
-void for_each_key(TrainOptions& options, const Visit& visit) {
-  visit("data", options.data, "");
-  visit("pretrained", options.pretrained, "");
-  visit("out", options.out, "");
-  for_each_model_field(options, visit);
-  for_each_recipe_field(options, visit);
-  for_each_stopping_field(options, visit);
-  for_each_field(options.loading, visit);
-  for_each_field(options.augmentation, visit);
-  for_each_field(options.compute, visit);
-  for_each_field(options.distribution, visit);
-}
-
 enum class PathStyle { native, any };
 
 void anchor_paths(TrainOptions& options, const fs::path& folder, PathStyle path_style) {
@@ -130,7 +116,7 @@ std::string config_text(TrainOptions options) {
   anchor_paths(options, fs::current_path(), PathStyle::native);
   std::string text = "# To repeat this run: flatout train --config THIS_FILE\n";
   write_key(text, "version", kVersion);
-  for_each_key(options, [&](const char* key, const auto& value, const char* /*help*/) {
+  for_each_field(options, [&](const char* key, const auto& value, const char* /*help*/) {
     write_key(text, key, value);
   });
   return text;
@@ -144,7 +130,7 @@ TrainOptions read_train_config(const std::string& path) {
     const toml::node& node = entry.second;
     const std::string name = dashed(entry.first.str());
     bool known = name == "version";
-    for_each_key(options, [&](const char* key, auto& value, const char* /*help*/) {
+    for_each_field(options, [&](const char* key, auto& value, const char* /*help*/) {
       if (name != key) return;
       known = true;
       if (const char* wanted = read_value(node, value)) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/option_fields.h"
+#include "flatout/inference.h"
 #include "flatout/train.h"
 
 // Each calls visit("flag-name", member, "help text") for every member. Flags and configuration
@@ -85,6 +86,29 @@ void for_each_stopping_field(TrainOptions& options, Visit&& visit) {
         "Stop after this many validations without a better top-1; 0 never does");
   visit("time-limit", options.time_limit, "Validate, save and stop after such as 90s, 15m or 2h");
   visit("checkpoint-every", options.checkpoint_every, "Longest time between checkpoints");
+}
+
+// All that a configuration holds.
+template <class Visit>
+void for_each_field(TrainOptions& options, Visit&& visit) {
+  visit("data", options.data, "");
+  visit("pretrained", options.pretrained, "");
+  visit("out", options.out, "");
+  for_each_model_field(options, visit);
+  for_each_recipe_field(options, visit);
+  for_each_stopping_field(options, visit);
+  for_each_field(options.loading, visit);
+  for_each_field(options.augmentation, visit);
+  for_each_field(options.compute, visit);
+  for_each_field(options.distribution, visit);
+}
+
+template <class Visit>
+void for_each_input_field(InferenceOptions& options, Visit&& visit) {
+  visit("classes", options.classes, "File that renames the model's classes, one a line");
+  visit("img-size", options.img_size, "Input size: 224 or 224x320 (default: the model's)");
+  visit("fit", options.fit, "crop or squash (default: the model's)");
+  visit("batch-size", options.batch_size, "Images in a step, or auto");
 }
 
 }  // namespace flatout

@@ -1,6 +1,7 @@
 // The passes must not change the results or gradients of any graph of layers.
 
 #include "passes/fusion.h"
+#include "passes/prologue.h"
 
 #include <gmock/gmock.h>
 
@@ -143,6 +144,7 @@ std::vector<Floats> run(const RandomNetwork& network, Backend& backend, bool fus
   wanted.insert(wanted.begin(), network.result);
   for (const ValueId value : wanted) graph.values[value].storage = Storage::output;
   if (fused) fuse(graph, everything);
+  if (fused) normalise_in_consumers(graph, support_of(backend));
   nodes += graph.nodes.size();
   return evaluate(graph, backend, {kBatch}, network.given, wanted);
 }

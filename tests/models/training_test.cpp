@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/random.h"
+#include "passes/recompute.h"
 #include "train/classifier.h"
 #include "train/layer_choice.h"
 #include "train/learner.h"
@@ -107,6 +108,54 @@ TEST_F(Training, RepeatsBitForBit) {
   const Weights first = trained({.threads = 4});
   for (int again = 0; again < 5; ++again) expect_near(trained({.threads = 4}), first, 0);
 }
+
+struct RealNetworks : Training, ::testing::WithParamInterface<const char*> {
+  RealNetworks() {
+    constexpr int kSide = 33;
+    model = {{find_built_in(GetParam()), imagenet_preprocessing(), numbered_classes(kClasses)}};
+    model.spec.preprocessing.height = model.spec.preprocessing.width = kSide;
+    initialize_missing(model, 1);
+    pixels.resize(kBatch * kSide * kSide * 3);
+    for (std::size_t i = 0; i < pixels.size(); ++i)
+      pixels[i] = static_cast<std::uint8_t>(i * i / 7);
+    batch.pixels = pixels.data();
+  }
+};
+
+TEST_P(RealNetworks, RecomputeWithoutChangingABit) {
+  Device device({}, silent);
+  std::vector<std::size_t> nodes;
+  Weights wanted;
+  for (const int level : {0, 2, kMostRecomputation}) {
+    recipe.recomputation = level;
+    const auto learner = start(device);
+    learner->step(batch, 0.05);
+    nodes.push_back(learner->program().graph().nodes.size());
+    if (level == 0) wanted = learner->weights();
+    for (const auto& [name, tensor] : learner->weights())
+      ASSERT_TRUE(tensor.values == wanted.at(name).values) << name << " at level " << level;
+  }
+  EXPECT_LT(nodes[0], std::min(nodes[1], nodes[2]));
+}
+
+TEST_P(RealNetworks, GiveTheSameLogitsInTiles) {
+  Device device({.winograd = false}, silent);
+  batch.size = 5;
+  std::vector<std::vector<float>> found;
+  for (const std::int64_t cache_bytes : {0, 250'000}) {
+    Target target = device.target();
+    target.cache_bytes = cache_bytes;
+    Classifier classifier(build_inference_graph(model.spec, 12, target), device);
+    EXPECT_EQ(to_string(classifier.program().graph()).find("put_rows") != std::string::npos,
+              cache_bytes > 0);
+    classifier.start(model.weights);
+    const std::span<const float> result = classifier.logits(batch);
+    found.emplace_back(result.begin(), result.end());
+  }
+  EXPECT_EQ(found[0], found[1]);
+}
+
+INSTANTIATE_TEST_SUITE_P(Some, RealNetworks, ::testing::Values("googlenet-lstm", "mobilenet_v2"));
 
 TEST_F(Training, GivesEachLayerItsRateFactor) {
   recipe.rate_factors = {{"fc", 0}};

@@ -32,7 +32,27 @@ SETTINGS = {
     "label-smoothing": 0.1,
     "schedule": "constant",
     "warmup-epochs": 0,
+    "winograd": False,
 }
+
+
+def winograd_growth():
+    """How much larger the rounding of F(4, 3) and F(2, 5) can be than that of a direct sum.
+
+    A plane's sum is rounded in proportion to its size, which for independent data is the norms of
+    its rows of the weight and input transforms. The output transform adds those errors in squares,
+    along both axes. A direct sum has the size sqrt(taps).
+    """
+    points = torch.tensor([0, 0.625, -0.625, 1.5, -1.5], dtype=torch.float64)
+
+    def powers(count):
+        return torch.cat([points[:, None] ** torch.arange(count), torch.eye(count)[-1:]])
+
+    inputs = torch.linalg.inv(powers(6)).square().sum(0)
+    return max(
+        float((powers(7 - taps).square().T @ (powers(taps).square().sum(1) * inputs)).mean()) / taps
+        for taps in (3, 5)
+    )
 
 
 def normalised(pixels, dtype):
@@ -164,6 +184,7 @@ def made_unusual(network):
 
 def compare(model, make_network, shape, trials=20, only="", **changes):
     """`shape` is steps, batch, height and width. `changes` are train's settings."""
+    allowed = TIMES_PYTORCH_ERROR * (winograd_growth() if changes.get("winograd") else 1)
     changes = {key.replace("_", "-"): value for key, value in changes.items()}
     settings = SETTINGS | {"model": str(model), "epochs": shape[0]} | changes
     ours, theirs = {}, {}
@@ -185,7 +206,7 @@ def compare(model, make_network, shape, trials=20, only="", **changes):
         worst = max(ratios, key=ratios.get)
         # Above 1, the truth is 0, as for a bias that a later batch norm takes out again.
         yardsticks = [error for error in map(min, theirs.values()) if error < 1]
-        if ratios[worst] <= TIMES_PYTORCH_ERROR and max(yardsticks) < ROUNDING_ALONE:
+        if ratios[worst] <= allowed and max(yardsticks) < ROUNDING_ALONE:
             break
     print(f"{len(ratios)} tensors; worst is {worst}: {ours[worst]} against {theirs[worst]}")
-    assert ratios[worst] <= TIMES_PYTORCH_ERROR, (worst, ours[worst], theirs[worst])
+    assert ratios[worst] <= allowed, (worst, ours[worst], theirs[worst])

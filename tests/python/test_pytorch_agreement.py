@@ -94,6 +94,18 @@ def test_logits_gradients_and_a_step(name, shape):
 
 
 @pytest.mark.parametrize(
+    ("name", "shape", "only"),
+    [
+        ("resnet50", (1, 2, 224, 224), "logits"),
+        ("resnet18", (5, 4, 97, 78), ""),
+        ("alexnet", (1, 4, 163, 195), ""),
+    ],
+)
+def test_with_winograd(name, shape, only):
+    compare_built_in(name, shape, only=only, winograd=True)
+
+
+@pytest.mark.parametrize(
     "settings",
     [
         {},

@@ -95,6 +95,9 @@ class DirectConvolution final : public Convolution {
         const Range groups = part_of(shape_.groups, group_sets_, task / chunks / blocks_);
         ConvBlock block = locate(lattice, rows, source, args, worker);
         block.channels = channels.size();
+        if (chunk + 1 == chunks)
+          block.next_floats =
+              std::min(channels.size(), group_destinations_ - channels.end) * depth_of(lattice);
         Epilogue own = epilogue;
         own.sums = sums_->open(args, first_chunk + chunk);
         if (task < chunks) sums_->set_rows(args, first_chunk + chunk, rows.size());

@@ -61,3 +61,12 @@ flatout_module(cuda library.cpp ${kernel_objects})
 target_link_libraries(flatout_cuda PRIVATE cuda_host ${cudart} rt)
 # The module's own folder is where a bundle keeps nvJPEG.
 set_target_properties(flatout_cuda PROPERTIES BUILD_RPATH "$ORIGIN;${library_folders}")
+if(SKBUILD)  # where the `cuda` extra puts NVIDIA's libraries
+  set(installed_folders cu13 cudnn nccl)
+  list(TRANSFORM installed_folders REPLACE .+ "$ORIGIN/../../../nvidia/\\0/lib")
+endif()
+list(APPEND installed_folders /usr/local/cuda/lib64)
+if(NOT FLATOUT_PORTABLE)
+  list(APPEND installed_folders ${library_folders})
+endif()
+set_target_properties(flatout_cuda PROPERTIES INSTALL_RPATH "${installed_folders}")

@@ -35,6 +35,8 @@ Gpu::Stage& Gpu::fill_next(Ring<kStages>& ring, const void* host, std::int64_t b
 
 void Gpu::upload(void* device, const void* host, std::int64_t bytes) {
   const NvtxRange range("upload");
+  // All work starts with an upload, and this thread may be new to the card.
+  check(cudaSetDevice(card_), "selecting the card");
   for (std::int64_t done = 0; done < bytes; done += kLargestCopy) {
     const std::int64_t size = std::min(kLargestCopy, bytes - done);
     const std::byte* from = static_cast<const std::byte*>(host) + done;

@@ -10,7 +10,7 @@
 
 namespace flatout::cuda {
 
-// One card, its compute stream, and the copies to and from it. Only one thread uses it.
+// One card, its compute stream, and the copies to and from it. One thread at a time uses it.
 class Gpu {
  public:
   Gpu(int card, AnnounceFallback announce);

@@ -31,6 +31,8 @@ HWY_INLINE void prefetch_run(const float* run) {
   for (int at = 0; at < kPanelWidth; at += kLineFloats) __builtin_prefetch(run + at);
 }
 
+constexpr int kStreamStep = kPanelWidth / 4;
+
 // Every loop over `sums` is unrolled, or they would not stay in registers.
 template <int kRows, int kVectors>
 struct Tile {
@@ -59,25 +61,34 @@ struct Tile {
     }
   }
 
-  template <class Lanes>
+  // With kStreams, each step also asks for a quarter as many bytes at `ahead` as it reads.
+  template <bool kStreams, class Lanes>
   HWY_INLINE void add_products(const float* const* left, std::int64_t start, std::int64_t left_step,
                                const float* right, std::int64_t right_step, int depth, Lanes lanes,
-                               const float* const* runs, int run_count) {
+                               const float* const* runs, int run_count,
+                               const float* ahead = nullptr) {
     const float* rows[kRows];
 #pragma GCC unroll 6
     for (int row = 0; row < kRows; ++row) rows[row] = left[row];
     std::int64_t at = start;
+    const auto step = [&]() HWY_ATTR __attribute__((always_inline)) {
+      if constexpr (kStreams) {
+        __builtin_prefetch(ahead, 0, 2);
+        ahead += kStreamStep;
+      }
+      add_step(rows, at, right, lanes);
+    };
     if (run_count > 0) {
       const std::int64_t span = depth / run_count * left_step;
       for (const float* const* run = runs; run < runs + run_count; ++run) {
         prefetch_run(*run);
         for (const std::int64_t stop = at + span; at < stop; at += left_step, right += right_step)
-          add_step(rows, at, right, lanes);
+          step();
       }
     }
     const std::int64_t end = start + depth * left_step;
 #pragma GCC unroll 2
-    for (; at < end; at += left_step, right += right_step) add_step(rows, at, right, lanes);
+    for (; at < end; at += left_step, right += right_step) step();
   }
 
   template <class Lanes>
@@ -91,16 +102,19 @@ struct Tile {
   }
 };
 
-template <int kVectors>
+template <int kVectors, bool kStreams>
 HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
-                                const float* panel, const Requests& requests, float* results) {
+                                const float* panel, const Requests& requests, const float* ahead,
+                                float* results) {
   constexpr int kWidth = kVectors * kLanes;
   const std::int64_t length = block.segment_length;
   Tile<kTileRows, kVectors> tile;
   tile.clear();
   for (int left = block.segments; left > 0; --left) {
-    tile.add_products(sources, block.source_offset, 1, panel, kWidth, static_cast<int>(length),
-                      Whole(), requests.runs, left == 1 ? requests.count : 0);
+    tile.template add_products<kStreams>(sources, block.source_offset, 1, panel, kWidth,
+                                         static_cast<int>(length), Whole(), requests.runs,
+                                         left == 1 ? requests.count : 0, ahead);
+    if (kStreams) ahead += length * kStreamStep;
     sources += kTileRows;
     panel += length * kWidth;
   }
@@ -119,8 +133,9 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const
   }
   Tile<kRows, kVectors> tile;
   tile.clear();
-  tile.add_products(rows, 0, product.left_depth_stride, right, right_step,
-                    static_cast<int>(product.depth), lanes, requests.runs, requests.count);
+  tile.template add_products<false>(rows, 0, product.left_depth_stride, right, right_step,
+                                    static_cast<int>(product.depth), lanes, requests.runs,
+                                    requests.count);
   tile.store(result, product.result_stride, product.accumulate, lanes);
 }
 
@@ -259,6 +274,8 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
   HWY_ALIGN float values[kTileRows * kPanelWidth];
   const std::int64_t depth = block.segments * block.segment_length;
   const std::int64_t end = block.first_channel + block.channels;
+  const float* ahead = block.panels + round_up(block.channels, kLanes) * depth;
+  std::int64_t ahead_left = block.next_floats;
   for (int row = 0; row < block.rows; row += kTileRows) {
     const float* const* sources = block.sources + row * block.segments;
     // A shallow tile ends before memory answers, so it is the next one's memory that is asked for.
@@ -283,10 +300,13 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
         for (int next = 0; next < next_rows && !requests.is_full(); ++next)
           requests.add(sources[kTileRows + next] + block.source_offset + run * kPanelWidth);
       }
+      const bool streams = ahead_left >= depth * kStreamStep;
       with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
-        convolve_tile<vectors>(block, sources,
-                               block.panels + (channel - block.first_channel) * depth, requests,
-                               values);
+        (streams ? convolve_tile<vectors, true>
+                 : convolve_tile<vectors, false>)(block, sources,
+                                                  block.panels +
+                                                      (channel - block.first_channel) * depth,
+                                                  requests, values);
       });
       finish(epilogue, results);
     }

@@ -36,6 +36,7 @@ struct ConvBlock {
   const float* panels;         // from the first channel on
   std::int64_t first_channel;
   std::int64_t channels;
+  std::int64_t next_floats;  // of panels after these, which the next task will read
 };
 void convolve_block(const ConvBlock& block, const Epilogue& epilogue);
 

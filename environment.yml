@@ -1,0 +1,28 @@
+# All that the build needs, for those without root. docs/install.md has the commands.
+name: flatout
+channels:
+  - conda-forge
+dependencies:
+  - cxx-compiler
+  - cmake
+  - ninja
+  - pkg-config
+  - cli11
+  - fmt
+  - giflib
+  - libcurl
+  - libhwy
+  - libjpeg-turbo
+  - libonnx
+  - libpng
+  - libprotobuf
+  - libtiff
+  - libwebp-base
+  - libzip
+  - nettle
+  - nlohmann_json
+  - onednn >=3
+  - openmpi
+  - tomlplusplus
+  - xxhash
+  - zlib

@@ -1,0 +1,16 @@
+#pragma once
+
+// All of the library. Its functions may run on several threads at once, as long as the calls share
+// no observer and no run folder; each call has threads and memory of its own. The classes say what
+// holds for them. A mistake in what the caller gave is an InputError.
+
+#include "flatout/bench.h"
+#include "flatout/compute.h"
+#include "flatout/data.h"
+#include "flatout/deploy.h"
+#include "flatout/doctor.h"
+#include "flatout/error.h"
+#include "flatout/inference.h"
+#include "flatout/loader.h"
+#include "flatout/summary.h"
+#include "flatout/train.h"

@@ -1,0 +1,25 @@
+"""Trains and runs image classifiers as fast as the hardware allows.
+
+Keyword options are the command line's flags, with underscores. Messages go to the "flatout" logger.
+"""
+
+from flatout._loader import Loader, LoaderReport
+from flatout._model import Guess, Model, Prediction, load
+from flatout._native import InputError
+from flatout._native import version as __version__
+from flatout._training import Run, train
+from flatout._types import Skipped
+
+__all__ = [
+    "Guess",
+    "InputError",
+    "Loader",
+    "LoaderReport",
+    "Model",
+    "Prediction",
+    "Run",
+    "Skipped",
+    "__version__",
+    "load",
+    "train",
+]

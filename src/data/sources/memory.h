@@ -1,0 +1,12 @@
+#pragma once
+
+#include "data/samples.h"
+#include "flatout/inference.h"
+
+namespace flatout {
+
+// Unlabelled copies of the images, named by their index. Throws InputError if pixels do not fit
+// their sizes.
+Samples samples_in_memory(std::span<const ImageData> images);
+
+}  // namespace flatout

@@ -1,0 +1,121 @@
+"""Runs the commands and code samples of the README and the manual, at small size."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import BIN, ROOT, emulated_gpu, make_classes, run_flatout
+from PIL import Image
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# These build, install, measure or serve, or need other hosts. scripts/check-packages runs the first
+# two kinds; here they only have to exist.
+NOT_RUN = re.compile(
+    r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard)"
+)
+SMALL = {
+    "train": {"--epochs": "1", "--img-size": "32", "--batch-size": "8"},
+    "doctor": {"--img-size": "32", "--batch-size": "8"},
+    "bench": {"--img-size": "64", "--steps": "1", "--rounds": "1"},
+    "quantize": {"--calibration-images": "4"},
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    pages = [page for page in PAGES if blocks(page, language)]
+    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+
+
+@pytest.fixture
+def photos(tmp_path):
+    names = ("daisy", "dandelion", "rose", "sunflower", "tulip")
+    folder = make_classes(tmp_path / "photos", names, count=5, size=(72, 80))
+    for copy in ("more-photos", "new-photos", "some-folder", "moved/photos"):
+        shutil.copytree(folder, copy)
+    for name in ("rose.jpg", "cat.jpg", "photo.jpg"):
+        Image.open(folder / "rose" / "0.png").save(name)
+    return folder
+
+
+def make_run():
+    small = [word for pair in SMALL["train"].items() for word in pair]
+    run_flatout("train", "photos", "--model", "resnet18", *small)
+
+
+def run_line(line):
+    words = shlex.split(line, comments=True)
+    environment = emulated_gpu() if "cuda" in line else os.environ
+    words = words[[Path(word).name for word in words].index("flatout") + 1 :]
+    if "--compare" in words:
+        shutil.copytree("study", "other-machine")
+    if "runs/photos-resnet18" in line and not Path("runs").exists():
+        make_run()
+    small = {} if {"--resume", "--compare"} & {*words} else dict(SMALL.get(words[0], {}))
+    if "cuda" in line and words[0] == "train":
+        small |= {"--model": "mlp"}
+    for flag, value in small.items():
+        if flag in words:
+            words[words.index(flag) + 1] = value
+        else:
+            words += [flag, value]
+    run_flatout(*words, env=environment)
+
+
+@pages_with("sh")
+def test_commands(page, photos):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if not NOT_RUN.match(line):
+            run_line(line)
+        for script in re.findall(r"(?<!\S)(?:scripts|bench)/\S+", line):
+            assert (ROOT / script).exists(), line
+
+
+@pages_with("python")
+def test_python(page, photos):
+    if "runs/" in "".join(blocks(page, "python")):
+        make_run()
+        run_flatout("export", "runs/photos-resnet18", "--out", "photos.onnx")
+    names = {}
+    for code in blocks(page, "python"):
+        exec(re.sub(r"img_size=\d+", "img_size=32", code), names)
+
+
+@pages_with("cpp")
+def test_cpp(page, photos):
+    lines = (
+        "".join(blocks(page, "cpp")).replace(".epochs", '.img_size = "32", .epochs').splitlines()
+    )
+    top = [line for line in lines if line.startswith("#")]
+    body = [line for line in lines if line not in top]
+    Path("main.cpp").write_text("\n".join([*top, "int main() {", *body, "}"]))
+    library = BIN.parent / "lib"
+    flags = [f"-I{ROOT}/include", f"-L{library}", f"-Wl,-rpath,{library}", "-lflatout"]
+    subprocess.run(["c++", "-std=c++20", "main.cpp", *flags], check=True)
+    subprocess.run(["./a.out"], check=True)
+
+
+@pages_with("toml")
+def test_toml(page, photos):
+    for text in blocks(page, "toml"):
+        Path("sample.toml").write_text(text)
+        flag = "--model" if "[[layer]]" in text else "--config"
+        run_flatout("train", "photos", flag, "sample.toml", "--epochs", 1, "--img-size", 32)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_no_sample_escapes(page):
+    languages = re.findall(r"^```(.*)", page.read_text(), re.MULTILINE)[::2]
+    assert {*languages} <= {"sh", "python", "cpp", "toml", "csv", "text"}
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]

@@ -1,0 +1,116 @@
+"""FLATOUT_FULL=1 adds ResNet-50 on ImageNet."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from conftest import FIXTURES, emulated_gpu, flatout_json, run_flatout, shared_data
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+
+@pytest.fixture
+def model(data):
+    return flatout_json("train", data, "--model", "cnn")["model"]
+
+
+def probabilities(model, data, *flags, **options):
+    found = flatout_json("predict", model, data, *flags, **options)["predictions"]
+    return [sorted(one["top"], key=lambda guess: guess["index"])[0]["probability"] for one in found]
+
+
+@pytest.mark.parametrize(("bits", "size", "error"), [(8, 0.3, 0.03), (4, 0.2, 0.15)])
+def test_a_quantized_model_is_small_and_answers_alike(data, model, bits, size, error):
+    result = flatout_json("quantize", model, data, "--bits", bits, "--out", "small")
+    assert result["samples"] == 30 and result["agreement"] == 1
+    assert result["after"]["top1"] == result["before"]["top1"] == 1
+    assert result["after"]["bytes"] == Path("small").stat().st_size
+    assert result["after"]["bytes"] < size * Path(model).stat().st_size
+    found, wanted = probabilities("small", data), probabilities(model, data)
+    assert found != wanted and found == pytest.approx(wanted, abs=error)
+
+    tuned = flatout_json("train", data, "--model", "small", "--epochs", 1)["model"]
+    with safe_open(tuned, "pt") as file:
+        assert "quantization" not in json.loads(file.metadata()["flatout"])
+    again = run_flatout("quantize", "small", data, "--out", "smaller", status=2)
+    assert "quantized already" in again.stderr
+
+
+def test_every_back_end_computes_int8_alike(data):
+    model = FIXTURES / "model-v2-int8.safetensors"
+    wanted = probabilities(model, data, "--device", "reference")
+    assert probabilities(model, data, "--device", "cpu") == pytest.approx(wanted, abs=2e-3)
+    on_gpu = probabilities(model, data, "--device", "cuda", env=emulated_gpu())
+    assert on_gpu == pytest.approx(wanted, abs=2e-3)
+
+
+@pytest.mark.parametrize("bits", [8, 4])
+def test_files_of_version_2_still_open(data, bits):
+    assert flatout_json("eval", FIXTURES / f"model-v2-int{bits}.safetensors", data)["top1"] == 1
+
+
+def test_a_sensitive_layer_stays_in_float(data):
+    model = flatout_json("train", data, "--model", "mlp")["model"]
+    with safe_open(model, "pt") as file:
+        metadata = file.metadata()
+    weights = load_file(model)
+    first, second, *_ = sorted(name[:-7] for name in weights if name.endswith(".weight"))
+    # One unit dwarfs the others, and the next layer ignores it.
+    weights[f"{first}.bias"][0] = 1e5
+    weights[f"{second}.weight"][:, 0] = 0
+    save_file(weights, "odd", metadata)
+    result = flatout_json("quantize", "odd", data, "--out", "small")
+    assert result["spared_layers"] == [second] and result["agreement"] == 1
+
+
+def test_it_warns_of_lost_accuracy_and_of_no_gain(tmp_path, data, model):
+    from PIL import Image
+
+    (tmp_path / "blank").mkdir()
+    Image.new("RGB", (12, 12), (95, 95, 95)).save(tmp_path / "blank" / "grey.png")
+    done = run_flatout("quantize", model, "blank", "--val", data, "--out", "small")
+    assert "accuracy drops" in done.stderr
+    # Depthwise layers stay in float.
+    Path("net.toml").write_text(
+        "".join(
+            f"[[layer]]\n{keys}\n"
+            for keys in ['type="conv"\nfilters=96\nsize=3\ngroups=3']
+            + ['type="conv"\nsize=7\npadding="same"\ngroups=96\nfilters=192']
+            + ['type="global_average_pool"', 'type="linear"\noutputs="classes"']
+        )
+    )
+    grouped = flatout_json("train", data, "--model", "net.toml", "--epochs", 1)["model"]
+    result = run_flatout("quantize", grouped, data / "red", "--out", "other", "--json")
+    before, after = (json.loads(result.stdout)[key] for key in ("before", "after"))
+    assert after["top1"] is None
+    slow = after["images_per_second"] < 1.1 * before["images_per_second"]
+    assert ("gains no speed" in result.stderr) == slow
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--out mine", "never overwritten"),
+        ("--out colours/x", "never written to"),
+        ("--out nowhere/x", "no such folder"),
+        ("--out x --bits 5", "use 8 or 4"),
+        ("", "--out"),
+    ],
+)
+def test_bad_usage_loses_nothing(data, words, message):
+    Path("mine").write_text("precious")
+    model = FIXTURES / "model-v1.safetensors"
+    assert message in run_flatout("quantize", model, data, *words.split(), status=2).stderr
+    assert Path("mine").read_text() == "precious"
+
+
+@pytest.mark.skipif(not os.environ.get("FLATOUT_FULL"), reason="takes two minutes")
+@pytest.mark.parametrize(("bits", "points", "size"), [(8, 1, 0.3), (4, 3, 0.2)])
+def test_resnet50_keeps_its_accuracy(bits, points, size):
+    words = ["hf:timm/resnet50.a1_in1k", shared_data("photos"), "--bits", bits, "--out", "small"]
+    result = flatout_json("quantize", *words, "--val", shared_data("imagenet-sample"))
+    print(result)
+    top1 = flatout_json("eval", "small", shared_data("imagenet-sample"))["top1"]
+    assert top1 >= result["before"]["top1"] - points / 100
+    assert result["after"]["bytes"] < size * result["before"]["bytes"]
