@@ -98,6 +98,8 @@ std::string processor_name() {
 
 std::int64_t resident_bytes() { return status_bytes("VmRSS"); }
 
+std::int64_t mapped_bytes() { return status_bytes("RssFile"); }
+
 // Unlike getrusage, this does not inherit the peak of the process that started us.
 std::int64_t peak_resident_bytes() { return status_bytes("VmHWM"); }
 

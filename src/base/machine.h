@@ -21,6 +21,8 @@ int resolve_threads(int requested);
 std::string processor_name();
 
 std::int64_t resident_bytes();
+// The part of that which is files' pages.
+std::int64_t mapped_bytes();
 // The most memory this process has had resident, since its start or the last reset.
 std::int64_t peak_resident_bytes();
 void reset_peak_resident_bytes();

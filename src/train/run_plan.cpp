@@ -36,11 +36,14 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
       device(options.compute, observer, whole_job()) {
   options.compute = device.options();
   options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
+  const std::int64_t code_bytes = mapped_bytes();
   data = open_training_data({options.data, options.val, options.val_split, options.classes,
                              static_cast<std::uint64_t>(options.seed)},
                             device.context());
   survey = survey_images(data.train, device.context());
-  const std::int64_t host_bytes = host_bytes_besides(resident_bytes() - bytes_of(checkpoint));
+  // A pack's pages are the system's cache, which gives way when memory is short.
+  const std::int64_t host_bytes =
+      host_bytes_besides(resident_bytes() - (mapped_bytes() - code_bytes) - bytes_of(checkpoint));
 
   if (checkpoint) {
     spec = checkpoint->spec;

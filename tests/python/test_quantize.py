@@ -77,7 +77,7 @@ def test_it_warns_of_lost_accuracy_and_of_no_gain(tmp_path, data, model):
             f"[[layer]]\n{keys}\n"
             for keys in ['type="conv"\nfilters=96\nsize=3\ngroups=3']
             + ['type="conv"\nsize=7\npadding="same"\ngroups=96\nfilters=192']
-            + ['type="global_average_pool"', 'type="linear"\noutputs="classes"']
+            + ['type="global_avg_pool"', 'type="linear"\noutputs="classes"']
         )
     )
     grouped = flatout_json("train", data, "--model", "net.toml", "--epochs", 1)["model"]

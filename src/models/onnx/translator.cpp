@@ -352,13 +352,13 @@ class Translator {
     if (shape == Window()) return x;
     require(maximum || shape.padding == 0 || attributes().whole("count_include_pad", 0) != 0,
             "that leaves its padding uncounted");
-    return layer(maximum ? "max_pool" : "average_pool", {x}, keys_of(shape),
+    return layer(maximum ? "max_pool" : "avg_pool", {x}, keys_of(shape),
                  slid(shape, x.shape, x.shape[1]));
   }
 
   Term global_pool() {
     const Term x = features(0, 4);
-    return layer("adaptive_average_pool", {x}, "size = 1\n", {1, x.shape[1], 1, 1});
+    return layer("adaptive_avg_pool", {x}, "size = 1\n", {1, x.shape[1], 1, 1});
   }
 
   Term reduce_mean() {

@@ -306,8 +306,12 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
                  : convolve_tile<vectors, false>)(block, sources,
                                                   block.panels +
                                                       (channel - block.first_channel) * depth,
-                                                  requests, values);
+                                                  requests, ahead, values);
       });
+      if (streams) {
+        ahead += depth * kStreamStep;
+        ahead_left -= depth * kStreamStep;
+      }
       finish(epilogue, results);
     }
   }
