@@ -108,7 +108,7 @@ def describe_setting(settings: Settings, rounds: int) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     ask = (
         "from importlib.metadata import version;"
-        "print(*(f'{name} {version(name)}' for name in ('torch', 'onnxruntime', 'openvino')), sep=', ')"
+        "print(', '.join(f'{n} {version(n)}' for n in ('torch', 'onnxruntime', 'openvino')))"
     )
     versions = [
         run(Contender("version", command)).output.strip()

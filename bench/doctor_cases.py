@@ -77,7 +77,8 @@ def main() -> None:
     parser.add_argument("--baseline-seconds", default="15", help="the plain run is cut off then")
     options = parser.parse_args()
     print(
-        f"{'case':<14}{'verdict':<15}{'as it is':>9}{'measured':>9}{'advised':>9}{'measured':>9}{'error':>7}{'gain':>7}"
+        f"{'case':<14}{'verdict':<15}{'as it is':>9}{'measured':>9}"
+        f"{'advised':>9}{'measured':>9}{'error':>7}{'gain':>7}"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -108,8 +109,9 @@ def main() -> None:
             predicted = advice["predicted_images_per_second"]
             verdict = found["bottleneck"] + ("" if found["bottleneck"] == case.cause else " WRONG")
             print(
-                f"{name:<14}{verdict:<15}{found['images_per_second']:>9.1f}{plain:>9.1f}{predicted:>9.1f}"
-                f"{advised:>9.1f}{predicted / advised - 1:>+7.0%}{advised / plain:>6.1f}x  {' '.join(advice['flags'])}",
+                f"{name:<14}{verdict:<15}{found['images_per_second']:>9.1f}{plain:>9.1f}"
+                f"{predicted:>9.1f}{advised:>9.1f}{predicted / advised - 1:>+7.0%}"
+                f"{advised / plain:>6.1f}x  {' '.join(advice['flags'])}",
                 flush=True,
             )
 

@@ -1,5 +1,8 @@
 """AlexNet on two ranks of one thread each: over shared memory beside one such rank, and over a link
-of 1 Gbit/s by every --comm beside PyTorch's DDP on Gloo. Run it as root, with .peers/venv's Python."""
+of 1 Gbit/s by every --comm beside PyTorch's DDP on Gloo.
+
+Run it as root, with .peers/venv's Python.
+"""
 
 import argparse
 import json
@@ -39,11 +42,13 @@ def compare(title: str, contenders: dict[str, Callable[[], Result]], rounds: int
     rates = {name: [run["images_per_second"] for run in own] for name, own in runs.items()}
     base = median(next(iter(rates.values())))
     print(
-        f"\n{title}\n{'':<28}{'img/s':>8}{'range':>16}{'ratio':>8}{'MB a step':>11}{'exposed ms':>12}"
+        f"\n{title}\n"
+        f"{'':<28}{'img/s':>8}{'range':>16}{'ratio':>8}{'MB a step':>11}{'exposed ms':>12}"
     )
     for name, own in rates.items():
         last = runs[name][-1]
-        line = f"{name:<28}{median(own):>8.2f}{f'{min(own):.2f} - {max(own):.2f}':>16}{median(own) / base:>7.2f}x"
+        spread = f"{min(own):.2f} - {max(own):.2f}"
+        line = f"{name:<28}{median(own):>8.2f}{spread:>16}{median(own) / base:>7.2f}x"
         if "comm" in last:
             exposed = median(run["exposed_communication_seconds"] for run in runs[name])
             line += f"{last['bytes_per_step'] / 1e6:>11.1f}{1e3 * exposed:>12.0f}  {last['comm']}"

@@ -52,9 +52,8 @@ def slow_link(rate: str = "1gbit") -> Iterator[SlowLink]:
             run(f"ip -n {name} address add {address}/24 dev {INTERFACE}")
             run(f"ip -n {name} link set lo up")
             run(f"ip -n {name} link set {INTERFACE} up")
-            run(
-                f"tc -n {name} qdisc add dev {INTERFACE} root tbf rate {rate} burst 1mb latency 50ms"
-            )
+            limit = f"tbf rate {rate} burst 1mb latency 50ms"
+            run(f"tc -n {name} qdisc add dev {INTERFACE} root {limit}")
         # In place of ssh. With a name of its own, the far end counts as another host.
         agent = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "agent"
         agent.write_text(

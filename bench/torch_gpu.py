@@ -63,7 +63,7 @@ def main() -> None:
                 step()
             if on_gpu:
                 torch.cuda.synchronize()
-            return size * steps / (time.perf_counter() - start)
+            return float(size) * steps / (time.perf_counter() - start)
 
         run(warm_up if on_gpu else 1)
         figures[work][mode] = run(40 if on_gpu else 2)

@@ -18,6 +18,7 @@ from PIL import Image
 from torch.nn import functional
 from torch.utils.data import DataLoader
 from torch_networks import Cnn
+from torch.utils.dlpack import from_dlpack
 from torchvision import datasets, io
 from torchvision.transforms import v2
 
@@ -56,7 +57,7 @@ def with_flatout(cache: str) -> Callable[[Path, bool, int], Epoch]:
 
         def epoch() -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
             for images, labels in loader:
-                yield torch.from_dlpack(images).permute(0, 3, 1, 2), torch.from_dlpack(labels)
+                yield from_dlpack(images).permute(0, 3, 1, 2), from_dlpack(labels)
 
         return epoch
 

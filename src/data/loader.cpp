@@ -189,9 +189,10 @@ class Loader::Ring : public BackgroundWork {
     lock.unlock();
     context_.pool.wake_background();
     lock.lock();
+    Stopwatch since_report;
     while (filled < rows && !failure_) {
-      if (work(0, lock) || changed_.wait_for(lock, kPatience) == std::cv_status::no_timeout)
-        continue;
+      if (!work(0, lock)) changed_.wait_for(lock, kPatience);
+      if (!since_report.every(kPatience.count())) continue;
       const std::string awaited = samples_.name(sample_at(std::min(claimed_, first + rows - 1)));
       lock.unlock();
       context_.observer.progress(

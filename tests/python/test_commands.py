@@ -152,7 +152,7 @@ def test_a_run_is_never_overwritten(data):
         ("train colours --model alexnet --img-size 20", "--img-size"),
         ("train colours --device cuda", "no GPU can be used"),
         ("train colours --out colours/run", "inside the data"),
-        ("train colours --model resnet50 --img-size 8000 -b 48", "--batch-size"),
+        ("train colours --model resnet50 --img-size 8000 -b 48", "even one 8000x8000 image"),
         ("train --config colours/red/0.png", "0.png"),
         ("eval nothing colours", "no model nothing"),
         ("eval colours colours", "best.safetensors"),

@@ -6,7 +6,15 @@ import os
 from pathlib import Path
 
 import pytest
-from conftest import BIN, FIXTURES, emulated_gpu, flatout_json, make_classes, run_flatout
+from conftest import (
+    BIN,
+    FIXTURES,
+    emulated_gpu,
+    flatout_json,
+    make_classes,
+    run_flatout,
+    weights_of,
+)
 
 
 def test_slow_storage_is_named_and_its_advice_runs(tmp_path, browser):
@@ -123,22 +131,15 @@ def test_a_gpu_is_timed_by_events_and_reports_its_utilisation():
     assert sum(op["seconds"] for op in result["ops"]) > 0
 
 
-def test_a_batch_that_does_not_fit_is_split_and_one_sample_that_does_not_is_refused(data):
-    words = [
-        "train",
-        data,
-        "--model",
-        "resnet18",
-        "--img-size",
-        160,
-        "--optimizer",
-        "sgd",
-        "--epochs",
-        1,
-        "-b",
-        48,
-    ]
+def test_a_batch_that_does_not_fit_is_recomputed_then_split_then_refused(data):
+    words = ["train", data, *"--model resnet18 --img-size 160 --optimizer sgd --epochs 1".split()]
+    words += ["-b", 48]
     done = run_flatout(*words, "--memory-limit", "400MB", "--json")
+    assert "recomputation" in done.stderr and "--micro-batch" not in done.stderr
+    unlimited = flatout_json(*words)
+    assert weights_of(json.loads(done.stdout)) == weights_of(unlimited)
+
+    done = run_flatout(*words, "--memory-limit", "280MB", "--json")
     assert "--micro-batch" in done.stderr and "batch norm then sees" in done.stderr
     run = json.loads(done.stdout)
     assert (

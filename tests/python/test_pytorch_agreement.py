@@ -97,7 +97,7 @@ def test_logits_gradients_and_a_step(name, shape):
     ("name", "shape", "only"),
     [
         ("resnet50", (1, 2, 224, 224), "logits"),
-        ("resnet18", (5, 4, 97, 78), ""),
+        ("resnet18", (5, 4, 49, 38), ""),
         ("alexnet", (1, 4, 163, 195), ""),
     ],
 )

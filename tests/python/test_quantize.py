@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import FIXTURES, emulated_gpu, flatout_json, run_flatout, shared_data
+from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -55,18 +56,15 @@ def test_a_sensitive_layer_stays_in_float(data):
     with safe_open(model, "pt") as file:
         metadata = file.metadata()
     weights = load_file(model)
-    first, second, *_ = sorted(name[:-7] for name in weights if name.endswith(".weight"))
     # One unit dwarfs the others, and the next layer ignores it.
-    weights[f"{first}.bias"][0] = 1e5
-    weights[f"{second}.weight"][:, 0] = 0
+    weights["fc1.bias"][0] = 1e5
+    weights["fc2.weight"][:, 0] = 0
     save_file(weights, "odd", metadata)
     result = flatout_json("quantize", "odd", data, "--out", "small")
-    assert result["spared_layers"] == [second] and result["agreement"] == 1
+    assert result["spared_layers"] == ["fc2"] and result["agreement"] == 1
 
 
 def test_it_warns_of_lost_accuracy_and_of_no_gain(tmp_path, data, model):
-    from PIL import Image
-
     (tmp_path / "blank").mkdir()
     Image.new("RGB", (12, 12), (95, 95, 95)).save(tmp_path / "blank" / "grey.png")
     done = run_flatout("quantize", model, "blank", "--val", data, "--out", "small")

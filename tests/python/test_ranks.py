@@ -217,10 +217,10 @@ def test_one_process_needs_no_mpi_nor_any_module(data):
     )
     Path("bin").mkdir()
     subprocess.run(["cp", BIN / "flatout", "bin"], check=True)
+    subprocess.run(["cp", *(BIN.parent / "lib").glob("libflatout.so*"), "bin"], check=True)
+    bare = {"PATH": "/nowhere", "LD_LIBRARY_PATH": "bin"}
     command = ["bin/flatout", "train", data, *map(str, RECIPE)]
-    alone = subprocess.run(command, capture_output=True, text=True, env={"PATH": "/nowhere"})
+    alone = subprocess.run(command, capture_output=True, text=True, env=bare)
     assert alone.returncode == 0 and "No GPU is used: this build has no" in alone.stderr
-    several = subprocess.run(
-        [*command, "--ranks", "2"], capture_output=True, text=True, env={"PATH": "/nowhere"}
-    )
+    several = subprocess.run([*command, "--ranks", "2"], capture_output=True, text=True, env=bare)
     assert several.returncode == 2 and "mpirun" in several.stderr

@@ -29,12 +29,12 @@ Kernel one_after_another(const Kernel& first, const Kernel& second) {
 Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& problem, Gpu& gpu,
                     Convolutions& convolutions) {
   const auto convolution = convolutions.plan(problem);
-  const Kernel plain{[=](const KernelArgs& args) {
-                       convolution->enqueue({args.inputs[Conv::kX], args.inputs[Conv::kWeight],
-                                             args.outputs[Conv::kY]},
-                                            args.scratch);
-                     },
-                     convolution->workspace_bytes()};
+  Kernel plain{[=](const KernelArgs& args) {
+                 convolution->enqueue(
+                     {args.inputs[Conv::kX], args.inputs[Conv::kWeight], args.outputs[Conv::kY]},
+                     args.scratch);
+               },
+               convolution->workspace_bytes()};
   const bool biased = node.inputs.has(Conv::kBias);
   const bool changes =
       biased || node.inputs.has(Conv::kResidual) || op.activation != Activation::none;
@@ -113,12 +113,12 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Gpu& gpu,
   const TensorType& dx = node.outputs[Grad::kDx];
   const auto convolution =
       convolutions.plan(problem_of(Direction::data_gradient, op, dx, node.inputs[Grad::kDy], gpu));
-  const Kernel plain{[=](const KernelArgs& args) {
-                       convolution->enqueue({args.outputs[Grad::kDx], args.inputs[Grad::kWeight],
-                                             args.inputs[Grad::kDy]},
-                                            args.scratch);
-                     },
-                     convolution->workspace_bytes()};
+  Kernel plain{[=](const KernelArgs& args) {
+                 convolution->enqueue(
+                     {args.outputs[Grad::kDx], args.inputs[Grad::kWeight], args.inputs[Grad::kDy]},
+                     args.scratch);
+               },
+               convolution->workspace_bytes()};
   if (node.inputs.size() <= Grad::kResidual) return plain;
   const bool changes = node.inputs.has(Grad::kResidual) || node.inputs.has(Grad::kGate);
   const Describe ending = [=](const KernelArgs& args) {

@@ -6,48 +6,13 @@
 #include <cmath>
 
 #include "base/error.h"
+#include "models/onnx/layer_list.h"
+#include "models/onnx/terms.h"
 
 namespace flatout {
 namespace {
 
 constexpr std::int64_t kFreeSide = 224;
-
-// One channel of the image, times a factor and plus an offset.
-struct Channel {
-  std::int64_t source;
-  float factor = 1;
-  float offset = 0;
-
-  bool operator==(const Channel&) const = default;
-};
-
-// What a name in the graph stands for.
-struct Term {
-  enum class Kind { constant, image, layer, extents };
-  Kind kind = Kind::constant;
-  std::shared_ptr<const HostTensor> tensor;  // of a constant
-  std::vector<Channel> channels;             // of the image, before any layer
-  std::string layer;
-  Shape shape;  // of those two: NCHW or NC, with a batch of 1
-  bool is_softmax = false;
-};
-
-// A node of a known op, in a form that has no layer here.
-struct Unsupported {
-  std::string form;
-};
-
-void require(bool holds, const char* otherwise) {
-  if (!holds) throw Unsupported{otherwise};
-}
-
-Shape whole_numbers(const HostTensor& tensor) {
-  Shape numbers;
-  for (const float value : tensor.values)
-    numbers.push_back(
-        std::isnan(value) ? 0 : static_cast<std::int64_t>(std::clamp(value, -1e15F, 1e15F)));
-  return numbers;
-}
 
 class Translator {
  public:
@@ -63,10 +28,15 @@ class Translator {
       reject("it has {} outputs, but a classifier has one; export it in eval mode",
              graph.output_size());
     const Term& scores = term(graph.output(0).name());
-    if (scores.kind != Term::Kind::layer || scores.shape.size() != 2 || scores.layer != last_layer_)
+    if (scores.kind != Term::Kind::layer || scores.shape.size() != 2 ||
+        scores.layer != layers_.last())
       reject("its output is not a score for each class; export a classifier");
     result_.classes = scores.shape[1];
-    write_network_file();
+    result_.network_file = layers_.network_file(result_.input[1], result_.classes, result_.weights);
+    for (const Channel& channel : normalised_) {
+      result_.factors.push_back(channel.factor);
+      result_.offsets.push_back(channel.offset);
+    }
   }
 
   Translation& result() { return result_; }
@@ -155,7 +125,7 @@ class Translator {
         return;
       }
     } catch (const Unsupported& problem) {
-      problems_.insert(node.op_type() + ' ' + problem.form);
+      problems_.insert(node.op_type() + ' ' + problem.what());
     }
     failed_.insert(node.output().begin(), node.output().end());
   }
@@ -203,80 +173,23 @@ class Translator {
     return {Term::Kind::layer, nullptr, {}, kInputName, x.shape};
   }
 
-  // PyTorch's own name where the weight still has it, and else the type and a number.
-  std::string name_for(const std::string& type) {
-    constexpr std::string_view kSuffix = ".weight";
-    std::string name = has(1) && node_->input(1).ends_with(kSuffix) ? node_->input(1) : "";
-    name.resize(name.empty() ? 0 : name.size() - kSuffix.size());
-    const bool plain =
-        name.find("..") == std::string::npos && std::ranges::all_of(name, [](unsigned char letter) {
-          return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
-        });
-    if (!plain) name.clear();
-    while (name.empty() || !names_.insert(name).second)
-      name = fmt::format("{}{}", type, ++counts_[type]);
-    return name;
-  }
-
   Term layer(const std::string& type, const std::vector<Term>& inputs, const std::string& keys,
              Shape shape) {
-    const std::string name = name_for(type);
     std::vector<std::string> names;
     for (const Term& x : inputs) names.push_back(x.layer);
-    std::string text =
-        fmt::format("\n[[layer]]\nname = \"{}\"\ntype = \"{}\"\n{}", name, type, keys);
-    if (names != std::vector{last_layer_})
-      text += fmt::format("inputs = [\"{}\"]\n", fmt::join(names, "\", \""));
-    texts_.push_back(text);
-    return {Term::Kind::layer, nullptr, {}, last_layer_ = name, std::move(shape)};
+    const std::string name = layers_.add(type, names, keys, has(1) ? node_->input(1) : "");
+    return {Term::Kind::layer, nullptr, {}, name, std::move(shape)};
   }
 
-  // A bias may be added later, so such a layer's text is finished at the end.
   Term weighted(const std::string& type, const Term& x, const std::string& keys, Shape shape,
                 HostTensor weight) {
     Term y = layer(type, {x}, keys, std::move(shape));
-    weighted_.push_back(
-        {texts_.size() - 1, y.layer, type == "conv" ? "filters" : "outputs", weight.shape[0]});
     result_.weights[y.layer + ".weight"] = std::move(weight);
     if (has(2))
       result_.weights[y.layer + ".bias"] = {{std::ssize(fixed(2).values)}, fixed(2).values};
     return y;
   }
 
-  Window window(const Shape& size, const Shape& x, bool pools) const {
-    const OnnxAttributes given = attributes();
-    const Shape strides = given.list("strides", {1, 1});
-    const Shape pads = given.list("pads", Shape(4));
-    const onnx::AttributeProto* automatic = given.find("auto_pad");
-    require(automatic == nullptr || automatic->s() == "NOTSET" || automatic->s() == "VALID",
-            "with auto_pad");
-    require(given.list("dilations", {1, 1}) == Shape{1, 1}, "with dilation");
-    require(
-        size.size() == 2 && size[0] == size[1] && strides.size() == 2 && strides[0] == strides[1],
-        "that is not square");
-    require(pads.size() == 4, "that is not square");
-    const auto small = [](std::int64_t value) {
-      return static_cast<int>(std::clamp<std::int64_t>(value, -1, 1 << 16));
-    };
-    Window found{small(size[0]), small(strides[0]), small(pads[0]),
-                 given.whole("ceil_mode", 0) != 0};
-    if (pads == Shape(4, pads[0])) return found;
-    // More padding at the far ends may be a spelling of ceil_mode.
-    found.ceil = true;
-    require(pools && pads[0] == pads[1], "with uneven padding");
-    const Shape y = slid(found, x, 1);
-    for (const int axis : {2, 3})
-      require(
-          (x[axis] + found.padding + small(pads[axis]) - found.size) / found.stride + 1 == y[axis],
-          "with uneven padding");
-    return found;
-  }
-
-  static Shape slid(const Window& window, const Shape& x, std::int64_t channels) {
-    const Shape y = window.slide_over({1, x[2], x[3], x[1]}, channels);
-    require(y[1] <= 1 << 20 && y[2] <= 1 << 20, "with a huge result");
-    return {1, channels, y[1], y[2]};
-  }
   static std::string keys_of(const Window& window) {
     return fmt::format("size = {}\nstride = {}\npadding = {}\n{}", window.size, window.stride,
                        window.padding, window.ceil ? "ceil = true\n" : "");
@@ -286,7 +199,8 @@ class Translator {
     const Term x = features(0, 4);
     const HostTensor& weight = fixed(1);
     require(weight.shape.size() == 4, "that is not 2-D");
-    const Window shape = window({weight.shape[2], weight.shape[3]}, x.shape, false);
+    const Window shape =
+        read_window(attributes(), {weight.shape[2], weight.shape[3]}, x.shape, false);
     return weighted("conv", x,
                     keys_of(shape) + fmt::format("groups = {}\n", attributes().whole("group", 1)),
                     slid(shape, x.shape, weight.shape[0]), weight);
@@ -348,7 +262,8 @@ class Translator {
   Term pool() {
     Term x = features(0, 4);
     const bool maximum = node_->op_type() == "MaxPool";
-    const Window shape = window(attributes().list("kernel_shape"), x.shape, maximum);
+    const Window shape =
+        read_window(attributes(), attributes().list("kernel_shape"), x.shape, maximum);
     if (shape == Window()) return x;
     require(maximum || shape.padding == 0 || attributes().whole("count_include_pad", 0) != 0,
             "that leaves its padding uncounted");
@@ -486,27 +401,12 @@ class Translator {
     const HostTensor& by = fixed(other);
     if (x.kind == Term::Kind::image) return scaled(x, op, by);
     // PyTorch writes some linear layers as MatMul and Add.
-    require(op == "Add" && !weighted_.empty() && x.layer == weighted_.back().name &&
-                x.layer == last_layer_ && x.shape.size() == 2 && by.shape == Shape{x.shape[1]} &&
+    require(op == "Add" && layers_.ends_in_linear() && x.layer == layers_.last() &&
+                x.shape.size() == 2 && by.shape == Shape{x.shape[1]} &&
                 result_.weights.emplace(x.layer + ".bias", by).second,
             "with a constant");
     terms_.erase(node_->input(1 - other));  // which no longer exists without the bias
     return x;
-  }
-
-  static Term scaled(Term image, const std::string& op, const HostTensor& by) {
-    const bool per_channel = image.shape.size() == 4 && by.values.size() == image.channels.size() &&
-                             by.shape.size() >= 3 &&
-                             by.shape[by.shape.size() - 3] == std::ssize(by.values);
-    require(by.values.size() == 1 || per_channel, "with a constant");
-    for (std::size_t c = 0; c < image.channels.size(); ++c) {
-      const float value = by.values[per_channel ? c : 0];
-      const float factor = op == "Mul" ? value : op == "Div" ? 1 / value : 1;
-      Channel& channel = image.channels[c];
-      channel.factor *= factor;
-      channel.offset = channel.offset * factor + (op == "Add" ? value : op == "Sub" ? -value : 0);
-    }
-    return image;
   }
 
   Term constant() {
@@ -534,29 +434,6 @@ class Translator {
     return x;
   }
 
-  void write_network_file() {
-    if (weighted_.empty()) reject("it has no Conv or Gemm; export a classifier");
-    for (const auto& [place, name, key, count] : weighted_) {
-      const bool is_head = place == weighted_.back().place && count == result_.classes;
-      texts_[place] +=
-          fmt::format("{} = {}\nbias = {}\n", key, is_head ? "\"classes\"" : std::to_string(count),
-                      result_.weights.contains(name + ".bias"));
-    }
-    result_.network_file =
-        fmt::format("version = 1\nchannels = {}\n{}", result_.input[1], fmt::join(texts_, ""));
-    for (const Channel& channel : normalised_) {
-      result_.factors.push_back(channel.factor);
-      result_.offsets.push_back(channel.offset);
-    }
-  }
-
-  struct Weighted {
-    std::size_t place;
-    std::string name;
-    const char* key;
-    std::int64_t count;
-  };
-
   const std::filesystem::path& folder_;
   std::map<std::string, const onnx::TensorProto*> initializers_;
   std::map<std::string, Term> terms_;
@@ -564,11 +441,7 @@ class Translator {
   std::set<std::string> failed_;
   const onnx::NodeProto* node_ = nullptr;
 
-  std::vector<std::string> texts_;  // of the layers
-  std::vector<Weighted> weighted_;
-  std::string last_layer_ = kInputName;
-  std::set<std::string> names_{kInputName};
-  std::map<std::string, int> counts_;
+  LayerList layers_;
   std::vector<Channel> normalised_;
   Translation result_;
 };
