@@ -1,6 +1,9 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)  # which took fmt::format out of the light header
+  add_compile_definitions(FMT_DEPRECATED_HEAVY_CORE)
+endif()
 find_package(nlohmann_json REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(CURL REQUIRED)
@@ -12,7 +15,11 @@ find_package(GIF REQUIRED)
 pkg_check_modules(webp REQUIRED IMPORTED_TARGET libwebp libwebpdemux)
 pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
-pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
+pkg_check_modules(toml IMPORTED_TARGET tomlplusplus)
+if(NOT toml_FOUND)  # conda's is a header with a CMake file
+  find_package(tomlplusplus REQUIRED)
+  add_library(PkgConfig::toml ALIAS tomlplusplus::tomlplusplus)
+endif()
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 

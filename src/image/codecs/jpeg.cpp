@@ -9,7 +9,11 @@
 #include <jpeglib.h>
 //
 #include <jerror.h>
+// Not every build of the library installs the header that lets us replace its Huffman decoder.
+#if __has_include(<jpegint.h>)
 #include <jpegint.h>
+#define FLATOUT_OWN_HUFFMAN
+#endif
 
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
@@ -173,12 +177,17 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   JDIMENSION left = std::max(part.left - kMargin, 0);
   JDIMENSION width =
       std::min<JDIMENSION>(part.left + part.width + kMargin, info.output_width) - left;
+#ifdef FLATOUT_OWN_HUFFMAN
   const bool own_huffman = state.huffman.prepare(info);
   jpeg_crop_scanline(&info, &left, &width);
   if (own_huffman) {
     state.huffman.keep_columns(info, left, width);
     info.entropy->decode_mcu = State::decode_unit;
   }
+#else
+  const bool own_huffman = false;
+  jpeg_crop_scanline(&info, &left, &width);
+#endif
   Canvas rows =
       make_canvas(buffer, {part.height + 1, static_cast<int>(width)}, info.output_components);
   const Canvas spare_row = rows.part({part.height, 0, 1, rows.width});
