@@ -16,6 +16,7 @@ using Byte = std::uint8_t;
 
 constexpr std::int64_t kMostChunkRows = 32 * kTileRows;
 constexpr std::int64_t kBlockBytes = 128 * 1024;  // of weights, for the second-level cache
+constexpr std::int64_t kFewestWordFilters = 128;  // of a block, which share the widening of a row
 
 // Each row of the window is one run of bytes in x, once x has its padding. Runs are read in whole
 // quads, and the weights are zero where those reach beyond.
@@ -35,26 +36,30 @@ class Int8Convolution {
         line_((sliding_.width + 2 * sliding_.window.padding) * sliding_.channels),
         lines_(sliding_.height + 2 * sliding_.window.padding),
         pads_(sliding_.window.padding > 0 || run_ % kQuad != 0),
-        whole_filters_(round_up(filters_, panel_.lanes)) {
+        whole_filters_(round_up(filters_, panel_.lanes)),
+        filter_bytes_(depth_ * (vnni_ ? 1 : 2)) {
     const std::int64_t batch = node.outputs[0].shape[0];
     const std::int64_t pixels = batch * sliding_.output_height * sliding_.output_width;
     const std::int64_t panels = divide_up(filters_, panel_.width);
-    blocks_ = divide_up(panels, std::max<std::int64_t>(1, kBlockBytes / (depth_ * panel_.width)));
+    const std::int64_t fewest = vnni_ ? 1 : kFewestWordFilters / panel_.width;
+    blocks_ = divide_up(panels, std::max(fewest, kBlockBytes / (filter_bytes_ * panel_.width)));
     const std::int64_t chunks =
         std::max(divide_up(pixels, kMostChunkRows), divide_up(workers.wanted_tasks(), blocks_));
     chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
     if (pads_) padded_ = scratch.add<Byte>(batch * lines_ * line_ + kQuad);
+    if (!vnni_)
+      words_ = scratch.add<std::int16_t>(kTileRows * words_in_row(depth_), workers.count());
   }
 
   // The sums' starts, the steps, and then the panels.
-  std::int64_t packed_bytes() const { return whole_filters_ * (2 * kQuad + depth_); }
+  std::int64_t packed_bytes() const { return whole_filters_ * (2 * kQuad + filter_bytes_); }
 
   void pack(const KernelArgs& args) const {
     workers_.run(divide_up(filters_, panel_.width), [&](std::int64_t panel, int /*worker*/) {
       const std::int64_t first = panel * panel_.width;
       const std::int64_t width = std::min<std::int64_t>(panel_.width, whole_filters_ - first);
-      std::int8_t* to = panels(args) + first * depth_;
-      std::fill_n(to, width * depth_, 0);
+      std::int8_t* to = panels(args) + first * filter_bytes_;
+      std::fill_n(to, width * filter_bytes_, 0);
       for (std::int64_t k = first; k < first + width; ++k) {
         starts(args)[k] = 0;
         steps(args)[k] = 0;
@@ -68,12 +73,13 @@ class Int8Convolution {
     const std::int64_t pixels = args.step->samples * sliding_.output_height * sliding_.output_width;
     const std::int64_t chunks = divide_up(pixels, chunk_rows_);
     // With few weights, neighbouring tasks share their pixels, and otherwise their weights.
-    const bool by_chunk = filters_ < pixels && depth_ * filters_ <= 4 * kBlockBytes;
-    workers_.run(chunks * blocks_, [&](std::int64_t task, int /*worker*/) {
+    const bool by_chunk = filters_ < pixels && filter_bytes_ * filters_ <= 4 * kBlockBytes;
+    workers_.run(chunks * blocks_, [&](std::int64_t task, int worker) {
       const std::int64_t chunk = by_chunk ? task / blocks_ : task % chunks;
       const std::int64_t block = by_chunk ? task % blocks_ : task / chunks;
       multiply(args, x, {chunk * chunk_rows_, std::min(pixels, (chunk + 1) * chunk_rows_)},
-               part_of(filters_, blocks_, block, panel_.width), !by_chunk && chunk + 1 == chunks);
+               part_of(filters_, blocks_, block, panel_.width), !by_chunk && chunk + 1 == chunks,
+               worker);
     });
   }
 
@@ -95,12 +101,22 @@ class Int8Convolution {
     float largest = 0;
     for (std::int64_t i = 0; i < length; ++i) largest = std::max(largest, std::abs(weight[i]));
     const float inverse = 1 / (steps(args)[k] = weight_step(largest));
-    std::int32_t sum = 0;
-    for (int row = 0; row < sliding_.window.size; ++row, to += round_up(run_, kQuad) * width) {
-      for (std::int64_t i = 0; i < run_; ++i)
-        sum += to[(i - i % kQuad) * width + i % kQuad] = weight_code(*weight++, inverse);
+    for (int row = 0; row < sliding_.window.size; ++row, weight += run_) {
+      for (std::int64_t first = 0; first < run_; first += kQuad) {
+        std::array<std::int16_t, kQuad> w{};
+        for (std::int64_t i = 0; i < std::min<std::int64_t>(kQuad, run_ - first); ++i)
+          w[i] = weight_code(weight[first + i], inverse);  // NOLINT(*-signed-char-misuse)
+        starts(args)[k] -= op_.x.zero * (w[0] + w[1] + w[2] + w[3]);
+        if (vnni_) {
+          std::copy(w.begin(), w.end(), to);
+        } else {
+          starts(args)[k] -= w[0] * w[2] + w[1] * w[3];
+          std::memcpy(to, w.data(), kQuad);
+          std::memcpy(to += kQuad * width, w.data() + 2, kQuad);
+        }
+        to += kQuad * width;
+      }
     }
-    starts(args)[k] = -op_.x.zero * sum;
   }
 
   const Byte* pad(const KernelArgs& args) const {
@@ -138,7 +154,7 @@ class Int8Convolution {
   }
 
   void multiply(const KernelArgs& args, const Byte* x, Range pixels, Range filters,
-                bool weights_change) const {
+                bool weights_change, int worker) const {
     std::array<const Byte*, kMostChunkRows> sources;  // NOLINT(*-member-init)
     locate(x, pixels, sources.data());
     const auto placed = [&](auto* tensor, bool present) {
@@ -146,31 +162,34 @@ class Int8Convolution {
                                           : nullptr;
     };
     const float* bias = args.in(Int8Conv::kBias);
-    multiply_int8({sources.data(),
-                   static_cast<int>(pixels.size()),
-                   sliding_.window.size,
-                   line_,
-                   divide_up(run_, kQuad),
-                   panels(args) + filters.begin * depth_,
-                   starts(args) + filters.begin,
-                   steps(args) + filters.begin,
-                   bias != nullptr ? bias + filters.begin : nullptr,
-                   filters.size(),
-                   weights_change ? std::min(filters.size(), filters_ - filters.end) * depth_ : 0,
-                   placed(args.in<Byte>(Int8Conv::kResidual), byte_residual_),
-                   placed(args.in(Int8Conv::kResidual), !byte_residual_),
-                   placed(args.out<Byte>(0), op_.y.has_value()),
-                   placed(args.out(0), !op_.y),
-                   filters_,
-                   op_.x.scale,
-                   op_.residual,
-                   op_.y.value_or(ByteGrid()),
-                   op_.activation});
+    multiply_int8(
+        {sources.data(),
+         static_cast<int>(pixels.size()),
+         sliding_.window.size,
+         line_,
+         divide_up(run_, kQuad),
+         vnni_ ? nullptr : words_.in(args, worker),
+         panels(args) + filters.begin * filter_bytes_,
+         starts(args) + filters.begin,
+         steps(args) + filters.begin,
+         bias != nullptr ? bias + filters.begin : nullptr,
+         filters.size(),
+         weights_change ? std::min(filters.size(), filters_ - filters.end) * filter_bytes_ : 0,
+         placed(args.in<Byte>(Int8Conv::kResidual), byte_residual_),
+         placed(args.in(Int8Conv::kResidual), !byte_residual_),
+         placed(args.out<Byte>(0), op_.y.has_value()),
+         placed(args.out(0), !op_.y),
+         filters_,
+         op_.x.scale,
+         op_.residual,
+         op_.y.value_or(ByteGrid()),
+         op_.activation});
   }
 
   Int8Conv op_;
   Workers workers_;
   PanelShape panel_ = panel_shape();
+  bool vnni_ = has_vnni();
   Sliding sliding_;
   std::int64_t filters_;
   bool byte_residual_;
@@ -180,9 +199,11 @@ class Int8Convolution {
   std::int64_t lines_;
   bool pads_;
   std::int64_t whole_filters_;
+  std::int64_t filter_bytes_;
   std::int64_t blocks_ = 1;
   std::int64_t chunk_rows_ = kTileRows;
   Region<Byte> padded_;
+  Region<std::int16_t> words_;
 };
 
 Kernel int8_conv(const Int8Conv& op, const Signature& node, Workers workers) {
