@@ -79,6 +79,7 @@ void Program::bind(const State& state, DeviceBuffer arena, const std::string& va
 }
 
 void Program::set_step(const StepValues& step) {
+  step_ = step;
   backend_.upload(block_address(schedule_.step_block), &step, sizeof step);
 }
 
@@ -86,7 +87,10 @@ void Program::write(ValueId input, const void* host, std::int64_t rows) {
   backend_.upload(block_address(schedule_.value_blocks[input]), host, bytes_of_rows(input, rows));
 }
 
-void Program::run(Phase phase) { executables_[static_cast<int>(phase)]->enqueue(); }
+void Program::run(Phase phase) {
+  last_steps_[static_cast<int>(phase)] = step_;
+  executables_[static_cast<int>(phase)]->enqueue();
+}
 
 void Program::read(ValueId output, void* host, std::int64_t rows) {
   backend_.download(host, block_address(schedule_.value_blocks[output]),
@@ -119,6 +123,7 @@ std::vector<LaunchTime> Program::launches(Phase phase) const {
 }
 
 std::vector<LaunchTime> Program::run_timed(Phase phase) {
+  set_step(last_steps_[static_cast<int>(phase)].value_or(step_));
   std::vector<LaunchTime> times = launches(phase);
   auto time = times.begin();
   const StepValues first_tile{static_cast<std::int32_t>(tiled_.rows)};

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,7 +47,8 @@ class Program {
   void run(Phase phase);
   void read(ValueId output, void* host, std::int64_t rows);
 
-  // Runs a phase one launch at a time. Of tiles, the first stands for all.
+  // Runs a phase one launch at a time, with the step values of its last run. Of tiles, the first
+  // stands for all.
   std::vector<LaunchTime> run_timed(Phase phase);
 
  private:
@@ -74,6 +76,9 @@ class Program {
   DeviceBuffer arena_;
   std::vector<Launch> launches_;  // one for each slot
   std::array<std::unique_ptr<Executable>, kPhaseCount> executables_;
+  StepValues step_;
+  // The update's count the whole batch, which may be more than the other phases hold.
+  std::array<std::optional<StepValues>, kPhaseCount> last_steps_;
 };
 
 }  // namespace flatout

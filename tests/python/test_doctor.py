@@ -124,6 +124,12 @@ def test_traces_have_the_ops_and_the_stages(data):
     assert names == {"wait for data", "step", "validation", "checkpoint"}
 
 
+def test_ops_are_timed_on_a_ranks_own_rows():
+    words = ["--model", "alexnet", "-b", 32, "--ranks", 2, "--comm", "allreduce", "--steps", 1]
+    ops = flatout_json("bench", *words, "--device", "cpu", "--per-op")["results"][0]["ops"]
+    assert {"conv", "optimize"} <= {op["op"] for op in ops if op["seconds"] > 0}
+
+
 def test_a_gpu_is_timed_by_events_and_reports_its_utilisation():
     words = ["--model", "mlp", "--img-size", 4, "-b", 2, "--per-op"]
     result = flatout_json("bench", *words, env=emulated_gpu())["results"][0]
