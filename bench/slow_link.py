@@ -12,13 +12,20 @@ ADDRESSES = ("10.213.0.1", "10.213.0.2")
 INTERFACE = "slow0"
 
 
+def entering(namespace: str, end: int) -> list[str]:
+    """Like a host, each end has cores of its own."""
+    cores = sorted(os.sched_getaffinity(0))
+    own = ",".join(map(str, cores[end::2] or cores))
+    return ["taskset", "--cpu-list", own, "ip", "netns", "exec", namespace]
+
+
 @dataclass(frozen=True)
 class SlowLink:
     namespaces: tuple[str, str]
     agent: Path
 
     def inside(self, end: int) -> list[str]:
-        return ["ip", "netns", "exec", self.namespaces[end]]
+        return entering(self.namespaces[end], end)
 
     def mpirun(self) -> list[str]:
         """Starts the command that follows as one rank at each end."""
@@ -56,8 +63,7 @@ def slow_link(rate: str = "1gbit") -> Iterator[SlowLink]:
             run(f"tc -n {name} qdisc add dev {INTERFACE} root {limit}")
         # In place of ssh. With a name of its own, the far end counts as another host.
         agent = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "agent"
-        agent.write_text(
-            f'#!/bin/sh\nshift\nexec ip netns exec {far} unshare --uts sh -c "hostname far; $*"\n'
-        )
+        enter = " ".join(entering(far, 1))
+        agent.write_text(f'#!/bin/sh\nshift\nexec {enter} unshare --uts sh -c "hostname far; $*"\n')
         agent.chmod(0o755)
         yield SlowLink((near, far), agent)
