@@ -17,8 +17,8 @@ import torch
 from PIL import Image
 from torch.nn import functional
 from torch.utils.data import DataLoader
-from torch_networks import Cnn
 from torch.utils.dlpack import from_dlpack
+from torch_networks import Cnn
 from torchvision import datasets, io
 from torchvision.transforms import v2
 

@@ -37,12 +37,15 @@ std::string time_in_words(const Stage& stage) {
 
 std::string device_in_words(const Diagnosis& found) {
   return fmt::format(
-      "The device computes {:.0f}% of the time{}. A step reaches {:.0f} of a measured {:.0f} "
-      "GFLOP/s, and {:.1f} of {:.1f} GB/s.",
+      "The device computes {:.0f}% of the time{}. A step reaches {:.0f} GFLOP/s and {:.1f} GB/s; "
+      "its measured peaks are {:.0f} and {:.1f}.{}",
       100 * found.device_busy,
       found.utilization ? fmt::format(" (its driver says {:.0f}%)", 100 * *found.utilization) : "",
-      found.flops_per_second / 1e9, found.peak_flops_per_second / 1e9, found.bytes_per_second / 1e9,
-      found.peak_bytes_per_second / 1e9);
+      found.flops_per_second / 1e9, found.bytes_per_second / 1e9, found.peak_flops_per_second / 1e9,
+      found.peak_bytes_per_second / 1e9,
+      found.flops_per_second > found.peak_flops_per_second
+          ? " The products that Winograd's method saves count too."
+          : "");
 }
 
 std::string trial_in_words(const Trial& trial) {

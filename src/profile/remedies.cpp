@@ -335,9 +335,8 @@ std::vector<Remedy> rank_remedies(std::vector<Remedy> remedies, const Workload& 
         advice.helps
             ? fmt::format("{}. The run becomes {:.1f}x as fast, and its limit is then {}.",
                           remedy.effect, gain, limit)
-            : fmt::format(
-                  "Will not help. {}, but the run only {:.2f}x as fast, as its limit is {}.",
-                  remedy.effect, gain, limit);
+            : fmt::format("Will not help. {}. The run becomes {:.2f}x as fast, as its limit is {}.",
+                          remedy.effect, gain, limit);
     if (advice.changes_training)
       advice.why += " It changes the training itself, so check the accuracy.";
   }

@@ -138,8 +138,8 @@ def test_a_gpu_is_timed_by_events_and_reports_its_utilisation():
 
 
 def test_a_batch_that_does_not_fit_is_recomputed_then_split_then_refused(data):
-    words = ["train", data, *"--model resnet18 --img-size 160 --optimizer sgd --epochs 1".split()]
-    words += ["-b", 48]
+    words = ["train", data, "--model", "resnet18", "--img-size", 160, "--optimizer", "sgd"]
+    words += ["--epochs", 1, "-b", 48]
     done = run_flatout(*words, "--memory-limit", "400MB", "--json")
     assert "recomputation" in done.stderr and "--micro-batch" not in done.stderr
     unlimited = flatout_json(*words)
