@@ -111,7 +111,7 @@ TEST(Advice, SaysWhatWillNotHelpAndCombinesWhatDoes) {
   EXPECT_NEAR(ranked[0].advice.predicted_images_per_second, 2000, 1e-6);
   EXPECT_THAT(ranked[1].advice.flags, ElementsAre("--cache"));
   EXPECT_FALSE(ranked[2].advice.helps);
-  EXPECT_THAT(ranked[2].advice.why, HasSubstr("only 1.00x as fast, as its limit is decode"));
+  EXPECT_THAT(ranked[2].advice.why, HasSubstr("becomes 1.00x as fast, as its limit is decode"));
 }
 
 TEST(Slowness, NamesTheCauseAndTheFixOnlyForALargeShare) {
