@@ -19,7 +19,8 @@ target_compile_options(cuda_tests PRIVATE -O0)
 add_dependencies(cuda_tests emulated_cuda)
 # The sanitizer's dlopen ignores the run path of the library that calls it.
 list(JOIN library_folders : search_path)
-set(environment FLATOUT_MODULES=${modules} LD_LIBRARY_PATH=${search_path})
+set(environment FLATOUT_MODULES=${modules} LD_LIBRARY_PATH=${search_path}
+                LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
 add_test(NAME cuda COMMAND cuda_tests --gtest_brief=1 --gtest_filter=-*Planning*)
 set_tests_properties(cuda PROPERTIES ENVIRONMENT "${environment}" COST 90)
 if(NOT FLATOUT_SANITIZE)

@@ -158,7 +158,8 @@ def test_the_installed_library_serves_a_cmake_project(data, tmp_path):
 
     run("cmake", "--install", BIN.parent, "--prefix", tmp_path / "first")
     prefix = (tmp_path / "first").rename(tmp_path / "moved")
-    run("cmake", "-S", ROOT / "examples/cpp", "-B", "example", f"-DCMAKE_PREFIX_PATH={prefix}")
+    example = ["-S", ROOT / "examples/cpp", "-B", "example", "-G", "Ninja"]
+    run("cmake", *example, f"-DCMAKE_PREFIX_PATH={prefix}")
     run("cmake", "--build", "example")
     assert run("example/classify", data, data / "red").count(".png: ") == 20
     assert str(BIN.parent) not in run("ldd", prefix / "bin" / "flatout")
