@@ -13,7 +13,7 @@ set(modules ${PROJECT_BINARY_DIR}/emulated)
 set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME flatout_cuda
                       LIBRARY_OUTPUT_DIRECTORY ${modules} BUILD_RPATH "${library_folders}")
 
-add_executable(cuda_tests backend_test.cpp feeding_test.cpp planning_test.cpp)
+add_executable(cuda_tests backend_test.cpp feeding_test.cpp keep_libraries.cpp planning_test.cpp)
 target_link_libraries(cuda_tests PRIVATE test_support flatout_train JPEG::JPEG)
 target_compile_options(cuda_tests PRIVATE -O0)
 add_dependencies(cuda_tests emulated_cuda)
