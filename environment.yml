@@ -12,6 +12,7 @@ dependencies:
   - giflib
   - libcurl
   - libhwy
+  - libiconv
   - libjpeg-turbo
   - libonnx
   - libpng

@@ -1,5 +1,5 @@
 # One library per layer; a layer may use only those it names here.
-flatout_layer(base fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+flatout_layer(base fmt::fmt Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
               PkgConfig::webp)
 flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash)
