@@ -4,7 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <csignal>
+#include <cstdio>
 #include <cstring>
 #include <filesystem>
 #include <thread>
@@ -21,6 +23,17 @@ namespace flatout::cli {
 namespace {
 
 constexpr int kNoLauncher = 127;
+
+// From version 5 on, mpirun refuses to listen on loopback if the host has another interface.
+bool mpirun_can_keep_to_loopback() {
+  std::FILE* answer = popen("mpirun --version 2>/dev/null", "r");  // NOLINT(*-env33-c)
+  if (answer == nullptr) return true;
+  std::array<char, 256> text{};
+  const std::string_view version(text.data(), std::fread(text.data(), 1, text.size() - 1, answer));
+  pclose(answer);
+  const std::size_t digit = version.find_first_of("0123456789");
+  return digit == std::string_view::npos || std::atoi(&text[digit]) < 5;
+}
 
 [[noreturn]] void become_mpirun(const std::vector<std::string>& words) {
   // Out of the terminal's reach: mpirun answers Ctrl-C by killing its ranks within a second.
@@ -67,11 +80,10 @@ int launch_ranks(int ranks, char** argv) {
                                  "btl",
                                  "self,vader",
                                  "--mca",
-                                 "oob_tcp_if_include",
-                                 "lo",
-                                 "--mca",
                                  "plm_rsh_agent",
                                  "false"};
+  if (mpirun_can_keep_to_loopback())
+    words.insert(words.end(), {"--mca", "oob_tcp_if_include", "lo"});
   if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
   words.push_back(std::filesystem::read_symlink("/proc/self/exe").string());
   for (char** word = argv + 1; *word != nullptr; ++word) {
