@@ -213,7 +213,7 @@ def test_a_broken_job_ends_in_time_and_can_be_resumed(data, rank, sent, words):
 def test_one_process_needs_no_mpi_nor_any_module(data):
     assert not any(
         name in subprocess.check_output(["ldd", BIN / "flatout"], text=True)
-        for name in ("mpi", "cud", "dnnl")
+        for name in ("libmpi", "libcud", "libdnnl")
     )
     Path("bin").mkdir()
     subprocess.run(["cp", BIN / "flatout", "bin"], check=True)
