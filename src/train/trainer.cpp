@@ -42,13 +42,6 @@ Trainer::Trainer(TrainOptions options, Observer& observer)
     display_.emplace(blank_report(job_), *job_.folder, job_.data.validation,
                      job_.spec.preprocessing, job_.device.context());
   }
-  observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
-                             *options_.epochs, *options_.batch_size, options_.optimizer,
-                             *options_.lr, job_.run_dir));
-  if (options_.resume) {
-    observer_.note(
-        fmt::format("Resuming after step {} of {}", state_.position, job_.schedule.steps));
-  }
 }
 
 TrainResult Trainer::run() {
@@ -90,7 +83,20 @@ void Trainer::refresh_display(const std::string& status, bool running) {
   if (display_) display_->refresh(state_, status, running);
 }
 
+void Trainer::announce() {
+  observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
+                             *options_.epochs, *options_.batch_size, options_.optimizer,
+                             *options_.lr, job_.run_dir));
+  if (options_.resume) {
+    observer_.note(
+        fmt::format("Resuming after step {} of {}", state_.position, job_.schedule.steps));
+  }
+}
+
 std::string Trainer::loop() {
+  // The command line catches signals once it is asked, and an announced run must stop in order.
+  if (observer_.stop_requested()) throw Interrupted();
+  announce();
   const double time_limit = parse_seconds(options_.time_limit, "time-limit");
   const double checkpoint_every = parse_seconds(options_.checkpoint_every, "checkpoint-every");
   since_first_step_.restart();

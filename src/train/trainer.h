@@ -15,6 +15,7 @@ class Trainer {
   TrainResult run();
 
  private:
+  void announce();
   // Returns why it ended.
   std::string loop();
   void step();

@@ -117,6 +117,15 @@ def test_kills_signals_and_a_full_disk_change_nothing(data):
     assert outcome(flatout_json("train", *flags, "--resume", "run")) == outcome(unbroken)
 
 
+def test_a_signal_just_as_training_is_announced_stops_it_in_order(data):
+    with start(data, *RECIPE, "--epochs", 60) as process:
+        wait_until_training(process)
+        process.terminate()
+        output, _ = process.communicate(timeout=120)
+    assert process.returncode == -signal.SIGTERM
+    assert json.loads(output)["ended"] == "interrupted"
+
+
 def test_a_time_limit_leaves_a_model_and_a_way_on(data):
     flags = [data, *RECIPE, "--epochs", 9, "--patience", 2, "--lr", 0.03]
     unbroken = flatout_json("train", *flags)
