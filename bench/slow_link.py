@@ -1,7 +1,9 @@
 """Two network namespaces on this machine, joined by a veth pair of limited speed. Needs root."""
 
 import os
+import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -49,6 +51,8 @@ def run(command: str) -> None:
 
 @contextmanager
 def slow_link(rate: str = "1gbit") -> Iterator[SlowLink]:
+    if os.geteuid() != 0 or shutil.which("tc") is None:
+        sys.exit("the slow link needs root and iproute2; as root, run: apt-get install iproute2")
     near, far = f"flatout-{os.getpid()}-near", f"flatout-{os.getpid()}-far"
     with ExitStack() as stack:
         for name in (near, far):
