@@ -36,6 +36,8 @@ struct BenchOptions {
   std::vector<std::string> compare;  // files of earlier results to show, in place of measuring
   std::string out;                   // a folder for bench.json, bench.csv and bench.html
   std::string trace;                 // a file for one step's ops, which Perfetto opens
+  bool force = false;                // replace files that are not earlier results
+  ReadOptions reading;
 };
 
 struct OpTime {

@@ -14,7 +14,19 @@ struct SkippedFile {
   std::string reason;
 };
 
-// How images are read. Each member is the flag of the same name.
+// What the data means, where that cannot be told from the files. Each member is the flag of the
+// same name, and one that is empty is found out.
+struct ReadOptions {
+  std::string images;         // the folder of the images that a label table names
+  std::string label_column;   // of a table
+  std::string label_pattern;  // a regular expression that finds the label in a file's path
+  std::string group_column;   // of a table: images of one group stay on one side of a split
+  std::string bands;          // such as "4,3,2", counted from 1
+  std::string pixel_range;    // of 16-bit and float images, such as "0,4095"
+  std::string alpha;          // what becomes of transparency
+};
+
+// How images are loaded. Each member is the flag of the same name.
 struct DataOptions {
   std::string cache = "auto";       // "auto", "off" or a size such as "4GB"
   std::string cache_form = "auto";  // "auto", "encoded" or "pixels"
@@ -43,6 +55,14 @@ struct AugmentOptions {
   bool balance_classes = false;
 };
 
+// How a model's input is prepared, for weights that do not say. Each member is the flag of the same
+// name, and one that is empty comes from the model.
+struct PreprocessingOptions {
+  std::string mean;  // one number, or one for each channel, of pixels scaled to [0, 1]
+  std::string std;   // likewise
+  std::optional<double> crop_pct;
+};
+
 // In the options below, `threads` = 0 means all that the process may use. The functions throw
 // InputError for bad input, and write nothing inside the data.
 
@@ -50,6 +70,7 @@ struct CheckOptions {
   std::string data;
   std::string val;  // empty: the data's own validation part, if it has one
   int threads = 0;
+  ReadOptions reading;
 };
 
 struct ClassCount {
@@ -94,6 +115,8 @@ struct PreviewOptions {
   AugmentOptions augmentation;
   std::int64_t seed = 0;
   int threads = 0;
+  ReadOptions reading;
+  bool force = false;  // replace an `out` that is not an earlier preview
 };
 
 struct PreviewTile {
@@ -116,6 +139,8 @@ struct PackOptions {
   int shrink = 0;  // store pixels with a shorter side of at most this; 0: store the files' bytes
   bool strict = false;
   int threads = 0;
+  ReadOptions reading;
+  bool force = false;  // replace an `out` that is not an earlier pack
 };
 
 struct PackResult {

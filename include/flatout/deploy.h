@@ -8,6 +8,7 @@
 #include "flatout/compute.h"
 #include "flatout/data.h"
 #include "flatout/observer.h"
+#include "flatout/score.h"
 
 namespace flatout {
 
@@ -20,12 +21,17 @@ struct QuantizeOptions {
   std::string val;  // labelled images to score; empty: up to 1,000 others of `data`
   int calibration_images = 128;
   ComputeOptions compute;
+  ReadOptions reading;
+  PreprocessingOptions preprocessing;
+  bool score_seen = false;  // also score images that the model was trained on
+  bool force = false;       // replace an `out` that is not an earlier quantized model
 };
 
 struct ModelFigures {
   std::optional<double> top1;  // unset if the images have no labels that the model knows
   std::int64_t bytes = 0;
   double images_per_second = 0;
+  std::optional<Score> score;  // `top1`, with what it rests on
 };
 
 struct QuantizeResult {
@@ -41,7 +47,14 @@ struct QuantizeResult {
 // Warns if accuracy drops, or if int8 is no faster here.
 QuantizeResult quantize(const QuantizeOptions& options, Observer& observer);
 
+// Each member is the flag of the same name.
+struct ExportOptions {
+  PreprocessingOptions preprocessing;
+  bool force = false;  // replace an `out` that is not an earlier export
+};
+
 // Writes the model as ONNX, and returns that file's size.
-std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer);
+std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer,
+                         const ExportOptions& options = {});
 
 }  // namespace flatout

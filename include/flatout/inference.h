@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,6 +12,7 @@
 #include "flatout/compute.h"
 #include "flatout/data.h"
 #include "flatout/observer.h"
+#include "flatout/score.h"
 
 namespace flatout {
 
@@ -25,6 +27,9 @@ struct InferenceOptions {
 
   DataOptions loading;
   ComputeOptions compute;
+  ReadOptions reading;
+  PreprocessingOptions preprocessing;
+  bool score_seen = false;  // `evaluate` also scores images that the model was trained on
 };
 
 struct ClassScore {
@@ -41,6 +46,7 @@ struct Evaluation {
   std::vector<ClassScore> per_class;  // of the classes that have samples
   double images_per_second = 0;
   std::vector<SkippedFile> skipped;
+  Score score;  // `top1`, with what it rests on
 };
 
 Evaluation evaluate(const InferenceOptions& options, const std::string& data, Observer& observer);
@@ -82,6 +88,9 @@ class Predictor {
 
   const std::vector<ClassLabel>& classes() const;
   Predictions predict(const std::vector<std::string>& paths, int top);
+  // Hands each prediction to `take` as it is made and keeps none. Returns the unreadable files.
+  std::vector<SkippedFile> predict_each(const std::vector<std::string>& paths, int top,
+                                        const std::function<void(const Prediction&)>& take);
   // Each result's path is the image's index.
   Predictions predict(std::span<const ImageData> images, int top);
 

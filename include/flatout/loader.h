@@ -32,6 +32,7 @@ struct BatchLoaderOptions {
 
   DataOptions loading;
   AugmentOptions augmentation;  // without mixup and cutmix
+  ReadOptions reading;
 };
 
 struct LoadedBatch {

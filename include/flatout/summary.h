@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "flatout/data.h"
 #include "flatout/observer.h"
 
 namespace flatout {
@@ -16,6 +17,7 @@ struct SummaryOptions {
   std::string img_size;
   std::optional<int> num_classes;
   int batch_size = 32;
+  ReadOptions reading;
 };
 
 // For one image.

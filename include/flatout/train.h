@@ -9,6 +9,7 @@
 #include "flatout/compute.h"
 #include "flatout/data.h"
 #include "flatout/observer.h"
+#include "flatout/score.h"
 
 namespace flatout {
 
@@ -58,7 +59,13 @@ struct TrainOptions {
   AugmentOptions augmentation;
   ComputeOptions compute;
   RankOptions distribution;
-  std::string trace;  // a file for the timeline of the run, which Perfetto opens
+  std::string trace;   // a file for the timeline of the run, which Perfetto opens
+  bool force = false;  // replace a `trace` that is not an earlier one
+
+  ReadOptions reading;
+  PreprocessingOptions preprocessing;
+  std::string test;         // scored once, at the end; empty: the data's own test part
+  bool score_seen = false;  // also validate on images that the starting model was trained on
 };
 
 struct TrainResult {
@@ -72,7 +79,9 @@ struct TrainResult {
   double images_per_second = 0;    // end to end: with validation and checkpoints, without set-up
   std::optional<double> val_top1;  // of `model`; unset without validation data
   std::vector<SkippedFile> skipped;
-  std::string ended;  // why: "epochs", "patience", "time-limit" or "interrupted"
+  std::string ended;                // why: "epochs", "patience", "time-limit" or "interrupted"
+  std::optional<Score> validation;  // `val_top1`, with what it rests on
+  std::optional<Score> test;        // of a test part beside the validation data
 };
 
 TrainResult train(const TrainOptions& options, Observer& observer);

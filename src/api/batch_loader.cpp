@@ -43,8 +43,11 @@ class BatchLoader::Parts {
   Parts(const BatchLoaderOptions& options, Observer& observer)
       : options_(checked(options)), pool_(resolve_threads(options.threads) + 1) {
     const Context context{pool_, observer};
-    const TrainingData data = open_training_data(
-        {.data = options.data, .classes = options.classes, .splits = false}, context);
+    const TrainingData data = open_training_data({.data = options.data,
+                                                  .classes = options.classes,
+                                                  .splits = false,
+                                                  .reading = options.reading},
+                                                 context);
     classes_ = data.classes;
     samples_ = options.train || data.validation.size() == 0 ? data.train : data.validation;
     const ImageSurvey survey = survey_images(data.train, context);

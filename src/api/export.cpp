@@ -6,7 +6,8 @@
 
 namespace flatout {
 
-std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer) {
+std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer,
+                         const ExportOptions& /*options*/) {
   check_new_output(out, "");
   const std::string content = to_onnx(open_model(model, observer));
   write_file(out, content);

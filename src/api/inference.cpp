@@ -64,7 +64,7 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   Device device(options.compute, observer);
   Model model = open_for_inference(options, observer);
   const std::vector<ClassLabel> classes = model.spec.classes;
-  const Samples samples = open_evaluation_data(data, classes, device.context());
+  const Samples samples = open_evaluation_data(data, classes, device.context(), options.reading);
   Classifier classifier(model.spec, batch_size_for(options, model.spec, samples.size()), device);
   Loader loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
                 device.context());
@@ -156,7 +156,7 @@ const std::vector<ClassLabel>& Predictor::classes() const { return parts_->class
 Predictions Predictor::predict(const std::vector<std::string>& paths, int top) {
   return parts_->predict(
       [&](Context context) {
-        return open_unlabelled_data({paths.begin(), paths.end()}, context);
+        return open_unlabelled_data({paths.begin(), paths.end()}, context, options_.reading);
       },
       top);
 }

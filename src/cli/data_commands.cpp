@@ -120,6 +120,7 @@ void add_check(const Command& command) {
   command.argument("DATA", options->data, kDataHelp);
   command("val", options->val, "Validation data to check with it");
   command("threads", options->threads, kThreadsHelp);
+  for_each_field(options->reading, command);
   command.on_run([options](Observer& observer) { return report(check_data(*options, observer)); });
 }
 
@@ -133,6 +134,7 @@ void add_preview(Command command) {
   command("fit", options->fit, "crop or squash (default: squash only tiny images)");
   command("seed", options->seed, "Chooses the images and their variations");
   command("threads", options->threads, kThreadsHelp);
+  for_each_field(options->reading, command);
   command.section("Augmentation");
   for_each_field(options->augmentation, command);
   command.on_run([options](Observer& observer) {
@@ -148,6 +150,7 @@ void add_pack(const Command& command) {
           "Store pixels with a shorter side of at most this; 0 stores the files as they are");
   command("strict", options->strict, "Stop at the first unreadable image");
   command("threads", options->threads, kThreadsHelp);
+  for_each_field(options->reading, command);
   command.on_run([options](Observer& observer) {
     return report(pack_data(*options, observer), options->out);
   });

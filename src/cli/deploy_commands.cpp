@@ -58,6 +58,8 @@ void add_quantize(const Command& root) {
   command("bits", options->bits, "8 for speed and size, or 4 for size alone");
   command("val", options->val, "Labelled images to score (default: others of DATA)");
   command("calibration-images", options->calibration_images, "How many of DATA to calibrate on");
+  for_each_field(options->preprocessing, command);
+  for_each_field(options->reading, command);
   command.section("Device");
   for_each_field(options->compute, command);
   command.on_run(
@@ -71,8 +73,10 @@ void add_export(const Command& root) {
   const auto out = std::make_shared<std::string>();
   command.argument("MODEL", *model, kModelHelp);
   command("out", *out, "The ONNX file to write");
-  command.on_run([model, out](Observer& observer) {
-    const std::int64_t bytes = export_onnx(*model, *out, observer);
+  const auto options = std::make_shared<ExportOptions>();
+  for_each_field(options->preprocessing, command);
+  command.on_run([model, out, options](Observer& observer) {
+    const std::int64_t bytes = export_onnx(*model, *out, observer, *options);
     return Report{dump({{"model", *out}, {"bytes", bytes}}),
                   fmt::format("Wrote {}, {}\n", printable(*out), format_bytes(bytes))};
   });

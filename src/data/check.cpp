@@ -59,7 +59,7 @@ TrainingData open_for_checking(const CheckOptions& options, Opening& opening, st
 
 CheckResult check_data(const CheckOptions& options, Context context) {
   CheckResult result;
-  Opening opening{.context = context};
+  Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = open_for_checking(options, opening, result.layout);
   result.ignored = opening.ignored.list();
   warn_of_lookalikes(data.classes, context.observer);

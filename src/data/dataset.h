@@ -10,6 +10,7 @@
 #include "data/ignored_files.h"
 #include "data/source.h"
 #include "data/sources/names.h"
+#include "flatout/data.h"
 
 namespace flatout {
 
@@ -18,8 +19,12 @@ struct Dataset {
   std::string kind;                          // for messages, such as "class folders"
   std::shared_ptr<const Source> train;       // everything, if the data has no parts
   std::shared_ptr<const Source> validation;  // null if the data has no such part
+  std::shared_ptr<const Source> test;        // likewise
 
-  std::shared_ptr<const Source> evaluation_part() const { return validation ? validation : train; }
+  std::shared_ptr<const Source> evaluation_part() const {
+    if (validation) return validation;
+    return test ? test : train;
+  }
 };
 
 // Validates on the test part unless there is a validation part. A lone part is the training part.
@@ -34,6 +39,7 @@ struct Opening {
   bool one_part = false;
   // Keeps a lone folder of one of these classes from being taken for a wrapper around the data.
   std::set<std::string> known_classes;
+  ReadOptions reading;
   IgnoredFiles ignored;
 };
 

@@ -20,9 +20,9 @@ Samples label(const std::shared_ptr<const Source>& source, const std::vector<Cla
 }
 
 std::shared_ptr<const Source> open_one_part(const fs::path& path,
-                                            const std::vector<ClassLabel>& classes,
-                                            Context context) {
-  Opening opening{.context = context, .one_part = true};
+                                            const std::vector<ClassLabel>& classes, Context context,
+                                            const ReadOptions& reading) {
+  Opening opening{.context = context, .one_part = true, .reading = reading};
   for (const ClassLabel& known : classes) opening.known_classes.insert({known.id, known.name});
   const Dataset dataset = open_dataset(path, opening);
   auto source = dataset.evaluation_part();
@@ -78,8 +78,9 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
   if (!request.val.empty() && request.val_split > 0.0) {
     reject("--val and --val-split both choose the validation data; give only one");
   }
-  Opening opening{.context = context};
+  Opening opening{.context = context, .reading = request.reading};
   Dataset dataset = open_dataset(request.data, opening);
+  if (!dataset.validation) dataset.validation = dataset.test;
   if (!request.val.empty() || request.val_split) dataset.validation = nullptr;
 
   const std::vector<std::string>& ids = dataset.train->class_ids();
@@ -97,8 +98,8 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
   data.train = label(dataset.train, data.classes, request.data, owner);
   std::string origin = "its own validation part";
   if (!request.val.empty()) {
-    data.validation =
-        label(open_one_part(request.val, data.classes, context), data.classes, request.val, owner);
+    data.validation = label(open_one_part(request.val, data.classes, context, request.reading),
+                            data.classes, request.val, owner);
     origin = request.val.string();
   } else if (dataset.validation) {
     data.validation = label(dataset.validation, data.classes, request.data, owner);
@@ -116,13 +117,14 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
 }
 
 Samples open_evaluation_data(const fs::path& data, const std::vector<ClassLabel>& classes,
-                             Context context) {
-  return label(open_one_part(data, classes, context), classes, data, "the model");
+                             Context context, const ReadOptions& reading) {
+  return label(open_one_part(data, classes, context, reading), classes, data, "the model");
 }
 
-Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context) {
+Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context,
+                             const ReadOptions& reading) {
   if (paths.size() == 1 && has_dataset_name(paths[0])) {
-    const auto source = open_one_part(paths[0], {}, context);
+    const auto source = open_one_part(paths[0], {}, context, reading);
     return {source, std::vector<int>(source->class_ids().size())};
   }
   auto source = std::make_shared<FileSource>();

@@ -8,6 +8,27 @@ namespace flatout {
 // files are made from these lists.
 
 template <class Visit>
+void for_each_field(ReadOptions& options, Visit&& visit) {
+  visit("images", options.images, "Folder of the images that a label table names");
+  visit("label-column", options.label_column, "The table's column that holds the labels");
+  visit("label-pattern", options.label_pattern,
+        "Regular expression whose first group finds the label in a file's name");
+  visit("group-column", options.group_column,
+        "The table's column, such as a patient, whose images stay on one side of the split");
+  visit("bands", options.bands, "One or three bands of a multi-band image, such as 4,3,2");
+  visit("pixel-range", options.pixel_range,
+        "Values of 16-bit and float images that become black and white, such as 0,4095");
+  visit("alpha", options.alpha, "What becomes of transparency");
+}
+
+template <class Visit>
+void for_each_field(PreprocessingOptions& options, Visit&& visit) {
+  visit("mean", options.mean, "Mean that the weights expect, such as 0.485,0.456,0.406");
+  visit("std", options.std, "Deviation that the weights expect, such as 0.229,0.224,0.225");
+  visit("crop-pct", options.crop_pct, "Share of the shorter side that evaluation keeps");
+}
+
+template <class Visit>
 void for_each_field(DataOptions& options, Visit&& visit) {
   visit("cache", options.cache, "Memory for keeping images between epochs: auto, off or a size");
   visit("cache-form", options.cache_form,

@@ -106,7 +106,7 @@ PackResult pack_data(const PackOptions& options, Context context) {
     reject("--shrink {} is negative; give a length in pixels, such as 320", options.shrink);
   }
   check_output_path(options.out, options.data);
-  Opening opening{.context = context};
+  Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
   PackWriter writer(options, data.classes, context);
   PackResult result;

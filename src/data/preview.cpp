@@ -69,7 +69,7 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
     reject("--count {} is out of range; give a value from 1 to {}", options.count, kMostTiles);
   }
   check_output_path(options.out, options.data);
-  Opening opening{.context = context};
+  Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
   const ImageSurvey survey = survey_images(data.train, context);
   LoaderOptions loading{.preprocessing = preprocessing_for(options, survey),

@@ -53,6 +53,7 @@ struct TrainingDataRequest {
   std::filesystem::path classes;    // empty: the documented order
   std::uint64_t seed = 0;
   bool splits = true;  // false: only what the data itself has for validation
+  ReadOptions reading;
 };
 
 struct TrainingData {
@@ -66,10 +67,12 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
 
 // Labels map to `classes` by id, then by name. Takes the validation part if the data has one.
 Samples open_evaluation_data(const std::filesystem::path& data,
-                             const std::vector<ClassLabel>& classes, Context context);
+                             const std::vector<ClassLabel>& classes, Context context,
+                             const ReadOptions& reading = {});
 
 // Image files, and folders of them at any depth; or one IDX, manifest, tar or pack file.
-Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Context context);
+Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Context context,
+                             const ReadOptions& reading = {});
 
 // One name a line, in output order.
 std::vector<ClassLabel> read_class_file(const std::filesystem::path& path);

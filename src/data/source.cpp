@@ -1,6 +1,7 @@
 #include "data/source.h"
 
 #include "base/error.h"
+#include "data/checksum.h"
 #include "image/decoder.h"
 
 namespace flatout {
@@ -11,6 +12,14 @@ void Record::open_in(Decoder& decoder) const {
   } else {
     decoder.open(encoded);
   }
+}
+
+std::uint64_t Source::content_key(std::int64_t /*index*/, const Record& record) const {
+  return checksum(record.bytes());
+}
+
+std::uint64_t Source::sketch(std::int64_t index, Buffer& buffer) const {
+  return content_key(index, read(index, buffer));
 }
 
 void Source::add_sample_of(std::string_view class_id) {

@@ -35,6 +35,14 @@ class Source {
   // True if its records need no decoding, so that a cache has nothing to save.
   virtual bool is_decoded() const { return false; }
 
+  // Samples with the same number other than 0 belong together, as the frames of a clip do.
+  virtual std::uint64_t group_of(std::int64_t /*index*/) const { return 0; }
+  // Equal for files with the same bytes, in any kind of storage. `record` is what `read` gave.
+  virtual std::uint64_t content_key(std::int64_t index, const Record& record) const;
+  // Equal for copies within this source and seldom for others, and cheap: it need not read the
+  // whole sample. Throws BadImage.
+  virtual std::uint64_t sketch(std::int64_t index, Buffer& buffer) const;
+
   std::int64_t size() const { return static_cast<std::int64_t>(classes_.size()); }
   // An index into `class_ids`.
   int class_of(std::int64_t index) const { return classes_[index]; }

@@ -165,6 +165,7 @@ class Batches {
     keywords("world_size", options.world_size);
     for_each_field(options.loading, keywords);
     for_each_field(options.augmentation, keywords);
+    for_each_field(options.reading, keywords);
     keywords.finish();
     without_gil([&] { loader_.emplace(options, listener_); });
   }

@@ -42,9 +42,14 @@ void for_each_model_field(TrainOptions& options, Visit&& visit) {
   visit("val", options.val, "Validation data (default: DATA's own, or else a split)");
   visit("val-split", options.val_split,
         "Share of each class to hold out (default: 0.2 if there is no validation data)");
+  visit("test", options.test, "Data to score once, at the end (default: DATA's own test part)");
+  visit("score-seen", options.score_seen,
+        "Also validate on images that the starting model was trained on");
   visit("classes", options.classes, "File with one class name a line, in output order");
   visit("img-size", options.img_size, "Input size: 224, or 224x320 with the height first");
   visit("fit", options.fit, "How evaluation fits an image to that size: crop or squash");
+  for_each_field(options.preprocessing, visit);
+  for_each_field(options.reading, visit);
 }
 
 template <class Visit>
@@ -109,6 +114,8 @@ void for_each_input_field(InferenceOptions& options, Visit&& visit) {
   visit("img-size", options.img_size, "Input size: 224 or 224x320 (default: the model's)");
   visit("fit", options.fit, "crop or squash (default: the model's)");
   visit("batch-size", options.batch_size, "Images in a step, or auto");
+  for_each_field(options.preprocessing, visit);
+  for_each_field(options.reading, visit);
 }
 
 }  // namespace flatout

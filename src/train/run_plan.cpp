@@ -37,8 +37,12 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   options.compute = device.options();
   options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
   const std::int64_t code_bytes = mapped_bytes();
-  data = open_training_data({options.data, options.val, options.val_split, options.classes,
-                             static_cast<std::uint64_t>(options.seed)},
+  data = open_training_data({.data = options.data,
+                             .val = options.val,
+                             .val_split = options.val_split,
+                             .classes = options.classes,
+                             .seed = static_cast<std::uint64_t>(options.seed),
+                             .reading = options.reading},
                             device.context());
   survey = survey_images(data.train, device.context());
   // A pack's pages are the system's cache, which gives way when memory is short.
