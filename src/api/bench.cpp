@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "data/output_path.h"
 #include "profile/bench_files.h"
 #include "profile/bench_trial.h"
-#include "report/trace.h"
 #include "train/flag_values.h"
 #include "train/settings.h"
 #include "train/team.h"
@@ -130,7 +130,13 @@ std::vector<BenchResult> study(const BenchOptions& options, Observer& observer) 
   std::vector<Combination> all = combinations_of(options);
   if (!options.trace.empty()) {
     if (all.size() > 1) reject("--trace shows one combination; leave out the lists and sweeps");
-    check_trace_destination(options.trace, options.data);
+    check_output({options.trace,
+                  OutputKind::trace,
+                  "--trace",
+                  options.force,
+                  {options.data},
+                  options.model,
+                  options.reading});
   }
   BenchData data;
   {
@@ -167,7 +173,7 @@ std::vector<BenchResult> bench(const BenchOptions& options, Observer& observer) 
   RankObserver heard(observer, group);
   Unrepeating once(heard);
   const bool writes = !options.out.empty() && group.leads();
-  if (writes) check_bench_folder(options.out, options.data);
+  if (writes) check_bench_folder(options);
   std::vector<BenchResult> results;
   for (const std::string& path : options.compare) {
     for (BenchResult& result : read_bench_file(path)) results.push_back(std::move(result));

@@ -7,8 +7,8 @@
 #include "profile/doctor_words.h"
 #include "profile/remedies.h"
 #include "profile/scratch_folder.h"
-#include "report/plain_page.h"
 #include "train/flag_values.h"
+#include "train/run_folder.h"
 #include "train/settings.h"
 #include "train/team.h"
 #include "train/trainer.h"
@@ -41,7 +41,7 @@ void check_options(const DoctorOptions& options) {
     reject("--link is the link of --devices N; give that too");
   if (!options.link.empty()) link_bytes_per_second(options.link);
   if (!options.html.empty())
-    check_own_output(options.html, options.train.data, "--html", PlainPage::kOpening);
+    check_output(output_of_run(options.train, options.html, OutputKind::doctor_page, "--html"));
 }
 
 std::string name_of(Cause cause) { return std::string(kCauseNames[static_cast<int>(cause)]); }
@@ -174,7 +174,7 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
     found.advice.push_back(remedy.advice);
   }
   if (!options.html.empty() && group.leads())
-    write_file(options.html, doctor_page(found, run.data));
+    write_file(link_target(options.html), doctor_page(found, run.data));
   return found;
 }
 

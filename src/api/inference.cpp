@@ -99,6 +99,15 @@ class Predictor::Parts {
   // `open` takes a Context, and gives the samples.
   template <class Open>
   Predictions predict(const Open& open, int top) {
+    Predictions result;
+    result.skipped =
+        predict_each(open, top, [&](const Prediction& one) { result.predictions.push_back(one); });
+    return result;
+  }
+
+  template <class Open>
+  std::vector<SkippedFile> predict_each(const Open& open, int top,
+                                        const std::function<void(const Prediction&)>& take) {
     if (top < 1) reject("--top is {}; give 1 or more", top);
     const std::lock_guard lock(mutex_);
     const Context context = device_.context();
@@ -106,7 +115,6 @@ class Predictor::Parts {
     Classifier& classifier = classifier_for(samples.size());
     Loader loader(samples, {model_.spec.preprocessing, classifier.batch_size(), options_.loading},
                   context);
-    Predictions result;
     classify_all(classifier, loader, {.activity = "predicting", .total = samples.size()},
                  context.observer,
                  [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
@@ -114,15 +122,20 @@ class Predictor::Parts {
                      reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
                             options_.model, samples.name(sample));
                    }
-                   result.predictions.push_back(
-                       {samples.name(sample), best_guesses(logits, classes(), top)});
+                   take({samples.name(sample), best_guesses(logits, classes(), top)});
                  });
-    result.skipped = loader.skipped();
-    if (result.predictions.empty() && !result.skipped.empty()) {
-      reject("no image could be read ({}: {}); give files that are whole images",
-             result.skipped[0].path, result.skipped[0].reason);
+    std::vector<SkippedFile> skipped = loader.skipped();
+    if (std::ssize(skipped) == samples.size()) {
+      reject("no image could be read ({}: {}); give files that are whole images", skipped[0].path,
+             skipped[0].reason);
     }
-    return result;
+    return skipped;
+  }
+
+  auto opener_of(const std::vector<std::string>& paths) const {
+    return [&](Context context) {
+      return open_unlabelled_data({paths.begin(), paths.end()}, context, options_.reading);
+    };
   }
 
  private:
@@ -154,11 +167,13 @@ Predictor::~Predictor() = default;
 const std::vector<ClassLabel>& Predictor::classes() const { return parts_->classes(); }
 
 Predictions Predictor::predict(const std::vector<std::string>& paths, int top) {
-  return parts_->predict(
-      [&](Context context) {
-        return open_unlabelled_data({paths.begin(), paths.end()}, context, options_.reading);
-      },
-      top);
+  return parts_->predict(parts_->opener_of(paths), top);
+}
+
+std::vector<SkippedFile> Predictor::predict_each(
+    const std::vector<std::string>& paths, int top,
+    const std::function<void(const Prediction&)>& take) {
+  return parts_->predict_each(parts_->opener_of(paths), top, take);
 }
 
 Predictions Predictor::predict(std::span<const ImageData> images, int top) {

@@ -20,8 +20,6 @@ void check_options(const QuantizeOptions& options) {
   if (options.bits != 8 && options.bits != 4) reject("--bits is {}; use 8 or 4", options.bits);
   if (options.calibration_images < 1 || options.calibration_images > 10'000)
     reject("--calibration-images is {}; give 1 to 10000", options.calibration_images);
-  check_new_output(options.out, options.data);
-  check_output_path(options.out, options.val);
 }
 
 struct Images {
@@ -128,6 +126,13 @@ void warn_of_losses(const QuantizeOptions& options, const QuantizeResult& result
 
 QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   check_options(options);
+  check_output({options.out,
+                OutputKind::quantized_model,
+                "--out",
+                options.force,
+                {options.data, options.val},
+                options.model,
+                options.reading});
   Device device(options.compute, observer);
   const Model model = open_model(options.model, observer);
   if (model.spec.quantization.bits != 0)
@@ -158,7 +163,7 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
     before.time(result.before);
     after.time(result.after);
   }
-  write_model_file(options.out, rounded.model, rounded.coded);
+  write_model_file(link_target(options.out), rounded.model, rounded.coded);
   result.after.bytes = static_cast<std::int64_t>(std::filesystem::file_size(options.out));
   for (const auto& [name, tensor] : model.weights)
     result.before.bytes += 4 * std::ssize(tensor.values);

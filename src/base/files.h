@@ -28,7 +28,7 @@ class MappedFile {
 std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
 
 // Writes beside `path` and renames on commit, so readers see the old file or the whole new one.
-// Without a commit, nothing is left behind.
+// Without a commit, nothing is left behind: on most file systems not even by a killed process.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);
@@ -41,11 +41,10 @@ class AtomicFile {
   void commit();
 
  private:
-  [[noreturn]] void fail_writing() const;
-
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   int descriptor_ = -1;
+  bool named_ = false;  // whether `temporary_` exists
 };
 
 // Deletes what killed writers left in `folder`. No AtomicFile may be at work there.
@@ -70,5 +69,7 @@ class FolderLock {
 std::filesystem::path cache_folder();
 
 void write_file(const std::filesystem::path& path, std::string_view content);
+// Adds all of `content` to an existing file or, if the disk is full, none of it.
+void append_to_file(const std::filesystem::path& path, std::string_view content);
 
 }  // namespace flatout

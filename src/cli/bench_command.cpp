@@ -102,6 +102,7 @@ void add_bench_command(const Command& root) {
   command("rounds", options->rounds,
           "Turns that each combination gets (default: 3 if there are several)");
   command("out", options->out, "A folder for bench.json, bench.csv and bench.html");
+  command.force(options->force);
   command.flag("compare", "FILE,...", Command::Value::required,
                "Show these bench.json files together, and measure nothing",
                [options](const std::string& text) { options->compare = list_items(text); });

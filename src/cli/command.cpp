@@ -123,6 +123,12 @@ void Command::operator()(const std::string& name, std::optional<double>& member,
   add_number(*this, name, member, help);
 }
 
+void Command::force(bool& member) const {
+  flag("force", "", Value::none,
+       "Replace an output file that flatout did not write; never an input",
+       [&member](const std::string& /*none*/) { member = true; });
+}
+
 void Command::on_run(const Action& action, const std::function<int()>& ranks) const {
   app_->add_flag("--json", invocation_->json, "Print the result as one JSON document")
       ->trigger_on_parse();

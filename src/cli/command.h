@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "flatout/observer.h"
+#include "cli/console.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;
@@ -22,7 +22,7 @@ struct Report {
   bool failed = false;  // the exit status is then 1
 };
 
-using Action = std::function<Report(Observer&)>;
+using Action = std::function<Report(Console&)>;
 
 // What the command line asked for.
 struct Invocation {
@@ -65,6 +65,11 @@ class Command {
   enum class Value { required, optional, none };  // an absent value arrives as ""
   void flag(const std::string& name, const std::string& value_name, Value value,
             const std::string& help, const Setter& set) const;
+
+  // Whether --json was given, once the command line is parsed.
+  bool wants_json() const { return invocation_->json; }
+  // --force, for a command that writes files.
+  void force(bool& member) const;
 
   // Adds --json, and says what to do when this command is chosen.
   // `ranks` then says how many processes should do it.

@@ -8,7 +8,6 @@
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
-#include <sstream>
 
 #include "base/text.h"
 
@@ -89,8 +88,7 @@ void Console::note(const std::string& message) {
   const std::lock_guard lock(mutex_);
   erase_bar();
   progress_.reset();
-  std::istringstream lines(message);
-  for (std::string line; std::getline(lines, line);) print(printable(line) + '\n');
+  print(printable(message) + '\n');
   since_line_.restart();
 }
 
@@ -115,6 +113,14 @@ void Console::end_progress() {
   const std::lock_guard lock(mutex_);
   erase_bar();
   progress_.reset();
+}
+
+bool Console::print_result(const std::string& text) {
+  const std::lock_guard lock(mutex_);
+  erase_bar();
+  has_printed_result_ = true;
+  std::fputs(text.c_str(), stdout);
+  return std::fflush(stdout) == 0 && std::ferror(stdout) == 0;
 }
 
 void Console::draw_until_stopped() {

@@ -27,6 +27,10 @@ class Console final : public Observer {
   bool stop_requested() override { return stop_signal_arrived(); }
   void end_progress();
 
+  // Writes a piece of the result to standard output. False if that, or an earlier piece, failed.
+  bool print_result(const std::string& text);
+  bool has_printed_result() const { return has_printed_result_; }
+
  private:
   void draw_until_stopped();
   void draw();
@@ -37,6 +41,7 @@ class Console final : public Observer {
   std::condition_variable wake_;
   bool stopping_ = false;
   bool bar_shown_ = false;
+  bool has_printed_result_ = false;
   std::optional<Progress> progress_;
   std::string activity_;
   std::int64_t done_before_ = 0;

@@ -128,6 +128,7 @@ void add_preview(Command command) {
   const auto options = std::make_shared<PreviewOptions>();
   command.argument("DATA", options->data, kDataHelp);
   command("out", options->out, "The PNG file to write");
+  command.force(options->force);
   command("count", options->count, "Images on the sheet");
   command("img-size", options->img_size,
           "Input size: 224 or 224x320 (default: 224, or tiny images' own)");
@@ -146,6 +147,7 @@ void add_pack(const Command& command) {
   const auto options = std::make_shared<PackOptions>();
   command.argument("DATA", options->data, kDataHelp);
   command("out", options->out, "The pack to write (required)");
+  command.force(options->force);
   command("shrink", options->shrink,
           "Store pixels with a shorter side of at most this; 0 stores the files as they are");
   command("strict", options->strict, "Stop at the first unreadable image");

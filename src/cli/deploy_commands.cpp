@@ -55,6 +55,7 @@ void add_quantize(const Command& root) {
   command.argument("MODEL", options->model, kModelHelp);
   command.argument("DATA", options->data, "Images like those it will meet; they need no labels");
   command("out", options->out, "The model file to write");
+  command.force(options->force);
   command("bits", options->bits, "8 for speed and size, or 4 for size alone");
   command("val", options->val, "Labelled images to score (default: others of DATA)");
   command("calibration-images", options->calibration_images, "How many of DATA to calibrate on");
@@ -74,6 +75,7 @@ void add_export(const Command& root) {
   command.argument("MODEL", *model, kModelHelp);
   command("out", *out, "The ONNX file to write");
   const auto options = std::make_shared<ExportOptions>();
+  command.force(options->force);
   for_each_field(options->preprocessing, command);
   command.on_run([model, out, options](Observer& observer) {
     const std::int64_t bytes = export_onnx(*model, *out, observer, *options);

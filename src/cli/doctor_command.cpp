@@ -100,6 +100,7 @@ void add_doctor_command(const Command& root) {
   command.section("The doctor");
   command("verify", options->verify, "Run the best advice, and show measured beside predicted");
   command("html", options->html, "Also write the findings to this page");
+  command.force(options->train.force);
   command("faster-device", options->faster_device,
           "What if the device were this many times faster");
   command("cores", options->cores, "What if there were this many cores");

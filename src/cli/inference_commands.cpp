@@ -7,8 +7,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/prediction_stream.h"
+#include "data/output_path.h"
 #include "flatout/inference.h"
-#include "report/predictions_csv.h"
 #include "train/option_fields.h"
 
 namespace flatout::cli {
@@ -20,6 +21,7 @@ struct Request {
   std::vector<std::string> paths;
   int top = 5;
   std::optional<std::string> csv;
+  bool force = false;
 };
 
 std::string class_table(std::vector<ClassScore> scores) {
@@ -61,36 +63,24 @@ Report report(const Evaluation& result) {
                           result.images_per_second)};
 }
 
-Report report(const Predictions& result) {
-  Json predictions = Json::array();
-  std::string text;
-  for (const Prediction& prediction : result.predictions) {
-    Json top = Json::array();
-    text += printable(prediction.path) + ':';
-    for (const Guess& guess : prediction.top) {
-      text += fmt::format("{} {} {:.1f}%", top.empty() ? "" : ",", printable(guess.label.name),
-                          100 * guess.probability);
-      top.push_back({{"class", guess.label.name},
-                     {"id", guess.label.id},
-                     {"index", guess.index},
-                     {"probability", guess.probability}});
-    }
-    text += '\n';
-    predictions.push_back({{"path", prediction.path}, {"top", top}});
-  }
-  return {dump({{"predictions", predictions}, {"skipped", skipped_json(result.skipped)}}),
-          text + skipped_text(result.skipped)};
-}
-
-Report run_predict(const Request& request, Observer& observer) {
+Report run_predict(const Request& request, bool json, Console& console) {
+  const InferenceOptions& options = request.options;
   if (request.csv) {
-    std::vector<std::string> inputs = request.paths;
-    if (!request.options.classes.empty()) inputs.push_back(request.options.classes);
-    check_csv_destination(*request.csv, request.options.model, inputs);
+    Output output{*request.csv,  OutputKind::predictions, "--csv",        request.force,
+                  request.paths, options.model,           options.reading};
+    output.inputs.push_back(options.classes);
+    check_output(output);
   }
-  const Predictions result = predict(request.options, request.paths, request.top, observer);
-  if (request.csv) write_predictions_csv(*request.csv, result.predictions);
-  return report(result);
+  PredictionStream stream(console, json, request.csv);
+  try {
+    stream.finish(Predictor(options, console)
+                      .predict_each(request.paths, request.top,
+                                    [&](const Prediction& one) { stream.add(one); }));
+  } catch (const std::exception& error) {
+    stream.abandon(error.what());
+    throw;
+  }
+  return {};
 }
 
 std::shared_ptr<Request> add_model_flags(Command command) {
@@ -126,7 +116,10 @@ void add_inference_commands(const Command& root) {
   classify.flag("csv", "FILE", Command::Value::required,
                 "Also write the predictions to FILE, a row for each image",
                 [request](const std::string& file) { request->csv = file; });
-  classify.on_run([request](Observer& observer) { return run_predict(*request, observer); });
+  classify.force(request->force);
+  classify.on_run([request, classify](Console& console) {
+    return run_predict(*request, classify.wants_json(), console);
+  });
 }
 
 }  // namespace flatout::cli

@@ -1,7 +1,8 @@
 #include <csignal>
-#include <cstdio>
 #include <new>
 
+#include <fcntl.h>
+#include <unistd.h>
 #include "base/group.h"
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -26,8 +27,11 @@ void add_commands(const Command& root) {
   add_device_commands(root);
 }
 
-bool print(const std::string& text) {
-  return std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0;
+// Otherwise the next file to be opened would get that number, and with it our messages.
+void occupy_closed_standard_streams() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (::fcntl(descriptor, F_GETFD) < 0) ::open("/dev/null", O_RDONLY);
+  }
 }
 
 int run(int argc, char** argv) {
@@ -35,7 +39,8 @@ int run(int argc, char** argv) {
   Invocation invocation;
   const auto failed = [&](const std::string& message, int status) {
     console.note("error: " + as_said_by_this_rank(message));
-    if (invocation.json) print(dump({{"error", message}}));
+    if (invocation.json && !console.has_printed_result())
+      console.print_result(dump({{"error", message}}));
     return status;
   };
   try {
@@ -49,7 +54,8 @@ int run(int argc, char** argv) {
     console.end_progress();
     leave_job();
     if (invocation.ranks && own_rank() > 0) return 0;
-    if (print(invocation.json ? report.json : report.text)) return report.failed ? kFailure : 0;
+    if (console.print_result(invocation.json ? report.json : report.text))
+      return report.failed ? kFailure : 0;
     return failed("cannot write the result to standard output", kFailure);
   } catch (const InputError& error) {
     return failed(error.what(), kBadInput);
@@ -66,6 +72,7 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   // A file that passes `ulimit -f` is then an error like a full disk, and not sudden death.
   std::signal(SIGXFSZ, SIG_IGN);
+  flatout::cli::occupy_closed_standard_streams();
   const int status = flatout::cli::run(argc, argv);
   flatout::cli::obey_stop_signal();
   return status;

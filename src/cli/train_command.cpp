@@ -100,6 +100,7 @@ void add_train_command(const Command& root) {
   add_train_flags(command, *options);
   command.section("Options");
   command("trace", options->trace, "Write the run's timeline to this file, for Perfetto");
+  command.force(options->force);
   command.on_run([options](Observer& observer) { return report(train(*options, observer)); },
                  [options] { return ranks_for_training(*options); });
 }

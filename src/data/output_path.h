@@ -1,21 +1,55 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "flatout/data.h"
+
+// The one rule for files that the user names as outputs: only an earlier output of the same kind is
+// replaced. --force replaces any other file too, but nothing replaces an input.
 
 namespace flatout {
 
+enum class OutputKind {
+  pack,
+  preview,
+  predictions,
+  quantized_model,
+  onnx_model,
+  trace,
+  doctor_page,
+  bench_json,
+  bench_csv,
+  bench_page
+};
+
+// How some of those kinds are recognised. Their writers put it at the start.
+constexpr std::string_view kPreviewMark{"tEXtSoftware\0flatout data preview", 33};  // a PNG chunk
+// Without the byte order mark, Excel reads the file in a legacy code page.
+constexpr std::string_view kPredictionsOpening = "\xef\xbb\xbfpath";
+constexpr std::string_view kTraceOpening = R"({"creator":"flatout","traceEvents":[)";
+constexpr std::string_view kPageOpening = "<!doctype html>\n<!-- flatout -->\n";
+
+struct Output {
+  std::filesystem::path path;
+  OutputKind kind;
+  const char* flag = "--out";
+  bool force = false;
+  // What the command reads. Empty ones are passed over.
+  std::vector<std::string> inputs;  // files, and folders in which nothing may be written
+  std::string model;                // a file, or a folder that may take new files
+  ReadOptions reading;
+};
+
+// Throws InputError unless the rule lets it be written, and its folder takes files.
+void check_output(const Output& output);
+
+// A link is written through, as by a shell's ">", and not replaced.
+std::filesystem::path link_target(const std::filesystem::path& output);
+
 // True if `path`, which need not exist, is `folder` or lies below it.
 bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder);
-
-// Rejects a `flag`'s file that is missing, or that would be written into or over `data`.
-void check_output_path(const std::filesystem::path& out, const std::filesystem::path& data,
-                       const char* flag = "--out");
-
-// The same for a file that may replace nothing.
-void check_new_output(const std::filesystem::path& out, const std::filesystem::path& data);
-
-// The same for a file that may replace only one of its own kind, which starts with `opening`.
-void check_own_output(const std::filesystem::path& out, const std::filesystem::path& data,
-                      const char* flag, std::string_view opening);
 
 }  // namespace flatout

@@ -36,7 +36,10 @@ Packed pack_image(OpenImage& image, int side) {
 class PackWriter {
  public:
   PackWriter(const PackOptions& options, const std::vector<ClassLabel>& classes, Context context)
-      : options_(options), context_(context), file_(options.out), pending_(kPackMagic) {
+      : options_(options),
+        context_(context),
+        file_(link_target(options.out)),
+        pending_(kPackMagic) {
     append_number(pending_, kPackVersion);
     append_number(index_, options.shrink);
     append_number(index_, classes.size());
@@ -105,7 +108,8 @@ PackResult pack_data(const PackOptions& options, Context context) {
   if (options.shrink < 0) {
     reject("--shrink {} is negative; give a length in pixels, such as 320", options.shrink);
   }
-  check_output_path(options.out, options.data);
+  check_output(
+      {options.out, OutputKind::pack, "--out", options.force, {options.data}, "", options.reading});
   Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
   PackWriter writer(options, data.classes, context);

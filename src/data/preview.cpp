@@ -2,6 +2,8 @@
 #include <cmath>
 #include <cstring>
 
+#include <arpa/inet.h>
+#include <zlib.h>
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -43,6 +45,19 @@ void enlarge(const ImageView& from, int zoom, const Canvas& to) {
   }
 }
 
+std::string marked_as_preview(std::string png) {
+  constexpr std::size_t kEndOfHeaderChunk = 33;
+  constexpr std::size_t kChunkTypeBytes = 4;
+  const auto big_endian = [](std::uint32_t number) {
+    number = htonl(number);
+    return std::string(reinterpret_cast<const char*>(&number), sizeof number);
+  };
+  const auto* chunk = reinterpret_cast<const Bytef*>(kPreviewMark.data());
+  return png.insert(kEndOfHeaderChunk, big_endian(kPreviewMark.size() - kChunkTypeBytes) +
+                                           std::string(kPreviewMark) +
+                                           big_endian(crc32(0, chunk, kPreviewMark.size())));
+}
+
 std::string contact_sheet(const Batch& batch, const Preprocessing& input, int columns) {
   const int zoom =
       static_cast<int>(divide_up(kSmallestShownSide, std::max(input.height, input.width)));
@@ -59,7 +74,7 @@ std::string contact_sheet(const Batch& batch, const Preprocessing& input, int co
             sheet.part({kGap + index / columns * (tile.height + kGap),
                         kGap + index % columns * (tile.width + kGap), tile.height, tile.width}));
   }
-  return encode_png(sheet);
+  return marked_as_preview(encode_png(sheet));
 }
 
 }  // namespace
@@ -68,7 +83,13 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
   if (options.count < 1 || options.count > kMostTiles) {
     reject("--count {} is out of range; give a value from 1 to {}", options.count, kMostTiles);
   }
-  check_output_path(options.out, options.data);
+  check_output({options.out,
+                OutputKind::preview,
+                "--out",
+                options.force,
+                {options.data},
+                "",
+                options.reading});
   Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
   const ImageSurvey survey = survey_images(data.train, context);
@@ -93,7 +114,7 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
     result.tiles.push_back(
         {data.train.name(batch.samples[index]), data.classes[batch.labels[index]].name});
   }
-  write_file(options.out, contact_sheet(batch, input, result.columns));
+  write_file(link_target(options.out), contact_sheet(batch, input, result.columns));
   return result;
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/context.h"
+#include "base/interrupted.h"
 #include "base/stopwatch.h"
 #include "data/samples.h"
 #include "data/source.h"
@@ -34,6 +35,7 @@ void sweep(const Samples& samples, const std::string& activity, Context context,
   std::vector<std::string> faults(group);
   Stopwatch pace;
   for (std::int64_t first = 0; first < samples.size(); first += group) {
+    if (context.observer.stop_requested()) throw Interrupted();
     const std::int64_t count = std::min(group, samples.size() - first);
     context.pool.parallel_for(count, [&](std::int64_t task, int worker) {
       OpenImage& image = tools[worker];

@@ -17,6 +17,8 @@ using Json = nlohmann::ordered_json;
 
 constexpr int kVersion = 1;
 constexpr const char* kJsonName = "bench.json";
+constexpr const char* kCsvName = "bench.csv";
+constexpr const char* kPageName = "bench.html";
 
 // Calls visit(key, member) for the members that are always there.
 template <class Result, class Visit>
@@ -137,23 +139,32 @@ std::string bench_json(const std::vector<BenchResult>& results) {
   return Json{{"version", kVersion}, {"results", list}}.dump(2) + '\n';
 }
 
-void check_bench_folder(const fs::path& folder, const std::string& data) {
-  std::error_code error;
-  for (const char* name : {kJsonName, "bench.csv", "bench.html"}) {
-    check_output_path(folder / name, data);
-    if (fs::exists(folder / name, error)) {
-      reject("{} already holds {}, which is never overwritten; choose another --out",
-             folder.string(), name);
+void check_bench_folder(const BenchOptions& options) {
+  const fs::path folder = options.out;
+  std::vector<std::string> inputs{options.data, options.reading.images};
+  for (const std::string& input : inputs) {
+    if (!input.empty() && is_inside(folder, input)) {
+      reject("--out {} lies in the data set {}, which is never written to; give a path elsewhere",
+             options.out, input);
     }
   }
+  std::error_code error;
+  for (const fs::path earlier : options.compare) {
+    inputs.push_back(fs::is_directory(earlier, error) ? earlier / kJsonName : earlier);
+  }
   fs::create_directories(folder, error);
-  if (error) reject("cannot make {}: {}; choose another --out", folder.string(), error.message());
+  if (error) reject("cannot make {}: {}; choose another --out", options.out, error.message());
+  for (const auto& [name, kind] : {std::pair(kJsonName, OutputKind::bench_json),
+                                   {kCsvName, OutputKind::bench_csv},
+                                   {kPageName, OutputKind::bench_page}}) {
+    check_output({folder / name, kind, "--out", options.force, inputs});
+  }
 }
 
 void write_bench_files(const fs::path& folder, const std::vector<BenchResult>& results) {
-  write_file(folder / kJsonName, bench_json(results));
-  write_file(folder / "bench.csv", bench_csv(results));
-  write_file(folder / "bench.html", bench_page(results));
+  write_file(link_target(folder / kJsonName), bench_json(results));
+  write_file(link_target(folder / kCsvName), bench_csv(results));
+  write_file(link_target(folder / kPageName), bench_page(results));
 }
 
 std::vector<BenchResult> read_bench_file(fs::path path) {

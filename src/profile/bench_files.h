@@ -16,8 +16,8 @@ std::string classic_table(const std::vector<BenchResult>& results);
 std::string bench_json(const std::vector<BenchResult>& results);
 std::string bench_page(const std::vector<BenchResult>& results);
 
-// These throw InputError. Earlier results are never overwritten.
-void check_bench_folder(const std::filesystem::path& folder, const std::string& data);
+// These throw InputError. The first makes the folder options.out.
+void check_bench_folder(const BenchOptions& options);
 void write_bench_files(const std::filesystem::path& folder,
                        const std::vector<BenchResult>& results);
 // Takes a bench.json, or its folder.

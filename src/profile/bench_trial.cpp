@@ -1,6 +1,7 @@
 #include "profile/bench_trial.h"
 
 #include <fmt/core.h>
+#include <sstream>
 
 #include "base/machine.h"
 #include "data/load_rate.h"
@@ -83,8 +84,8 @@ class Trial {
   // `time` takes an input, and gives the pace with it.
   void measure(Program& program, const std::function<Pace(BenchInput&)>& time) {
     if (options_.print_graph) {
-      const std::string text = to_string(program.graph());
-      device_.context().observer.note(text.substr(0, text.size() - 1));
+      std::istringstream lines(to_string(program.graph()));
+      for (std::string line; std::getline(lines, line);) device_.context().observer.note(line);
     }
     const auto pace_on = [&](const BenchData& data) {
       BenchInput input(data, loading_, classes(), device_.context());

@@ -87,6 +87,7 @@ nb::tuple run_training(const nb::dict& given) {
                          : !config.empty() ? read_train_config(config)
                                            : TrainOptions();
   for_each_field(options, keywords);
+  keywords("force", options.force);
   keywords.finish();
   Listener listener(false);
   const TrainResult run = without_gil([&] { return train(options, listener); });

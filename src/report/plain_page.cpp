@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "data/output_path.h"
 
 namespace flatout {
 namespace {
@@ -96,7 +97,7 @@ std::string PlainPage::html() const {
 </body>
 </html>
 )",
-                     kOpening, element("title", title_), kStyle, body_);
+                     kPageOpening, element("title", title_), kStyle, body_);
 }
 
 }  // namespace flatout

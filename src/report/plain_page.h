@@ -8,9 +8,6 @@ namespace flatout {
 // A self-contained page of text, tables and bar charts, without scripts. All text stays text.
 class PlainPage {
  public:
-  // How every such page starts.
-  static constexpr std::string_view kOpening = "<!doctype html>\n<!-- flatout -->\n";
-
   struct Bar {
     std::string label;
     double first = 0;   // blue

@@ -1,23 +1,16 @@
 #include "report/predictions_csv.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
+#include <utility>
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "data/output_path.h"
-#include "image/format.h"
 
 namespace flatout {
 namespace {
-
-namespace fs = std::filesystem;
-
-// Without the byte order mark, Excel reads the file in a legacy code page.
-constexpr std::string_view kFileStart = "\xef\xbb\xbfpath";
 
 bool starts_formula(std::string_view text) {
   // East Asian spreadsheets also take the full-width signs.
@@ -29,22 +22,6 @@ bool starts_formula(std::string_view text) {
 bool is_negative_integer(std::string_view text) {
   return text.size() > 1 && text[0] == '-' &&
          text.find_first_not_of("0123456789", 1) == std::string_view::npos;
-}
-
-// A link is written through, as a shell's ">" would, and not replaced.
-fs::path link_target(const fs::path& file) {
-  std::error_code error;
-  const fs::path target = fs::is_symlink(file, error) ? fs::canonical(file, error) : file;
-  return target.empty() ? file : target;
-}
-
-// Stops a slip such as `--csv *.jpg`, where the file at stake is not among the inputs.
-bool is_replaceable(const fs::path& file) {
-  const MappedFile mapped(file);
-  const Bytes start = mapped.bytes().first(std::min(mapped.bytes().size(), kSignatureBytes));
-  if (start.empty() || std::string(start.begin(), start.end()).starts_with(kFileStart)) return true;
-  return (file.extension() == ".csv" || file.extension() == ".CSV") &&
-         format_of_content(start) == Format::unknown;
 }
 
 }  // namespace
@@ -63,54 +40,26 @@ std::string text_cell(std::string_view bytes) {
   return cell.find_first_of("\",;") == std::string::npos ? cell : '"' + cell + '"';
 }
 
-void check_csv_destination(const fs::path& file, const std::string& model,
-                           const std::vector<std::string>& inputs) {
-  std::error_code error;
-  const fs::file_status status = fs::status(file, error);
-  if (!fs::status_known(status)) {
-    reject("cannot write {}: {}; give --csv another path", file.string(), error.message());
-  }
-  if (!file.has_filename() || (fs::exists(status) && !fs::is_regular_file(status))) {
-    reject("--csv \"{}\" does not name a regular file; give the path of the file to write",
-           file.string());
-  }
-  if (fs::equivalent(file, model, error)) {
-    reject("--csv {} is the model; give another path", file.string());
-  }
-  for (const std::string& input : inputs) {
-    if (!input.empty() && is_inside(file, input)) {
-      reject("--csv {} would write to the input {}, which is only read; give a path elsewhere",
-             file.string(), input);
+void PredictionsCsv::add(const Prediction& prediction) {
+  if (!made_ && pending_.empty()) {
+    pending_ = kPredictionsOpening;
+    for (std::size_t rank = 1; rank <= prediction.top.size(); ++rank) {
+      pending_ += fmt::format(",class_{0},probability_{0}", rank);
     }
+    pending_ += "\r\n";
   }
-  if (fs::exists(status)) {
-    if (!is_replaceable(link_target(file))) {
-      reject("--csv {} would replace a file that is not CSV; remove it, or give another path",
-             file.string());
-    }
-    if (::access(file.c_str(), W_OK) != 0) {
-      reject("cannot write {}: it is read-only; give --csv another path", file.string());
-    }
+  pending_ += text_cell(prediction.path);
+  for (const Guess& guess : prediction.top) {
+    pending_ += fmt::format(",{},{:.6g}", text_cell(guess.label.name), guess.probability);
   }
-  // Not kept open for later: Ctrl-C during the work would leave its temporary file behind.
-  const AtomicFile trial(link_target(file));
+  pending_ += "\r\n";
 }
 
-void write_predictions_csv(const fs::path& file, const std::vector<Prediction>& predictions) {
-  std::string table(kFileStart);
-  const std::size_t guesses = predictions.empty() ? 0 : predictions.front().top.size();
-  for (std::size_t rank = 1; rank <= guesses; ++rank) {
-    table += fmt::format(",class_{0},probability_{0}", rank);
-  }
-  table += "\r\n";
-  for (const Prediction& prediction : predictions) {
-    table += text_cell(prediction.path);
-    for (const Guess& guess : prediction.top) {
-      table += fmt::format(",{},{:.6g}", text_cell(guess.label.name), guess.probability);
-    }
-    table += "\r\n";
-  }
-  write_file(link_target(file), table);
+void PredictionsCsv::flush() {
+  const std::string rows = std::exchange(pending_, {});
+  if (rows.empty()) return;
+  made_ ? append_to_file(file_, rows) : write_file(link_target(file_), rows);
+  made_ = true;
 }
 
 }  // namespace flatout

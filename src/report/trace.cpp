@@ -8,15 +8,6 @@
 #include "report/json_text.h"
 
 namespace flatout {
-namespace {
-
-constexpr std::string_view kOpening = R"({"traceEvents":[)";
-
-}  // namespace
-
-void check_trace_destination(const std::string& path, const std::string& data) {
-  check_own_output(path, data, "--trace", kOpening);
-}
 
 void Trace::add(const std::string& name, const std::string& detail, double start, double seconds) {
   constexpr std::size_t kMostEvents = 200'000;
@@ -27,7 +18,9 @@ void Trace::add(const std::string& name, const std::string& detail, double start
 }
 
 void Trace::write(const std::string& path) const {
-  if (enabled_) write_file(path, fmt::format("{}\n{}\n]}}\n", kOpening, fmt::join(events_, ",\n")));
+  if (enabled_)
+    write_file(link_target(path),
+               fmt::format("{}\n{}\n]}}\n", kTraceOpening, fmt::join(events_, ",\n")));
 }
 
 }  // namespace flatout

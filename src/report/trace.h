@@ -7,9 +7,6 @@
 
 namespace flatout {
 
-// Throws InputError if the file would lie in the data, or replace anything but a trace.
-void check_trace_destination(const std::string& path, const std::string& data);
-
 // Named spans of time, as a file that Perfetto and Chrome open. It keeps the first 200,000.
 class Trace {
  public:

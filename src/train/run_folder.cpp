@@ -25,10 +25,6 @@ fs::path full_path(const fs::path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-bool is_inside(const fs::path& inner, const fs::path& outer) {
-  return std::mismatch(outer.begin(), outer.end(), inner.begin(), inner.end()).first == outer.end();
-}
-
 // False if it was there already.
 bool make_folder(const fs::path& path) {
   std::error_code error;
@@ -60,8 +56,9 @@ std::string cell(double value) { return fmt::format("{:.6g}", value); }
 
 void check_run_destination(const TrainOptions& options) {
   const fs::path out = options.out.empty() ? kDefaultParent : options.out;
-  for (const std::string& data : {options.data, options.val}) {
-    if (!data.empty() && is_inside(full_path(out), full_path(data))) {
+  for (const std::string& data :
+       {options.data, options.val, options.test, options.reading.images}) {
+    if (!data.empty() && is_inside(out, data)) {
       reject("the run folder {} would lie inside the data {}; choose another with --out",
              out.string(), data);
     }
@@ -77,6 +74,20 @@ void check_run_destination(const TrainOptions& options) {
           out.string());
     }
   }
+}
+
+Output output_of_run(const TrainOptions& options, const std::string& path, OutputKind kind,
+                     const char* flag) {
+  std::error_code absent;
+  const std::string& start =
+      fs::exists(options.pretrained, absent) ? options.pretrained : options.model;
+  return {path,
+          kind,
+          flag,
+          options.force,
+          {options.data, options.val, options.test, options.classes},
+          options.resume ? options.out : start,
+          options.reading};
 }
 
 TrainOptions options_to_resume(const std::string& run_dir) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/files.h"
+#include "data/output_path.h"
 #include "flatout/train.h"
 #include "train/checkpoint.h"
 
@@ -12,6 +13,10 @@ namespace flatout {
 
 // Throws InputError if the run would overwrite another, or be written inside its data.
 void check_run_destination(const TrainOptions& options);
+
+// A file that `flag` asks for besides the run folder.
+Output output_of_run(const TrainOptions& options, const std::string& path, OutputKind kind,
+                     const char* flag);
 
 // Nothing if the run did not get that far.
 std::optional<Checkpoint> read_run_checkpoint(const std::filesystem::path& run);

@@ -4,16 +4,11 @@
 #include <map>
 #include <span>
 
+#include "base/interrupted.h"
 #include "report/html_report.h"
 #include "train/classifier.h"
 
 namespace flatout {
-
-// The observer asked for a stop.
-class Interrupted : public std::runtime_error {
- public:
-  Interrupted() : std::runtime_error("interrupted") {}
-};
 
 // Calls visit(sample, label, logits) for every readable sample of one pass, reporting progress.
 void classify_all(Classifier& classifier, Loader& loader, const Progress& progress,

@@ -60,7 +60,7 @@ Model open_pretrained(const std::string& name, const ModelSpec& wanted, Observer
     return open_model(name, observer, wanted.network ? &wanted : nullptr);
   } catch (const InputError& error) {
     if (!is_published_name(name)) throw;
-    reject("{}\nTo train without this download, use --pretrained FILE or --no-pretrained",
+    reject("{}. To train without this download, use --pretrained FILE or --no-pretrained",
            error.what());
   }
 }

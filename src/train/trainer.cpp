@@ -325,7 +325,7 @@ void Trainer::save() {
   try {
     if (job_.folder) job_.folder->save(job_.spec, std::move(snapshot.tensors), state_);
   } catch (const std::runtime_error& error) {
-    fail("{}\nThe last checkpoint is whole; go on from it with --resume {}", error.what(),
+    fail("{}. The last checkpoint is whole; go on from it with --resume {}", error.what(),
          job_.run_dir);
   }
   snapshot = {};

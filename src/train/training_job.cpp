@@ -2,7 +2,6 @@
 
 #include "base/machine.h"
 #include "data/recipe.h"
-#include "report/trace.h"
 #include "train/settings.h"
 
 namespace flatout {
@@ -12,7 +11,8 @@ FolderClaim::FolderClaim(const TrainOptions& options) {
   if (options.resume) options_to_resume(options.out);  // refuses a folder that holds no run
   if (!whole_job().leads()) return;
   check_run_destination(options);
-  if (!options.trace.empty()) check_trace_destination(options.trace, options.data);
+  if (!options.trace.empty())
+    check_output(output_of_run(options, options.trace, OutputKind::trace, "--trace"));
   if (options.resume) folder.emplace(options, "");
 }
 

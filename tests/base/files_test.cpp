@@ -1,6 +1,7 @@
 #include "base/files.h"
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include "support/errors.h"
 #include "support/files.h"
@@ -18,6 +19,38 @@ TEST(AtomicFile, LeavesTheOldFileAloneUntilCommitted) {
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
   write_file(path, "new");
   EXPECT_EQ(read_file(path, 10), "new");
+}
+
+TEST(AtomicFile, KeepsAPrivateFilePrivate) {
+  using std::filesystem::perms;
+  const testing::TemporaryFolder folder;
+  const auto path = folder.write("file", "old");
+  std::filesystem::permissions(path, perms::owner_read | perms::owner_write);
+  write_file(path, "new");
+  EXPECT_EQ(std::filesystem::status(path).permissions(), perms::owner_read | perms::owner_write);
+}
+
+TEST(AtomicFile, TakesNoMessagesWhileStandardErrorIsClosed) {
+  const testing::TemporaryFolder folder;
+  const int kept = ::dup(STDERR_FILENO);
+  ::close(STDERR_FILENO);
+  AtomicFile file(folder.path() / "file");
+  const ssize_t written = ::write(STDERR_FILENO, "warning", 7);
+  ::dup2(kept, STDERR_FILENO);
+  ::close(kept);
+  file.write("content", 7);
+  file.commit();
+  EXPECT_EQ(written, -1);
+  EXPECT_EQ(read_file(folder.path() / "file", 100), "content");
+}
+
+TEST(PartialFiles, AreRemovedOnlyIfTheyAreOurs) {
+  const testing::TemporaryFolder folder;
+  const auto ours = folder.write(".flatout-0123abcd.partial", "half");
+  const auto theirs = folder.write(".thesis.docx.partial", "years");
+  remove_partial_files(folder.path());
+  EXPECT_FALSE(std::filesystem::exists(ours));
+  EXPECT_EQ(read_file(theirs, 10), "years");
 }
 
 TEST(ReadFile, NamesTheCause) {

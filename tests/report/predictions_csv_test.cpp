@@ -3,18 +3,18 @@
 #include <gmock/gmock.h>
 
 #include "base/files.h"
-#include "support/errors.h"
 #include "support/files.h"
 
 namespace flatout::testing {
 namespace {
 
-namespace fs = std::filesystem;
-using ::testing::HasSubstr;
-
 std::string csv_of(const std::vector<Prediction>& predictions) {
   const TemporaryFolder folder;
-  write_predictions_csv(folder.path() / "out.csv", predictions);
+  PredictionsCsv table(folder.path() / "out.csv");
+  for (const Prediction& prediction : predictions) {
+    table.add(prediction);
+    table.flush();
+  }
   return read_file(folder.path() / "out.csv", 1 << 20);
 }
 
@@ -46,44 +46,6 @@ TEST(PredictionsCsv, HasNoFormulas) {
   EXPECT_EQ(cell_of("\t=1"), R"(\x09=1)");
   EXPECT_EQ(cell_of("-1"), "-1");
   EXPECT_EQ(cell_of("a=b-c"), "a=b-c");
-}
-
-TEST(CsvDestination, IsNeverAnInputOrAnotherKindOfFile) {
-  const TemporaryFolder folder;
-  const fs::path& root = folder.path();
-  const fs::path model = folder.write("model.csv", "weights");
-  const fs::path image = folder.write("images/a.png", "");
-  const fs::path manifest = folder.write("list.csv", "a.png,cat");
-  fs::create_symlink(image, root / "link.csv");
-  const auto refusal = [&](const fs::path& file) {
-    return error_of([&] { check_csv_destination(file, model, {root / "images", manifest}); });
-  };
-  EXPECT_THAT(refusal(root / "images/../model.csv"), HasSubstr("is the model"));
-  for (const fs::path& file : {image, manifest, root / "link.csv", root / "images/new.csv"}) {
-    EXPECT_THAT(refusal(file), HasSubstr("would write to the input"));
-  }
-  EXPECT_THAT(refusal(folder.write("run/best.safetensors", "weights")), HasSubstr("not CSV"));
-  EXPECT_THAT(refusal(folder.write("photo.csv", "\x89PNG\r\n\x1a\n")), HasSubstr("not CSV"));
-  EXPECT_THAT(refusal(root), HasSubstr("regular file"));
-  EXPECT_THAT(refusal(""), HasSubstr("regular file"));
-  EXPECT_THAT(refusal(root / "absent/out.csv"), HasSubstr("cannot write"));
-  EXPECT_THAT(refusal(root / std::string(300, 'x')), HasSubstr("cannot write"));
-}
-
-TEST(CsvDestination, MayBeNewOrAnEarlierTable) {
-  const TemporaryFolder folder;
-  const fs::path file = folder.path() / "out.txt";
-  check_csv_destination(file, "model", {"images"});
-  EXPECT_TRUE(fs::is_empty(folder.path()));
-  write_predictions_csv(file, {{"a.png", {}}});
-  EXPECT_NO_THROW(check_csv_destination(file, "model", {"images"}));
-
-  const fs::path link = folder.path() / "link";
-  const fs::path table = folder.write("old.csv", "a,b\n");
-  fs::create_symlink(table, link);
-  check_csv_destination(link, "model", {"images"});
-  write_predictions_csv(link, {{"b.png", {}}});
-  EXPECT_THAT(read_file(table, 100), HasSubstr("b.png"));
 }
 
 }  // namespace

@@ -1,0 +1,74 @@
+#include "cli/prediction_stream.h"
+
+#include <csignal>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/json.h"
+
+namespace flatout::cli {
+namespace {
+
+std::string text_of(const Prediction& prediction) {
+  std::string text = printable(prediction.path) + ':';
+  for (const Guess& guess : prediction.top) {
+    text += fmt::format("{} {} {:.1f}%", &guess == prediction.top.data() ? "" : ",",
+                        printable(guess.label.name), 100 * guess.probability);
+  }
+  return text + '\n';
+}
+
+std::string json_of(const Prediction& prediction) {
+  Json top = Json::array();
+  for (const Guess& guess : prediction.top) {
+    top.push_back({{"class", valid_utf8(guess.label.name)},
+                   {"id", valid_utf8(guess.label.id)},
+                   {"index", guess.index},
+                   {"probability", guess.probability}});
+  }
+  return Json{{"path", valid_utf8(prediction.path)}, {"top", std::move(top)}}.dump();
+}
+
+// Closes the list of predictions, and the document with `members`.
+std::string json_ending(const Json& members) { return "\n  ]," + dump(members).substr(1); }
+
+}  // namespace
+
+PredictionStream::PredictionStream(Console& console, bool json,
+                                   const std::optional<std::string>& csv)
+    : console_(console), json_(json), csv_(csv) {
+  // The file is to be whole even if the reader of the printed rows, such as `head`, leaves early.
+  if (csv_) std::signal(SIGPIPE, SIG_IGN);
+}
+
+void PredictionStream::add(const Prediction& prediction) {
+  constexpr std::size_t kMostPendingBytes = 100'000;
+  if (json_) pending_ += begun_ ? ",\n    " : "{\n  \"predictions\": [\n    ";
+  pending_ += json_ ? json_of(prediction) : text_of(prediction);
+  begun_ = true;
+  if (csv_) csv_->add(prediction);
+  if (pending_.size() > kMostPendingBytes || since_flush_.every(0.2)) flush();
+}
+
+void PredictionStream::finish(const std::vector<SkippedFile>& skipped) {
+  flush();
+  console_.print_result(json_ ? json_ending({{"skipped", skipped_json(skipped)}})
+                              : skipped_text(skipped));
+}
+
+void PredictionStream::abandon(const std::string& error) {
+  if (!begun_) return;
+  if (json_) pending_ += json_ending({{"error", error}});
+  console_.print_result(pending_);
+  if (csv_) csv_->flush();
+}
+
+void PredictionStream::flush() {
+  if (csv_) csv_->flush();
+  if (!console_.print_result(std::exchange(pending_, {})) && !csv_) {
+    fail("cannot write the result to standard output");
+  }
+}
+
+}  // namespace flatout::cli

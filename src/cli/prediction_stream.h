@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/stopwatch.h"
+#include "cli/console.h"
+#include "report/predictions_csv.h"
+
+namespace flatout::cli {
+
+// Prints predictions, and writes them to a CSV file, as they come. So memory stays flat, and a
+// command that is stopped leaves what it had.
+class PredictionStream {
+ public:
+  PredictionStream(Console& console, bool json, const std::optional<std::string>& csv);
+
+  void add(const Prediction& prediction);
+  // Either of these ends the output, which is then a whole document.
+  void finish(const std::vector<SkippedFile>& skipped);
+  void abandon(const std::string& error);
+
+ private:
+  void flush();
+
+  Console& console_;
+  bool json_;
+  std::optional<PredictionsCsv> csv_;
+  bool begun_ = false;
+  std::string pending_;
+  Stopwatch since_flush_;
+};
+
+}  // namespace flatout::cli
