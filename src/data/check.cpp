@@ -47,6 +47,7 @@ std::vector<DuplicateFile> find_duplicates(std::vector<Checked>& images, const T
 TrainingData open_for_checking(const CheckOptions& options, Opening& opening, std::string& kind) {
   Dataset dataset = open_dataset(options.data, opening);
   kind = dataset.kind;
+  if (!dataset.validation) std::swap(dataset.validation, dataset.test);
   if (!options.val.empty()) {
     opening.one_part = true;
     opening.known_classes = {dataset.train->class_ids().begin(), dataset.train->class_ids().end()};

@@ -142,14 +142,14 @@ void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observ
 
 TrainingData label_dataset(const Dataset& dataset) {
   std::set<std::string> ids;
-  for (const auto& part : {dataset.train, dataset.validation}) {
+  for (const auto& part : {dataset.train, dataset.validation, dataset.test}) {
     if (part) ids.insert(part->class_ids().begin(), part->class_ids().end());
   }
   const std::vector<ClassLabel> classes = classes_in_order({ids.begin(), ids.end()});
   const auto label = [&](const std::shared_ptr<const Source>& part) {
     return part ? Samples(part, match_classes(part->class_ids(), classes, {}, {})) : Samples();
   };
-  return {classes, label(dataset.train), label(dataset.validation)};
+  return {classes, label(dataset.train), label(dataset.validation), label(dataset.test)};
 }
 
 }  // namespace flatout

@@ -78,9 +78,10 @@ Dataset open_idx_files(const Paths& files, Opening& opening) {
   std::map<Part, std::shared_ptr<const Source>> parts;
   for (const auto& [part, file] : named) {
     parts[part] = open_idx(file);
-    if (opening.one_part && part != Part::train) return {"IDX files", nullptr, parts[part]};
+    if (opening.one_part && part == Part::validation) return {"IDX files", nullptr, parts[part]};
+    if (opening.one_part && part == Part::test) return {"IDX files", nullptr, nullptr, parts[part]};
   }
-  return dataset_of_parts("IDX files", parts, opening.ignored);
+  return dataset_of_parts("IDX files", parts);
 }
 
 Dataset open_folder(const fs::path& folder, Opening& opening, int depth);
@@ -102,25 +103,28 @@ Dataset open_part_folders(const fs::path& folder, const Contents& contents, Open
   Dataset dataset;
   Paths used;
   for (const auto& [part, path] : parts) {
-    auto& source = part == Part::train ? dataset.train : dataset.validation;
+    auto& source = part == Part::train  ? dataset.train
+                   : part == Part::test ? dataset.test
+                                        : dataset.validation;
     if (source) continue;
-    if (part == Part::train && opening.one_part && dataset.validation) {
+    if (opening.one_part && dataset.evaluation_part()) {
       used.push_back(path);
       continue;
     }
     const Dataset inner = open_folder(path, opening, depth + 1);
-    source = inner.train ? inner.train : inner.validation;
+    source = inner.train ? inner.train : inner.evaluation_part();
     if (!source) continue;
     used.push_back(path);
     dataset.kind = inner.kind;
   }
   if (!dataset.train && !opening.one_part) std::swap(dataset.train, dataset.validation);
+  if (!dataset.train && !opening.one_part) std::swap(dataset.train, dataset.test);
   contents.listing.for_each([&](const Entry& entry) {
     const fs::path path = folder / entry.name;
     if (entry.kind != EntryKind::folder) {
       entry.ignore(with_slash(folder), opening.ignored);
     } else if (std::ranges::find(used, path) == used.end()) {
-      opening.ignored.add_lost(path, "neither the training nor the labelled validation part");
+      opening.ignored.add_lost(path, "not a labelled part");
     }
   });
   return dataset;
@@ -175,11 +179,11 @@ Dataset open_file(const fs::path& file, Opening& opening) {
     reject("{}: {}; check its permissions", file.string(), fault.what());
   }
   const std::string extension = extension_of(file.native());
-  if (has_text_at(start, 0, kPackMagic) || extension == "pack") return open_pack(file);
+  if (has_text_at(start, 0, kPackMagic) || extension == "pack") return open_pack(file, opening);
   if (has_text_at(start, 257, "ustar") || extension == "tar")
     return open_tar_shards({file}, opening);
   if (extension == "csv" || extension == "tsv" || extension == "txt") {
-    return open_manifest(file, opening.ignored);
+    return open_manifest(file, opening);
   }
   reject(
       "{} is not a data set; give a folder, a CSV or TSV manifest, an IDX images file, an "
@@ -189,16 +193,10 @@ Dataset open_file(const fs::path& file, Opening& opening) {
 
 }  // namespace
 
-Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts,
-                         IgnoredFiles& ignored) {
-  Dataset dataset{std::move(kind), parts[Part::train], parts[Part::validation]};
-  const std::shared_ptr<const Source>& test = parts[Part::test];
-  if (!dataset.validation) dataset.validation = test;
-  for (std::int64_t index = 0; test && test != dataset.validation && index < test->size();
-       ++index) {
-    ignored.add_lost(test->name(index), "test part beside a validation part");
-  }
+Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts) {
+  Dataset dataset{std::move(kind), parts[Part::train], parts[Part::validation], parts[Part::test]};
   if (!dataset.train) std::swap(dataset.train, dataset.validation);
+  if (!dataset.train) std::swap(dataset.train, dataset.test);
   return dataset;
 }
 

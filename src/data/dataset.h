@@ -27,20 +27,20 @@ struct Dataset {
   }
 };
 
-// Validates on the test part unless there is a validation part. A lone part is the training part.
-Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts,
-                         IgnoredFiles& ignored);
+// A lone part is the training part.
+Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const Source>> parts);
 
 // What the readers of one DATA path share.
 struct Opening {
   Context context;
-  // Set when only one part will be used: the validation part if there is one. `train` may then be
-  // left null.
+  // Set when only `evaluation_part()` will be used. The other parts may then be left null.
   bool one_part = false;
   // Keeps a lone folder of one of these classes from being taken for a wrapper around the data.
   std::set<std::string> known_classes;
   ReadOptions reading;
   IgnoredFiles ignored;
+
+  bool finds_groups() const { return reading.group_column != "none"; }
 };
 
 // True for a file that is named like a whole data set rather than an image.

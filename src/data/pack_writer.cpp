@@ -15,11 +15,13 @@ namespace {
 struct Packed {
   std::string bytes;
   PackEntry entry{};
+  std::uint64_t content_key = 0;
 };
 
 // Decodes the image even if it keeps the file, so that a pack holds only what can be read.
-Packed pack_image(OpenImage& image, int side) {
+Packed pack_image(const Source& source, OpenImage& image, int side) {
   Record record = image.record;
+  const std::uint64_t content_key = source.content_key(image.index, record);
   if (side > 0) {
     record = {.pixels = image.resizer.shrink(image.decoder, side, 3, image.scratch)};
   } else {
@@ -30,7 +32,8 @@ Packed pack_image(OpenImage& image, int side) {
           {.checksum = checksum(bytes),
            .bytes = static_cast<std::uint32_t>(bytes.size()),
            .height = static_cast<std::uint32_t>(record.pixels.height),
-           .width = static_cast<std::uint32_t>(record.pixels.width)}};
+           .width = static_cast<std::uint32_t>(record.pixels.width)},
+          content_key};
 }
 
 class PackWriter {
@@ -52,20 +55,28 @@ class PackWriter {
     SkipLog skips(samples, {.strict = options_.strict, .max_skipped = 1}, context_.observer);
     std::string entries;
     std::string names;
+    std::string groups;
+    std::string keys;
+    bool has_own_keys = false;
     sweep(
         samples, "packing", context_,
-        [&](OpenImage& image) { return pack_image(image, options_.shrink); },
+        [&](OpenImage& image) { return pack_image(samples.source(), image, options_.shrink); },
         [&](std::int64_t sample, Packed& packed) {
           packed.entry.offset = size();
           packed.entry.class_index = samples.label(sample);
           entries.append(reinterpret_cast<const char*>(&packed.entry), sizeof packed.entry);
           const std::string name = samples.name(sample);
           names.append(name.c_str() + (name.starts_with(root) ? root.size() : 0)).push_back('\0');
+          append_number(groups, samples.source().group_of(samples.index_in_source(sample)));
+          append_number(keys, packed.content_key);
+          has_own_keys |= packed.content_key != packed.entry.checksum;
           write(packed.bytes);
         },
         [&](std::int64_t sample, const std::string& reason) { skips.add(sample, reason); });
     append_text(index_, entries);
     append_text(index_, names);
+    append_text(index_, groups.find_first_not_of('\0') == std::string::npos ? "" : groups);
+    append_text(index_, has_own_keys ? keys : "");
     for (SkippedFile& file : skips.list()) skipped.push_back(std::move(file));
     return static_cast<std::int64_t>(entries.size() / sizeof(PackEntry));
   }
@@ -116,7 +127,7 @@ PackResult pack_data(const PackOptions& options, Context context) {
   PackResult result;
   result.samples = writer.write_part(data.train, result.skipped);
   result.val_samples = writer.write_part(data.validation, result.skipped);
-  result.samples += result.val_samples;
+  result.samples += result.val_samples + writer.write_part(data.test, result.skipped);
   result.bytes = writer.finish();
   return result;
 }

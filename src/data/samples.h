@@ -60,6 +60,7 @@ struct TrainingData {
   std::vector<ClassLabel> classes;
   Samples train;
   Samples validation;  // may be empty
+  Samples test;        // likewise
 };
 
 // Tells the observer how the data was read: classes, counts and split.

@@ -22,7 +22,7 @@ std::uint64_t Source::sketch(std::int64_t index, Buffer& buffer) const {
   return content_key(index, read(index, buffer));
 }
 
-void Source::add_sample_of(std::string_view class_id) {
+void Source::add_sample_of(std::string_view class_id, std::uint64_t group) {
   constexpr std::int64_t kMostSamples = 2'000'000'000;
   if (size() == kMostSamples) reject("the data has more than {} images; use a part", kMostSamples);
   auto known = class_of_id_.find(class_id);
@@ -31,6 +31,13 @@ void Source::add_sample_of(std::string_view class_id) {
     class_ids_.emplace_back(class_id);
   }
   classes_.push_back(known->second);
+  set_group(size() - 1, group);
+}
+
+void Source::set_group(std::int64_t index, std::uint64_t group) {
+  if (group == 0 && groups_.empty()) return;
+  groups_.resize(classes_.size());
+  groups_[index] = group;
 }
 
 }  // namespace flatout

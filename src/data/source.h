@@ -36,7 +36,9 @@ class Source {
   virtual bool is_decoded() const { return false; }
 
   // Samples with the same number other than 0 belong together, as the frames of a clip do.
-  virtual std::uint64_t group_of(std::int64_t /*index*/) const { return 0; }
+  virtual std::uint64_t group_of(std::int64_t index) const {
+    return groups_.empty() ? 0 : groups_[index];
+  }
   // Equal for files with the same bytes, in any kind of storage. `record` is what `read` gave.
   virtual std::uint64_t content_key(std::int64_t index, const Record& record) const;
   // Equal for copies within this source and seldom for others, and cheap: it need not read the
@@ -50,10 +52,12 @@ class Source {
   const std::vector<std::string>& class_ids() const { return class_ids_; }
 
  protected:
-  void add_sample_of(std::string_view class_id);
+  void add_sample_of(std::string_view class_id, std::uint64_t group = 0);
+  void set_group(std::int64_t index, std::uint64_t group);
 
  private:
   std::vector<std::int32_t> classes_;
+  std::vector<std::uint64_t> groups_;  // empty while no sample has one
   std::vector<std::string> class_ids_;
   std::map<std::string, std::int32_t, std::less<>> class_of_id_;
 };

@@ -16,6 +16,7 @@ namespace flatout {
 
 // One thread's tools, with the record's image opened in the decoder.
 struct OpenImage {
+  std::int64_t index = 0;  // in the source
   Record record;
   Decoder decoder;
   Resizer resizer;
@@ -41,7 +42,8 @@ void sweep(const Samples& samples, const std::string& activity, Context context,
       OpenImage& image = tools[worker];
       faults[task].clear();
       try {
-        image.record = samples.source().read(samples.index_in_source(first + task), image.file);
+        image.index = samples.index_in_source(first + task);
+        image.record = samples.source().read(image.index, image.file);
         image.record.open_in(image.decoder);
         results[task] = examine(image);
       } catch (const BadImage& fault) {

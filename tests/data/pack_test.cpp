@@ -1,6 +1,10 @@
 #include "base/files.h"
+#include "data/checksum.h"
+#include "data/class_table.h"
+#include "data/sources/folder_groups.h"
 #include "data/support.h"
 #include "data/tools.h"
+#include "image/byte_order.h"
 
 namespace flatout::testing {
 namespace {
@@ -48,7 +52,7 @@ TEST_F(Pack, KeepsPartsLeavesOutBadFilesAndStaysOutOfTheData) {
   EXPECT_TRUE(has(error_of([&] {
                     pack_data({path(), path("data/x.pack")}, context);
                   }),
-                  "never written"));
+                  "only read"));
   EXPECT_TRUE(has(error_of([&] { pack_data({path(), path("x"), 0, true}, context); }), "bad.png"));
   EXPECT_FALSE(std::filesystem::exists(path("x")));
 }
@@ -60,7 +64,7 @@ TEST_F(Pack, DamageAndNewerVersionsAreNamed) {
     ++bytes[at];
     return bytes;
   };
-  EXPECT_TRUE(has(fault(changed(8)), "pack of version 2"));
+  EXPECT_TRUE(has(fault(changed(8)), "pack of version 3"));
   EXPECT_TRUE(has(fault(changed(whole.size() - 30)), "index has the wrong checksum"));
   for (std::size_t size = 0; size < whole.size(); size += 23) {
     EXPECT_TRUE(has(fault(whole.substr(0, size)), "is damaged")) << size;
@@ -85,6 +89,44 @@ TEST_F(Pack, FilesOfVersionOneStayReadable) {
     EXPECT_EQ(train.images.at(1).front(), 20);
     EXPECT_EQ(validation.images.at(0).back(), 47);
   }
+}
+
+// The fixtures hold 2x3 images of the shades 0 to 4 in clips of cat, 5 in dog, 6 (validation) and 7
+// (test).
+TEST_F(Pack, FilesOfVersionTwoKeepPartsGroupsAndContentKeys) {
+  for (const char* name : {"pack-v2-files.pack", "pack-v2-pixels.pack"}) {
+    Opening opening{.context = context};
+    const Dataset dataset = open_dataset(source_path("tests/fixtures") / name, opening);
+    ASSERT_TRUE(dataset.train->size() == 6 && dataset.validation && dataset.test);
+    EXPECT_EQ(dataset.train->group_of(4), group_named("cat/clip4/"));
+    EXPECT_EQ(dataset.train->group_of(5), 0);
+    EXPECT_EQ(dataset.test->class_ids(), std::vector<std::string>{"dog"});
+    const Samples test = label_dataset(dataset).test;
+    EXPECT_EQ(first_epoch(test, {{.height = 2, .width = 3}, 2}).images.at(0).front(), 7);
+  }
+}
+
+TEST_F(Pack, ShrunkenImagesKeepTheKeysOfTheirFiles) {
+  write_classes(3, {30, 41});
+  pack_data({.data = path(), .out = path("small"), .shrink = 10}, context);
+  pack_data({.data = path("small"), .out = path("smaller"), .shrink = 5}, context);
+  for (const char* name : {"data", "small", "smaller"}) {
+    const Samples samples = open(name).train;
+    Buffer buffer;
+    EXPECT_EQ(samples.source().content_key(1, samples.source().read(1, buffer)),
+              checksum(as_bytes(png_of(1, {30, 41}))));
+  }
+}
+
+TEST_F(Pack, OneThatChangesWhileInUseIsNamed) {
+  const std::string whole = packed_bytes();
+  const Samples samples = open("whole.pack").train;
+  const auto read = [&] { first_epoch(samples, {{.height = 2, .width = 3}, 2, {.cache = "off"}}); };
+  read();
+  std::filesystem::resize_file(path("whole.pack"), 0);
+  EXPECT_TRUE(has(error_of<std::runtime_error>(read), "whole.pack was cut short or overwritten"));
+  std::filesystem::resize_file(path("whole.pack"), whole.size() + 1);
+  EXPECT_TRUE(has(error_of<std::runtime_error>(read), "whole.pack was cut short or overwritten"));
 }
 
 }  // namespace

@@ -16,5 +16,5 @@ void flatout::testing::fuzz_one(std::string input) {
       append_number(input, checksum(as_bytes(input).subspan(start, end - start)));
     }
   }
-  read_all(open_pack(fuzz_folder().write("data.pack", input)));
+  read_all(open_pack(fuzz_folder().write("data.pack", input), quiet_opening()));
 }

@@ -6,6 +6,12 @@
 
 namespace flatout::testing {
 
+inline Opening quiet_opening() {
+  static ThreadPool pool(1);
+  static Observer quiet;
+  return {.context = {pool, quiet}};
+}
+
 // Reads every byte, where the sanitizer sees it.
 inline void touch(Bytes bytes) {
   static volatile unsigned sum = 0;
@@ -14,7 +20,7 @@ inline void touch(Bytes bytes) {
 
 inline void read_all(const Dataset& dataset) {
   Buffer buffer;
-  for (const auto& source : {dataset.train, dataset.validation}) {
+  for (const auto& source : {dataset.train, dataset.validation, dataset.test}) {
     for (std::int64_t index = 0; source && index < source->size(); ++index) {
       if (source->name(index).empty()) std::abort();
       try {

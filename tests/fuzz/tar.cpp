@@ -17,8 +17,6 @@ void flatout::testing::fuzz_one(std::string input) {
     input.replace(at + 148, 6,
                   fmt::format("{:06o}", std::accumulate(header.begin(), header.end(), 0)));
   }
-  ThreadPool pool(1);
-  Observer quiet;
-  Opening opening{.context = {pool, quiet}};
+  Opening opening = quiet_opening();
   read_all(open_tar_shards({fuzz_folder().write("shard.tar", input)}, opening));
 }

@@ -13,11 +13,13 @@ namespace flatout {
 class FileSource : public Source {
  public:
   // Adding the files of a folder one after another stores the folder's path once.
-  void add(std::string_view folder_with_slash, std::string_view file, std::string_view class_id);
+  void add(std::string_view folder_with_slash, std::string_view file, std::string_view class_id,
+           std::uint64_t group = 0);
   void reserve(std::size_t files, std::size_t name_bytes);
 
   std::string name(std::int64_t index) const override;
   Record read(std::int64_t index, Buffer& buffer) const override;
+  std::uint64_t sketch(std::int64_t index, Buffer& buffer) const override;
 
  protected:
   const std::string& folder(std::int64_t index) const { return folders_[folder_of_[index]]; }

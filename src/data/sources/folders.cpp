@@ -2,16 +2,17 @@
 
 #include <set>
 
+#include "data/sources/folder_groups.h"
 #include "data/sources/folder_scan.h"
 
 namespace flatout {
 namespace {
 
 void add_images(const std::string& folder, const Listing& listing, std::string_view class_id,
-                FileSource& source, IgnoredFiles& ignored) {
+                std::uint64_t group, FileSource& source, IgnoredFiles& ignored) {
   listing.for_each([&](const Entry& entry) {
     if (entry.kind == EntryKind::image) {
-      source.add(folder, entry.name, class_id);
+      source.add(folder, entry.name, class_id, group);
     } else if (entry.kind != EntryKind::folder) {
       entry.ignore(folder, ignored);
     }
@@ -29,6 +30,16 @@ std::shared_ptr<const Source> open_class_folders(const std::filesystem::path& ro
     files += folder.listing.count(EntryKind::image);
     name_bytes += folder.listing.packed.size();
   }
+  FolderGroups groups;
+  for (const ScannedFolder& folder : std::span(folders).subspan(1)) {
+    const std::string_view path = folder.path;
+    const std::size_t slash = path.find('/');
+    folder.listing.for_each([&](const Entry& entry) {
+      if (entry.kind != EntryKind::image || !opening.finds_groups()) return;
+      groups.add(path.substr(0, slash), path.substr(slash + 1), entry.name);
+    });
+  }
+  groups.settle();
   auto source = std::make_shared<FileSource>();
   source->reserve(files, name_bytes);
   const std::string prefix = with_slash(root);
@@ -36,7 +47,9 @@ std::shared_ptr<const Source> open_class_folders(const std::filesystem::path& ro
   for (ScannedFolder& folder : std::span(folders).subspan(1)) {
     const std::string class_id = folder.path.substr(0, folder.path.find('/'));
     const Listing listing = std::move(folder.listing);
-    add_images(prefix + folder.path, listing, class_id, *source, opening.ignored);
+    add_images(prefix + folder.path, listing, class_id,
+               groups.group_of(class_id, folder.path.substr(class_id.size() + 1)), *source,
+               opening.ignored);
     without_images.insert(class_id);
   }
   if (source->size() == 0) return source;
@@ -53,7 +66,7 @@ std::shared_ptr<const Source> open_class_folders(const std::filesystem::path& ro
 void add_unlabelled_images(const std::filesystem::path& root, FileSource& source,
                            IgnoredFiles& ignored, Context context) {
   for (const ScannedFolder& folder : scan_folders(root, ignored, context)) {
-    add_images(with_slash(root) + folder.path, folder.listing, "", source, ignored);
+    add_images(with_slash(root) + folder.path, folder.listing, "", 0, source, ignored);
   }
 }
 

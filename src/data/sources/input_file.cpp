@@ -4,10 +4,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
 #include "base/error.h"
+#include "data/checksum.h"
 #include "image/image.h"
 
 namespace flatout {
@@ -20,6 +22,12 @@ constexpr std::int64_t kLargestImageFile = 2'000'000'000;
   // These say nothing about the file, so skipping it would hide the real fault.
   if (error == EMFILE || error == ENFILE || error == ENOMEM) fail("{}", cause);
   throw BadImage("cannot be read: " + cause);
+}
+
+std::int64_t time_written(const struct stat& status) {
+  // Wraps rather than overflows, for clocks that were set absurdly.
+  return static_cast<std::int64_t>(status.st_mtim.tv_sec * 1'000'000'000ULL +
+                                   status.st_mtim.tv_nsec);
 }
 
 }  // namespace
@@ -38,13 +46,18 @@ InputFile::InputFile(const char* path)
     throw BadImage("not a regular file");
   }
   size_ = status.st_size;
+  written_ = time_written(status);
 }
 
 InputFile::~InputFile() { ::close(descriptor_); }
 
 Bytes InputFile::read(std::int64_t offset, std::int64_t count, Buffer& buffer) const {
   if (count > kLargestImageFile) throw BadImage("the file is over the limit of 2 GB");
-  std::uint8_t* out = buffer.reset(count);
+  read_into(buffer.reset(count), offset, count);
+  return buffer.bytes();
+}
+
+void InputFile::read_into(std::uint8_t* out, std::int64_t offset, std::int64_t count) const {
   for (std::int64_t done = 0; done < count;) {
     const ssize_t got = ::pread(descriptor_, out + done, count - done, offset + done);
     if (got < 0 && errno == EINTR) continue;
@@ -52,7 +65,17 @@ Bytes InputFile::read(std::int64_t offset, std::int64_t count, Buffer& buffer) c
     if (got == 0) throw BadImage("the file is cut off");
     done += got;
   }
-  return buffer.bytes();
+}
+
+std::uint64_t InputFile::sketch(std::int64_t offset, std::int64_t count, Buffer& buffer) const {
+  const std::int64_t taken = std::min<std::int64_t>(count, 4096);
+  return checksum(read(offset + (count - taken) / 2, taken, buffer)) + count;
+}
+
+bool InputFile::has_changed() const {
+  struct stat status {};
+  return ::fstat(descriptor_, &status) != 0 || status.st_size != size_ ||
+         time_written(status) != written_;
 }
 
 }  // namespace flatout

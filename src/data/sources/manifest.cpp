@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text_file.h"
 #include "data/sources/file_source.h"
+#include "data/sources/folder_groups.h"
 #include "data/sources/folder_scan.h"
 #include "data/sources/manifest_layout.h"
 #include "data/sources/names.h"
@@ -37,10 +38,11 @@ std::string fault_of(const Row& row, const std::string& image, const ManifestLay
 
 }  // namespace
 
-Dataset open_manifest(const std::filesystem::path& path, IgnoredFiles& ignored) {
+Dataset open_manifest(const std::filesystem::path& path, Opening& opening) {
   const std::string text = read_text_file(path, kLargestManifest);
   const ImageFinder finder(with_slash(path.parent_path()));
-  const ManifestLayout layout = detect_layout(text, path, finder);
+  const ManifestLayout layout =
+      detect_layout(text, path, finder, opening.finds_groups() ? opening.reading.group_column : "");
   std::map<Part, std::shared_ptr<FileSource>> parts;
   TableReader reader(text, layout.delimiter);
   for (Row row; reader.read(row);) {
@@ -49,7 +51,7 @@ Dataset open_manifest(const std::filesystem::path& path, IgnoredFiles& ignored) 
     if (row[0].starts_with('#') && !finder.exists(image)) continue;
     const Part part = layout.split_column ? part_named(row[*layout.split_column]) : Part::train;
     if (part == Part::test && !image.empty() && row[layout.label_column].empty()) {
-      ignored.add(image, "test image without a class");
+      opening.ignored.add(image, "test image without a class");
       continue;
     }
     if (const std::string fault = fault_of(row, image, layout); !fault.empty()) {
@@ -57,10 +59,13 @@ Dataset open_manifest(const std::filesystem::path& path, IgnoredFiles& ignored) 
     }
     std::shared_ptr<FileSource>& source = parts[part];
     if (!source) source = std::make_shared<FileSource>();
-    source->add(finder.folder_of(image), image, as_utf8(row[layout.label_column]));
+    source->add(finder.folder_of(image), image, as_utf8(row[layout.label_column]),
+                layout.group_column && !row[*layout.group_column].empty()
+                    ? group_named(row[*layout.group_column])
+                    : 0);
   }
   if (parts.empty()) reject("{} lists no image with a class; add the labels", path.string());
-  return dataset_of_parts("manifest", {parts.begin(), parts.end()}, ignored);
+  return dataset_of_parts("manifest", {parts.begin(), parts.end()});
 }
 
 }  // namespace flatout

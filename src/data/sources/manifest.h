@@ -7,6 +7,6 @@
 namespace flatout {
 
 // A CSV or TSV file that lists images and their classes, and perhaps their parts.
-Dataset open_manifest(const std::filesystem::path& path, IgnoredFiles& ignored);
+Dataset open_manifest(const std::filesystem::path& path, Opening& opening);
 
 }  // namespace flatout

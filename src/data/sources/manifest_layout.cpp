@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/text_file.h"
+#include "data/ignored_files.h"
 #include "data/sources/names.h"
 
 namespace flatout {
@@ -76,6 +77,7 @@ std::size_t choose_label_column(const ManifestLayout& layout, std::span<const Ro
   for (std::size_t column = 0; column < std::min(layout.columns, kMostColumns); ++column) {
     // An untitled column under a header holds row numbers.
     if (column == layout.image_column || column == layout.split_column ||
+        column == layout.group_column ||
         (!layout.header.cells.empty() && layout.header[column].empty())) {
       continue;
     }
@@ -118,7 +120,7 @@ std::string ImageFinder::find(std::string cell) const {
 }
 
 ManifestLayout detect_layout(std::string_view text, const std::string& name,
-                             const ImageFinder& finder) {
+                             const ImageFinder& finder, const std::string& group_title) {
   Reading reading;
   for (const char delimiter : {'\t', ',', ';', '|', ' '}) {
     if (delimiter == ' ' && reading.best_score() > 0) break;
@@ -148,6 +150,14 @@ ManifestLayout detect_layout(std::string_view text, const std::string& name,
   }
   layout.columns = std::max(layout.header.cells.size(), first->cells.size());
   layout.split_column = titled(layout.header, {"split", "set", "subset", "partition"});
+  if (!group_title.empty()) {
+    const std::vector<std::string>& titles = layout.header.cells;
+    layout.group_column = std::ranges::find(titles, group_title) - titles.begin();
+    if (layout.group_column == titles.size()) {
+      reject("{} has no column \"{}\"; give --group-column one of: {}", name, group_title,
+             list_some(titles));
+    }
+  }
   layout.label_column = choose_label_column(layout, std::span(first, reading.rows.end()), name);
   return layout;
 }

@@ -33,10 +33,11 @@ struct ManifestLayout {
   std::size_t image_column = 0;
   std::size_t label_column = 0;
   std::optional<std::size_t> split_column;
+  std::optional<std::size_t> group_column;
 };
 
 // Rejects what is ambiguous. `name` is for messages.
 ManifestLayout detect_layout(std::string_view text, const std::string& name,
-                             const ImageFinder& finder);
+                             const ImageFinder& finder, const std::string& group_title);
 
 }  // namespace flatout

@@ -36,6 +36,34 @@ bool is_hidden(std::string_view name) {
          lower == "@eadir" || lower == "$recycle.bin" || lower == "lost+found";
 }
 
+bool mentions_masks(std::string_view name) {
+  return std::ranges::any_of(words_of(name), [](const std::string& word) {
+    return is_one_of(
+        word, {"mask", "masks", "seg", "segs", "segmentation", "segmentations", "gt", "groundtruth",
+               "truth", "trimap", "trimaps", "annotation", "annotations", "label", "labels"});
+  });
+}
+
+std::vector<std::string> words_of(std::string_view name) {
+  enum class Kind : std::uint8_t { gap, digit, upper, lower };
+  const auto kind_of = [](unsigned char letter) {
+    if (letter >= '0' && letter <= '9') return Kind::digit;
+    if (letter >= 'A' && letter <= 'Z') return Kind::upper;
+    return (letter >= 'a' && letter <= 'z') || letter >= 0x80 ? Kind::lower : Kind::gap;
+  };
+  std::vector<std::string> words;
+  Kind before = Kind::gap;
+  for (const char letter : name) {
+    const Kind kind = kind_of(letter);
+    if (kind != Kind::gap) {
+      if (kind != before && (before != Kind::upper || kind != Kind::lower)) words.emplace_back();
+      words.back() += lower_case({&letter, 1});
+    }
+    before = kind;
+  }
+  return words;
+}
+
 Part part_named(std::string_view name) {
   const std::string lower = lower_case(name);
   if (lower == "train" || lower == "training") return Part::train;

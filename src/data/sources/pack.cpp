@@ -3,33 +3,60 @@
 #include <atomic>
 
 #include "base/error.h"
-#include "base/files.h"
 #include "data/checksum.h"
 #include "data/sources/fields.h"
+#include "data/sources/input_file.h"
 #include "data/sources/pack_format.h"
 #include "image/codecs/codecs.h"
 
 namespace flatout {
 namespace {
 
-static_assert(kPackGapBytes >= kPixelSlack);
+constexpr std::int64_t kLargestIndex = 16'000'000'000;
 
 void require(bool holds, const char* otherwise) {
   if (!holds) throw std::out_of_range(otherwise);
 }
 
+// Records are read rather than mapped: touching the map of a file that was cut short ends the
+// process.
+struct PackFile {
+  explicit PackFile(const std::string& given) : path(given), input(given.c_str()) {}
+
+  std::string path;
+  InputFile input;
+  std::uint64_t version = 0;
+  std::uint64_t records_end = 0;
+  Buffer index;
+};
+
+template <class Item>
+Item item_at(std::string_view table, std::int64_t index) {
+  Item item{};
+  std::memcpy(&item, &table[index * sizeof item], sizeof item);
+  return item;
+}
+
 class PackSource : public Source {
  public:
-  // Reads one part of the index. Records must lie within the first `records_end` bytes.
-  PackSource(std::string path, std::shared_ptr<const MappedFile> file, std::uint64_t records_end,
-             const std::vector<std::string_view>& classes, FieldReader& index)
-      : path_(std::move(path)), file_(std::move(file)), entries_(index.text()) {
+  // Reads one part of the index.
+  PackSource(std::shared_ptr<const PackFile> file, const std::vector<std::string_view>& classes,
+             FieldReader& index, bool with_groups)
+      : file_(std::move(file)), entries_(index.text()) {
     require(entries_.size() % sizeof(PackEntry) == 0, "its table of samples has an odd size");
     const std::size_t count = entries_.size() / sizeof(PackEntry);
+    const std::uint64_t records_end = file_->records_end;
     names_.reserve(count);
     std::string_view names = index.text();
-    for (std::size_t sample = 0; sample < count; ++sample) {
-      const PackEntry record = entry(static_cast<std::int64_t>(sample));
+    const auto numbers = [&] {
+      const std::string_view table = file_->version > 1 ? index.text() : "";
+      require(table.empty() || table.size() == 8 * count, "a table has the wrong size");
+      return table;
+    };
+    const std::string_view groups = numbers();
+    keys_ = numbers();
+    for (std::int64_t sample = 0; sample < static_cast<std::int64_t>(count); ++sample) {
+      const PackEntry record = entry(sample);
       require(record.offset <= records_end && record.bytes <= records_end - record.offset,
               "a record lies outside the file");
       require(record.class_index < classes.size(), "a record has no class");
@@ -42,24 +69,36 @@ class PackSource : public Source {
       names_.push_back(names.data());
       names.remove_prefix(end + 1);
       is_decoded_ &= record.height > 0;
-      add_sample_of(classes[record.class_index]);
+      add_sample_of(classes[record.class_index],
+                    with_groups && !groups.empty() ? item_at<std::uint64_t>(groups, sample) : 0);
     }
     checked_ = std::vector<std::atomic<bool>>(count);
   }
 
-  std::string name(std::int64_t index) const override { return path_ + '/' + names_[index]; }
+  std::string name(std::int64_t index) const override { return file_->path + '/' + names_[index]; }
   bool is_decoded() const override { return is_decoded_; }
 
-  Record read(std::int64_t index, Buffer& /*buffer*/) const override {
+  std::uint64_t content_key(std::int64_t index, const Record& /*record*/) const override {
+    return key(index);
+  }
+  std::uint64_t sketch(std::int64_t index, Buffer& /*buffer*/) const override { return key(index); }
+
+  Record read(std::int64_t index, Buffer& buffer) const override {
     const PackEntry record = entry(index);
-    const Bytes bytes = file_->bytes().subspan(record.offset, record.bytes);
-    if (checked_[index]) {
-      touch_pages(bytes);
-    } else if (checksum(bytes) == record.checksum) {
-      checked_[index] = true;
-    } else {
-      throw BadImage("its checksum is wrong; the pack is damaged");
+    const InputFile& input = file_->input;
+    Bytes bytes;
+    try {
+      bytes = input.read(static_cast<std::int64_t>(record.offset), record.bytes, buffer);
+      if ((!checked_[index] || input.has_changed()) && checksum(bytes) != record.checksum) {
+        throw BadImage("its checksum is wrong; the pack is damaged");
+      }
+    } catch (const BadImage&) {
+      if (!input.has_changed()) throw;
+      reject(
+          "{} was cut short or overwritten while it was being read; start again when it is whole",
+          file_->path);
     }
+    checked_[index] = true;
     if (record.height == 0) return {.encoded = bytes};
     return {.pixels = {bytes.data(), static_cast<int>(record.height),
                        static_cast<int>(record.width),
@@ -67,51 +106,54 @@ class PackSource : public Source {
   }
 
  private:
-  PackEntry entry(std::int64_t index) const {
-    PackEntry record{};
-    std::memcpy(&record, &entries_[index * sizeof record], sizeof record);
-    return record;
+  PackEntry entry(std::int64_t index) const { return item_at<PackEntry>(entries_, index); }
+  std::uint64_t key(std::int64_t index) const {
+    return keys_.empty() ? entry(index).checksum : item_at<std::uint64_t>(keys_, index);
   }
 
-  // So that the reading thread, not the decoding one, waits for storage.
-  static void touch_pages(Bytes bytes) {
-    constexpr std::size_t kPageBytes = 4096;
-    const volatile std::uint8_t* data = bytes.data();
-    for (std::size_t at = 0; at < bytes.size(); at += kPageBytes) data[at];
-  }
-
-  std::string path_;
-  std::shared_ptr<const MappedFile> file_;
+  std::shared_ptr<const PackFile> file_;
   std::string_view entries_;
+  std::string_view keys_;  // empty: the records' own checksums
   std::vector<const char*> names_;
   mutable std::vector<std::atomic<bool>> checked_;
   bool is_decoded_ = true;
 };
 
-Dataset read_pack(const std::string& path) {
-  const auto file = std::make_shared<const MappedFile>(path);
-  const Bytes bytes = file->bytes();
-  require(has_text_at(bytes, 0, kPackMagic), "it does not start as a pack does");
-  const std::uint64_t version = FieldReader(bytes.subspan(kPackMagic.size())).number();
-  if (version > kPackVersion) {
+std::shared_ptr<const PackFile> read_index(const std::string& path) {
+  const auto file = std::make_shared<PackFile>(path);
+  const InputFile& input = file->input;
+  Buffer buffer;
+  const Bytes header =
+      input.read(0, std::min<std::int64_t>(input.size(), kPackHeaderBytes), buffer);
+  require(has_text_at(header, 0, kPackMagic), "it does not start as a pack does");
+  file->version = FieldReader(header.subspan(kPackMagic.size())).number();
+  if (file->version > kPackVersion) {
     reject("{} is a pack of version {}, and this flatout reads up to version {}; update flatout",
-           path, version, kPackVersion);
+           path, file->version, kPackVersion);
   }
-  require(bytes.size() >= kPackHeaderBytes + kPackGapBytes + kPackFooterBytes, "it is cut off");
-  FieldReader footer(bytes.last(kPackFooterBytes));
-  const std::uint64_t start = footer.number();
-  const std::uint64_t end = bytes.size() - kPackFooterBytes;
-  require(start >= kPackHeaderBytes + kPackGapBytes && start <= end, "it is cut off");
-  const Bytes stored = bytes.subspan(start, end - start);
-  require(checksum(stored) == footer.number(), "its index has the wrong checksum");
+  const std::int64_t end = input.size() - std::int64_t{kPackFooterBytes};
+  constexpr std::int64_t kFirstStart = kPackHeaderBytes + kPackGapBytes;
+  require(end >= kFirstStart, "it is cut off");
+  FieldReader footer(input.read(end, kPackFooterBytes, buffer));
+  const auto start = static_cast<std::int64_t>(footer.number());
+  require(start >= kFirstStart && start <= end, "it is cut off");
+  require(end - start <= kLargestIndex, "its index is over the limit of 16 GB");
+  input.read_into(file->index.reset(end - start), start, end - start);
+  require(checksum(file->index.bytes()) == footer.number(), "its index has the wrong checksum");
+  file->records_end = start - kPackGapBytes;
+  return file;
+}
 
-  FieldReader index(stored);
+Dataset read_pack(const std::string& path, bool with_groups) {
+  const std::shared_ptr<const PackFile> file = read_index(path);
+  FieldReader index(file->index.bytes());
   const std::uint64_t side = index.number();
   std::vector<std::string_view> classes;
   for (std::uint64_t left = index.number(); left > 0; --left) classes.push_back(index.text());
   Dataset dataset{side == 0 ? "pack" : fmt::format("pack, shrunk to a shorter side of {}", side)};
-  for (auto* part : {&dataset.train, &dataset.validation}) {
-    *part = std::make_shared<PackSource>(path, file, start - kPackGapBytes, classes, index);
+  for (auto* part : {&dataset.train, &dataset.validation, &dataset.test}) {
+    if (part == &dataset.test && file->version < 2) break;
+    *part = std::make_shared<PackSource>(file, classes, index, with_groups);
     if ((*part)->size() == 0) *part = nullptr;
   }
   require(dataset.train != nullptr, "it has no samples");
@@ -120,10 +162,10 @@ Dataset read_pack(const std::string& path) {
 
 }  // namespace
 
-Dataset open_pack(const std::filesystem::path& path) {
+Dataset open_pack(const std::filesystem::path& path, const Opening& opening) {
   std::string damage;
   try {
-    return read_pack(path);
+    return read_pack(path, opening.finds_groups());
   } catch (const std::out_of_range& fault) {
     damage = fault.what();
   } catch (const BadImage& fault) {

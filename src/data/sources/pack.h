@@ -6,7 +6,7 @@
 
 namespace flatout {
 
-// Maps the file and checks its index. Each record is checked when it is first read.
-Dataset open_pack(const std::filesystem::path& path);
+// Checks the index. Each record is checked when it is first read.
+Dataset open_pack(const std::filesystem::path& path, const Opening& opening);
 
 }  // namespace flatout

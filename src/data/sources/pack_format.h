@@ -7,7 +7,7 @@ namespace flatout {
 
 // docs/packs.md describes the layout.
 constexpr std::string_view kPackMagic = "FLATPACK";
-constexpr std::uint64_t kPackVersion = 1;
+constexpr std::uint64_t kPackVersion = 2;
 constexpr std::size_t kPackHeaderBytes = 16;  // the magic and the version
 constexpr std::size_t kPackFooterBytes = 16;  // the index's offset and checksum
 constexpr std::size_t kPackGapBytes = 64;     // zeros between the records and the index

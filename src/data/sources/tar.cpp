@@ -5,8 +5,10 @@
 
 #include "base/error.h"
 #include "data/sources/file_source.h"
+#include "data/sources/folder_groups.h"
 #include "data/sources/listing.h"
 #include "data/sources/tar_index.h"
+#include "data/sources/tar_pairs.h"
 #include "image/byte_order.h"
 
 namespace flatout {
@@ -19,8 +21,11 @@ constexpr std::int64_t kLongestLabel = 1024;
 // A sample's folder is its shard, and its file is its member.
 class TarSource : public FileSource {
  public:
-  void add_member(const std::string& shard, const TarMember& member, std::string_view class_id) {
-    add(shard, member.name, class_id);
+  using Source::set_group;
+
+  void add_member(const std::string& shard, const TarMember& member, std::string_view class_id,
+                  std::uint64_t group) {
+    add(shard, member.name, class_id, group);
     extents_.emplace_back(member.offset, member.size);
   }
 
@@ -28,6 +33,10 @@ class TarSource : public FileSource {
   Record read(std::int64_t index, Buffer& buffer) const override {
     const auto [offset, size] = extents_[index];
     return {.encoded = InputFile(folder(index).c_str()).read(offset, size, buffer)};
+  }
+  std::uint64_t sketch(std::int64_t index, Buffer& buffer) const override {
+    const auto [offset, size] = extents_[index];
+    return InputFile(folder(index).c_str()).sketch(offset, size, buffer);
   }
 
  private:
@@ -38,6 +47,8 @@ struct LabelledMember {
   TarMember member;
   std::string class_id;
   Part part = Part::none;
+  std::string below;  // its folder within its class's, if that gave the class
+  std::uint64_t group = 0;
 };
 
 // What one shard holds, before it joins the others.
@@ -47,26 +58,13 @@ struct Shard {
   std::vector<SkippedFile> lost;
 };
 
-struct Label {
-  std::string member;
-  std::string class_id;
-  bool used = false;
-};
-
-// "a.b.jpg" pairs with "a.b.jpg.cls", "a.b.cls" or, as WebDataset has it, "a.cls".
-void pair_with_labels(Shard& shard, std::map<std::string, Label>& labels) {
-  for (LabelledMember& image : shard.images) {
-    for (fs::path key = image.member.name;; key.replace_extension()) {
-      if (const auto label = labels.find(key); label != labels.end()) {
-        image.class_id = label->second.class_id;
-        label->second.used = true;
-        break;
-      }
-      if (!key.has_extension()) break;
-    }
-  }
-  for (const auto& [key, label] : labels) {
-    if (!label.used) shard.lost.push_back({label.member, "label without an image"});
+void pair_with_labels(Shard& shard, const std::vector<ClassMember>& labels) {
+  std::vector<TarMember> members;
+  for (LabelledMember& image : shard.images) members.push_back(std::move(image.member));
+  shard.images.clear();
+  for (PairedImage& image : pair_members(std::move(members), labels, shard.lost)) {
+    shard.images.push_back(
+        {.member = std::move(image.member), .class_id = image.class_id, .group = image.group});
   }
 }
 
@@ -101,7 +99,10 @@ void label_by_folder(Shard& shard) {
       image.part = part;
       folder = below;
     }
+    if (folder.empty()) continue;
     image.class_id = folder.substr(0, folder.size() - 1);
+    const std::string_view rest = path.substr(folder.data() + folder.size() - path.data());
+    image.below = rest.substr(0, rest.rfind('/') + 1);
   }
 }
 
@@ -112,7 +113,10 @@ Shard read_shard(const fs::path& path) {
   Shard shard;
   if (!index.damage.empty()) shard.lost.push_back({"", "the rest of a shard: " + index.damage});
   for (const std::string& link : index.unresolved_links) shard.lost.push_back({link, "dead link"});
-  std::map<std::string, Label> labels;
+  for (const std::string& name : index.sparse_files) {
+    shard.lost.push_back({name, "sparse member; make the archive without --sparse"});
+  }
+  std::vector<ClassMember> labels;
   Buffer buffer;
   for (TarMember& member : index.files) {
     const fs::path name = member.name;
@@ -123,7 +127,7 @@ Shard read_shard(const fs::path& path) {
     if (std::ranges::none_of(name, [](const fs::path& step) { return is_hidden(step.native()); })) {
       if (extension_of(member.name) == "cls" && member.size <= kLongestLabel) {
         const Bytes content = read(kLongestLabel);
-        labels[fs::path(name).replace_extension()] = {name, std::string(trimmed(as_text(content)))};
+        labels.push_back({member, std::string(trimmed(as_text(content)))});
         continue;
       }
       entry = classify_file(member.name, [&] { return read(kSignatureBytes); });
@@ -139,28 +143,61 @@ Shard read_shard(const fs::path& path) {
   return shard;
 }
 
-using TarParts = std::map<Part, std::shared_ptr<TarSource>>;
+// Gathers the shards' samples. Those in folders below their classes wait for their groups.
+class TarParts {
+ public:
+  explicit TarParts(Opening& opening) : opening_(opening) {}
 
-void add_shard(const fs::path& path, const Shard& shard, TarParts& parts, IgnoredFiles& ignored) {
-  const std::string prefix = path.string() + '/';
-  for (const auto& [name, entry] : shard.others) entry.ignore(prefix + name, ignored);
-  for (const SkippedFile& lost : shard.lost) ignored.add_lost(prefix + lost.path, lost.reason);
-  const Part named = std::min(part_mentioned_in(path.filename().native()), Part::train);
-  for (const LabelledMember& image : shard.images) {
-    if (image.class_id.empty()) {
-      ignored.add_lost(prefix + image.member.name, "image without a label");
-      continue;
+  void add(const fs::path& path, const Shard& shard) {
+    const std::string prefix = path.string() + '/';
+    IgnoredFiles& ignored = opening_.ignored;
+    for (const auto& [name, entry] : shard.others) entry.ignore(prefix + name, ignored);
+    for (const SkippedFile& lost : shard.lost) ignored.add_lost(prefix + lost.path, lost.reason);
+    const Part named = std::min(part_mentioned_in(path.filename().native()), Part::train);
+    for (const LabelledMember& image : shard.images) {
+      if (image.class_id.empty()) {
+        ignored.add_lost(prefix + image.member.name, "image without a label");
+        continue;
+      }
+      Gathered& part = parts_[image.part == Part::none ? named : image.part];
+      const std::string_view name = image.member.name;
+      part.groups.add(image.class_id, image.below, name.substr(name.rfind('/') + 1));
+      if (!image.below.empty()) part.in_folders.emplace_back(part.source->size(), image.below);
+      part.source->add_member(path, image.member, image.class_id,
+                              opening_.finds_groups() ? image.group : 0);
     }
-    std::shared_ptr<TarSource>& source = parts[image.part == Part::none ? named : image.part];
-    if (!source) source = std::make_shared<TarSource>();
-    source->add_member(path, image.member, image.class_id);
   }
-}
+
+  std::map<Part, std::shared_ptr<const Source>> finish() {
+    std::map<Part, std::shared_ptr<const Source>> sources;
+    for (auto& [name, part] : parts_) {
+      TarSource& source = *part.source;
+      sources[name] = part.source;
+      if (!opening_.finds_groups()) continue;
+      part.groups.settle();
+      for (const auto& [index, below] : part.in_folders) {
+        source.set_group(index,
+                         part.groups.group_of(source.class_ids()[source.class_of(index)], below));
+      }
+    }
+    return sources;
+  }
+
+ private:
+  struct Gathered {
+    std::shared_ptr<TarSource> source = std::make_shared<TarSource>();
+    FolderGroups groups;
+    std::vector<std::pair<std::int64_t, std::string>> in_folders;
+  };
+
+  Opening& opening_;
+  std::map<Part, Gathered> parts_;
+};
 
 }  // namespace
 
 Dataset open_tar_shards(const std::vector<fs::path>& shards, Opening& opening) {
-  TarParts parts;
+  TarParts gathered(opening);
   // A few shards at a time, because their indexes are far larger than the compact one.
   const std::int64_t total = std::ssize(shards);
   const std::int64_t group = opening.context.pool.size();
@@ -179,16 +216,17 @@ Dataset open_tar_shards(const std::vector<fs::path>& shards, Opening& opening) {
       }
     });
     for (std::size_t task = 0; task < read.size(); ++task) {
-      add_shard(shards[first + task], read[task], parts, opening.ignored);
+      gathered.add(shards[first + task], read[task]);
     }
   }
+  const auto parts = gathered.finish();
   if (parts.empty()) {
     reject(
         "{} has no labelled images; give each NAME.jpg a member NAME.cls that holds its class, "
         "or put the images in class folders",
         shards[0].string());
   }
-  return dataset_of_parts("tar shards", {parts.begin(), parts.end()}, opening.ignored);
+  return dataset_of_parts("tar shards", parts);
 }
 
 }  // namespace flatout

@@ -44,6 +44,8 @@ bool is_valid_header(Bytes header) {
 struct Overrides {
   std::string name;
   std::string link;
+  std::string sparse_name;
+  bool is_sparse = false;
 };
 
 // Each record is "<its length> <key>=<value>\n".
@@ -58,6 +60,8 @@ void read_pax_records(std::string_view records, Overrides& overrides) {
     const std::string_view record = records.substr(space + 1, length - space - 2);
     if (record.starts_with("path=")) overrides.name = record.substr(5);
     if (record.starts_with("linkpath=")) overrides.link = record.substr(9);
+    if (record.starts_with("GNU.sparse.")) overrides.is_sparse = true;
+    if (record.starts_with("GNU.sparse.name=")) overrides.sparse_name = record.substr(16);
     records.remove_prefix(length);
   }
 }
@@ -102,7 +106,7 @@ TarIndex index_tar(const InputFile& archive) {
   try {
     while (at < archive.size()) {
       const Bytes header = archive.read(at, kBlockBytes, buffer);
-      const std::int64_t content = at + kBlockBytes;
+      std::int64_t content = at + kBlockBytes;
       // Zeros end an archive, but another may have been appended.
       if (std::ranges::count(header, 0) == kBlockBytes) {
         at = content;
@@ -121,8 +125,16 @@ TarIndex index_tar(const InputFile& archive) {
         if (overrides.name.empty()) overrides.name = name_in(header);
         if (overrides.link.empty()) overrides.link = up_to_zero(header.subspan(157, 100));
         const std::filesystem::path name = normal(overrides.name);
-        if (type == '0' || type == '\0' || type == '7')
+        if (type == 'S' || overrides.is_sparse) {
+          index.sparse_files.push_back(
+              overrides.sparse_name.empty() ? name.native() : normal(overrides.sparse_name));
+          // A long map of the holes goes on in blocks that the size does not count.
+          for (bool more = type == 'S' && header[482] != 0; more; content += kBlockBytes) {
+            more = archive.read(content, kBlockBytes, buffer)[504] != 0;
+          }
+        } else if (type == '0' || type == '\0' || type == '7') {
           index.files.push_back({name, content, size});
+        }
         if (type == '1') links.push_back({name, normal(overrides.link)});
         if (type == '2') links.push_back({name, normal(name.parent_path() / overrides.link)});
         overrides = {};

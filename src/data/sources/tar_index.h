@@ -17,6 +17,7 @@ struct TarMember {
 struct TarIndex {
   std::vector<TarMember> files;
   std::vector<std::string> unresolved_links;
+  std::vector<std::string> sparse_files;  // whose content is not stored in one stretch
   std::string damage;  // why the archive could not be read to its end, if it could not
 };
 
