@@ -40,7 +40,7 @@ struct ClassScore {
 };
 
 struct Evaluation {
-  std::int64_t samples = 0;  // those that could be read
+  std::int64_t samples = 0;  // those that were scored
   double top1 = 0;
   double top5 = 0;
   std::vector<ClassScore> per_class;  // of the classes that have samples

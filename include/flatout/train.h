@@ -60,12 +60,13 @@ struct TrainOptions {
   ComputeOptions compute;
   RankOptions distribution;
   std::string trace;   // a file for the timeline of the run, which Perfetto opens
-  bool force = false;  // replace a `trace` that is not an earlier one
+  bool force = false;  // replace a run in `out`, or a `trace` that is not an earlier one
 
   ReadOptions reading;
   PreprocessingOptions preprocessing;
   std::string test;         // scored once, at the end; empty: the data's own test part
   bool score_seen = false;  // also validate on images that the starting model was trained on
+  std::string config;       // the file that these were read from, which the run never replaces
 };
 
 struct TrainResult {
@@ -82,6 +83,8 @@ struct TrainResult {
   std::string ended;                // why: "epochs", "patience", "time-limit" or "interrupted"
   std::optional<Score> validation;  // `val_top1`, with what it rests on
   std::optional<Score> test;        // of a test part beside the validation data
+  // The data has only a test part, so `validation` is its score, and `model` has the last weights.
+  bool validated_on_test = false;
 };
 
 TrainResult train(const TrainOptions& options, Observer& observer);

@@ -7,7 +7,7 @@ from flatout._loader import Loader, LoaderReport
 from flatout._model import Guess, Model, Prediction, load
 from flatout._native import InputError
 from flatout._native import version as __version__
-from flatout._training import Run, train
+from flatout._training import Run, Score, train
 from flatout._types import Skipped
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Model",
     "Prediction",
     "Run",
+    "Score",
     "Skipped",
     "__version__",
     "load",

@@ -7,6 +7,7 @@ from flatout._types import AnyPath, Option
 
 _Pairs = list[tuple[str, str]]
 _Predictions = tuple[list[tuple[str, list[tuple[str, int, float]]]], _Pairs]
+_Score = tuple[str, int, float, tuple[float, float], float | None, list[str], int, bool] | None
 
 version: str
 
@@ -14,7 +15,7 @@ class InputError(ValueError): ...
 
 def train(
     options: Mapping[str, Option], /
-) -> tuple[str, str, list[str], int, int, float, float | None, _Pairs]: ...
+) -> tuple[str, str, list[str], int, int, float, float | None, _Pairs, _Score, _Score]: ...
 
 class Model:
     def __init__(self, options: Mapping[str, Option], /) -> None: ...

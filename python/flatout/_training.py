@@ -5,6 +5,22 @@ from flatout._types import AnyPath, Option, Skipped
 
 
 @dataclass(frozen=True)
+class Score:
+    images: str
+    """Which were scored, in words."""
+    samples: int
+    top1: float
+    interval: tuple[float, float]
+    """The 95% interval of `top1`."""
+    balanced_accuracy: float | None
+    """Given if the classes are uneven."""
+    never_predicted: list[str]
+    seen_in_training: int
+    training_accuracy: bool
+    """Whether images that were trained on are among `samples`. Otherwise they were left out."""
+
+
+@dataclass(frozen=True)
 class Run:
     run_dir: str
     model: str
@@ -15,9 +31,12 @@ class Run:
     images_per_second: float
     val_top1: float | None
     skipped: list[Skipped]
+    validation: Score | None
+    test: Score | None
 
 
 def train(data: AnyPath | None = None, **options: Option) -> Run:
     """`flatout train`. Ctrl-C saves a checkpoint, and then raises KeyboardInterrupt."""
     result = _native.train({"data": data, **options})
-    return Run(*result[:-1], [Skipped(*pair) for pair in result[-1]])
+    validation, test = (None if fields is None else Score(*fields) for fields in result[8:])
+    return Run(*result[:7], [Skipped(*pair) for pair in result[7]], validation, test)

@@ -46,7 +46,8 @@ class BatchLoader::Parts {
     const TrainingData data = open_training_data({.data = options.data,
                                                   .classes = options.classes,
                                                   .splits = false,
-                                                  .reading = options.reading},
+                                                  .reading = options.reading,
+                                                  .image_folder_order = true},
                                                  context);
     classes_ = data.classes;
     samples_ = options.train || data.validation.size() == 0 ? data.train : data.validation;

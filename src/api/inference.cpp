@@ -8,7 +8,8 @@
 #include "base/stopwatch.h"
 #include "data/sources/memory.h"
 #include "models/open_model.h"
-#include "train/scoring.h"
+#include "train/headline.h"
+#include "train/lineage.h"
 #include "train/settings.h"
 #include "train/starting_model.h"
 
@@ -64,21 +65,27 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   Device device(options.compute, observer);
   Model model = open_for_inference(options, observer);
   const std::vector<ClassLabel> classes = model.spec.classes;
-  const Samples samples = open_evaluation_data(data, classes, device.context(), options.reading);
+  std::string origin;
+  Samples samples = open_evaluation_data(data, classes, device.context(), options.reading, &origin);
+  samples.keep_content_keys();
+  const std::optional<TrainingRecord> record = record_of_model(options.model, device.context());
   Classifier classifier(model.spec, batch_size_for(options, model.spec, samples.size()), device);
   Loader loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
                 device.context());
   classifier.start(std::exchange(model.weights, {}));
 
   const Stopwatch watch;
-  const Scores scores =
-      score_all(classifier, loader, {.activity = "evaluating", .total = samples.size()}, observer);
-  Evaluation result{
-      .samples = scores.top1().samples,
-      .top1 = scores.top1().accuracy(),
-      .top5 = scores.top5().accuracy(),
-      .images_per_second = static_cast<double>(scores.top1().samples) / watch.seconds(),
-      .skipped = loader.skipped()};
+  Outcomes outcomes = judge_all(classifier, loader, samples, "evaluating", observer);
+  const double rate = static_cast<double>(outcomes.size()) / watch.seconds();
+  const auto [scores, score] =
+      headline_of(std::move(outcomes),
+                  {samples, classes, origin, record ? &*record : nullptr, options.score_seen});
+  Evaluation result{.samples = score.samples,
+                    .top1 = score.top1,
+                    .top5 = scores.top5().accuracy(),
+                    .images_per_second = rate,
+                    .skipped = loader.skipped(),
+                    .score = score};
   for (int index = 0; index < std::ssize(classes); ++index) {
     const Scores::Count& count = scores.per_class()[index];
     if (count.samples == 0) continue;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/stopwatch.h"
+#include "data/content.h"
 #include "data/output_path.h"
 #include "data/sample_order.h"
 #include "deploy/quantizer.h"
@@ -9,7 +10,8 @@
 #include "models/model_file.h"
 #include "models/open_model.h"
 #include "profile/step_timing.h"
-#include "train/scoring.h"
+#include "train/headline.h"
+#include "train/lineage.h"
 
 namespace flatout {
 namespace {
@@ -26,35 +28,81 @@ struct Images {
   Samples calibration;
   Samples scored;
   bool labelled = true;
+  std::string origin;
+  std::optional<TrainingRecord> record;
+  std::int64_t passed_over = 0;  // that the model was trained on, and that are not among `scored`
 };
+
+// Samples in a fixed random order, apart by whether the model was trained on them.
+struct Draw {
+  std::vector<std::uint32_t> seen;
+  std::vector<std::uint32_t> unseen;
+};
+
+Draw draw(const Samples& all, const TrainingRecord* record, std::int64_t wanted_unseen,
+          Context context) {
+  const Permutation order(all.size(), Random("calibration", {}));
+  const std::int64_t end = std::min(all.size(), kMostReadUpFront);
+  Draw drawn;
+  for (std::int64_t place = 0; place < end && std::ssize(drawn.unseen) < wanted_unseen;) {
+    std::vector<std::uint32_t> some;
+    while (place < end && std::ssize(some) < wanted_unseen)
+      some.push_back(static_cast<std::uint32_t>(order(place++)));
+    const auto keys =
+        record != nullptr ? content_keys(all.subset(some), context) : std::vector<std::uint64_t>();
+    for (std::size_t index = 0; index < some.size(); ++index) {
+      (record != nullptr && record->has_trained_on(keys[index]) ? drawn.seen : drawn.unseen)
+          .push_back(some[index]);
+    }
+  }
+  return drawn;
+}
+
+// Moves up to `count` from the front of `from` to the end of `to`.
+void take(std::vector<std::uint32_t>& from, std::int64_t count, std::vector<std::uint32_t>& to) {
+  const auto end = from.begin() + std::min<std::int64_t>(count, std::ssize(from));
+  to.insert(to.end(), from.begin(), end);
+  from.erase(from.begin(), end);
+}
 
 Images open_images(const QuantizeOptions& options, const ModelSpec& spec, Context context) {
   constexpr std::int64_t kMostScored = 1000;
-  Images images;
+  Images images{.record = record_of_model(options.model, context)};
   Samples all;
   try {
     Observer quiet;
-    all = open_evaluation_data(options.data, spec.classes, {context.pool, quiet});
+    all = open_evaluation_data(options.data, spec.classes, {context.pool, quiet}, options.reading,
+                               &images.origin);
   } catch (const InputError&) {
-    all = open_unlabelled_data({options.data}, context);
+    all = open_unlabelled_data({options.data}, context, options.reading);
     images.labelled = false;
   }
-  const Permutation order(all.size(), Random("calibration", {}));
-  const auto some = [&](std::int64_t first, std::int64_t most) {
-    std::vector<std::uint32_t> chosen;
-    for (std::int64_t place = first; place < std::min(all.size(), first + most); ++place)
-      chosen.push_back(static_cast<std::uint32_t>(order(place)));
-    return all.subset(chosen);
-  };
   if (!options.val.empty()) {
-    return {some(0, options.calibration_images),
-            open_evaluation_data(options.val, spec.classes, context)};
+    images.calibration = all.subset(draw(all, nullptr, options.calibration_images, context).unseen);
+    images.scored =
+        open_evaluation_data(options.val, spec.classes, context, options.reading, &images.origin);
+    images.labelled = true;
+    return images;
   }
   if (all.size() < 2)
     reject("{} has one image, but another is needed to check the result; add some, or give --val",
            options.data);
-  images.calibration = some(0, std::min<std::int64_t>(options.calibration_images, all.size() / 2));
-  images.scored = some(images.calibration.size(), kMostScored);
+  // What the model was trained on is as good as any to calibrate on, and no good to score.
+  const bool sorts = images.record && images.labelled && !options.score_seen;
+  Draw drawn = draw(all, sorts ? &*images.record : nullptr,
+                    options.calibration_images + kMostScored, context);
+  const std::int64_t seen = std::ssize(drawn.seen);
+  const std::int64_t wanted = std::min<std::int64_t>(options.calibration_images, all.size() / 2);
+  std::vector<std::uint32_t> calibration;
+  take(drawn.seen, wanted, calibration);
+  take(drawn.unseen,
+       std::min<std::int64_t>(wanted - std::ssize(calibration), std::ssize(drawn.unseen) / 2),
+       calibration);
+  if (!drawn.unseen.empty()) images.passed_over = seen;
+  std::vector<std::uint32_t> scored;
+  take(drawn.unseen.empty() ? drawn.seen : drawn.unseen, kMostScored, scored);
+  images.calibration = all.subset(calibration);
+  images.scored = all.subset(scored);
   return images;
 }
 
@@ -62,32 +110,35 @@ Images open_images(const QuantizeOptions& options, const ModelSpec& spec, Contex
 class Contender {
  public:
   Contender(const Model& model, Device& device)
-      : input_(model.spec.preprocessing), device_(device), classifier_(model.spec, kBatch, device) {
+      : spec_(model.spec), device_(device), classifier_(model.spec, kBatch, device) {
     classifier_.start(model.weights);
   }
 
   // Returns each readable image's class.
-  std::vector<int> score(const Images& images, const char* activity, ModelFigures& figures,
-                         std::vector<SkippedFile>& skipped) {
-    Loader loader(images.scored, {input_, kBatch}, device_.context());
-    Scores scores(classifier_.classes());
-    std::vector<int> answers;
-    classify_all(classifier_, loader, {.activity = activity, .total = images.scored.size()},
-                 device_.context().observer,
-                 [&](std::int64_t sample, int label, std::span<const float> logits) {
-                   const Scores::Outcome outcome = Scores::judge(sample, label, logits);
-                   scores.add(outcome);
-                   answers.push_back(outcome.guess.predicted);
-                 });
-    if (answers.empty()) reject("no image could be read; `flatout data check` lists the reasons");
-    if (images.labelled) figures.top1 = scores.top1().accuracy();
+  std::vector<int> score(const Images& images, bool score_seen, const char* activity,
+                         ModelFigures& figures, std::vector<SkippedFile>& skipped) {
+    Samples samples = images.scored;
+    samples.keep_content_keys();
+    Loader loader(samples, {spec_.preprocessing, kBatch}, device_.context());
+    const Outcomes outcomes =
+        judge_all(classifier_, loader, samples, activity, device_.context().observer);
+    if (images.labelled) {
+      Score& score = figures.score.emplace(
+          headline_of(outcomes, {samples, spec_.classes, images.origin,
+                                 images.record ? &*images.record : nullptr, score_seen})
+              .score);
+      if (score.seen_in_training) *score.seen_in_training += images.passed_over;
+      figures.top1 = score.top1;
+    }
     skipped = loader.skipped();
+    std::vector<int> answers;
+    for (const Scores::Outcome& outcome : outcomes) answers.push_back(outcome.guess.predicted);
     return answers;
   }
 
   // Keeps the better of this and any earlier turn.
   void time(ModelFigures& figures) {
-    BenchInput input({}, {input_, kBatch}, classifier_.classes(), device_.context());
+    BenchInput input({}, {spec_.preprocessing, kBatch}, classifier_.classes(), device_.context());
     const Pace pace = time_steps(device_, alone(), {0.3}, [&] {
       classifier_.logits(input.next());
       return kBatch;
@@ -96,7 +147,7 @@ class Contender {
   }
 
  private:
-  Preprocessing input_;
+  const ModelSpec& spec_;
   Device& device_;
   Classifier classifier_;
 };
@@ -150,10 +201,10 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   QuantizeResult result{.spared_layers = rounded.spared};
   Contender before(model, device);
   Contender after(rounded.model, device);
-  const std::vector<int> wanted =
-      before.score(images, "scoring the original", result.before, result.skipped);
+  const std::vector<int> wanted = before.score(images, options.score_seen, "scoring the original",
+                                               result.before, result.skipped);
   const std::vector<int> found =
-      after.score(images, "scoring the result", result.after, result.skipped);
+      after.score(images, options.score_seen, "scoring the result", result.after, result.skipped);
   result.skipped.insert(result.skipped.end(), held.skipped().begin(), held.skipped().end());
   result.samples = std::ssize(found);
   for (std::size_t index = 0; index < std::min(found.size(), wanted.size()); ++index)

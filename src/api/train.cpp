@@ -7,7 +7,10 @@ namespace flatout {
 
 TrainResult train(const TrainOptions& options, Observer& observer) {
   RankObserver heard(observer, join_team(options.distribution));
-  return Trainer(options, heard).run();
+  Trainer trainer(options, heard);
+  TrainResult result = trainer.run();
+  trainer.score_test(result);
+  return result;
 }
 
 }  // namespace flatout

@@ -5,7 +5,9 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
+#include "cli/score_output.h"
 #include "flatout/deploy.h"
+#include "report/score_words.h"
 #include "train/option_fields.h"
 
 namespace flatout::cli {
@@ -16,12 +18,13 @@ constexpr const char* kModelHelp = "A model file, a run folder, an ONNX file or 
 Json json_of(const ModelFigures& figures) {
   return {{"top1", figures.top1 ? Json(*figures.top1) : Json()},
           {"bytes", figures.bytes},
-          {"images_per_second", figures.images_per_second}};
+          {"images_per_second", figures.images_per_second},
+          {"score", score_json(figures.score)}};
 }
 
 std::string row_of(const std::string& name, const ModelFigures& figures) {
   return fmt::format("{:<8}{:>10}{:>11}{:>10.1f}\n", name,
-                     figures.top1 ? fmt::format("{:.2f}%", 100 * *figures.top1) : "no labels",
+                     figures.top1 ? fmt::format("{:.1f}%", 100 * *figures.top1) : "no labels",
                      format_bytes(figures.bytes), figures.images_per_second);
 }
 
@@ -31,6 +34,10 @@ Report report(const QuantizeOptions& options, const QuantizeResult& result) {
                      row_of(fmt::format("int{}", options.bits), result.after) +
                      fmt::format("The same class for {:.1f}% of {} images\n",
                                  100 * result.agreement, result.samples);
+  if (result.before.score && result.after.score) {
+    text += "Before: " + printable(score_in_words(*result.before.score)) + '\n' +
+            score_text("After", *result.after.score);
+  }
   if (!result.spared_layers.empty()) {
     text +=
         fmt::format("Sensitive layers, kept in {}: {}\n", options.bits == 8 ? "float" : "8 bits",
@@ -41,6 +48,7 @@ Report report(const QuantizeOptions& options, const QuantizeResult& result) {
                 {"before", json_of(result.before)},
                 {"after", json_of(result.after)},
                 {"samples", result.samples},
+                {"seen_in_training", seen_json(result.after.score)},
                 {"agreement", result.agreement},
                 {"spared_layers", result.spared_layers},
                 {"skipped", skipped_json(result.skipped)}}),
@@ -58,6 +66,7 @@ void add_quantize(const Command& root) {
   command.force(options->force);
   command("bits", options->bits, "8 for speed and size, or 4 for size alone");
   command("val", options->val, "Labelled images to score (default: others of DATA)");
+  command("score-seen", options->score_seen, "Also score images that the model was trained on");
   command("calibration-images", options->calibration_images, "How many of DATA to calibrate on");
   for_each_field(options->preprocessing, command);
   for_each_field(options->reading, command);

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/prediction_stream.h"
+#include "cli/score_output.h"
 #include "data/output_path.h"
 #include "flatout/inference.h"
 #include "train/option_fields.h"
@@ -51,16 +52,15 @@ Report report(const Evaluation& result) {
                          {"samples", score.samples},
                          {"top1", score.top1}});
   }
-  return {dump({{"samples", result.samples},
-                {"top1", result.top1},
-                {"top5", result.top5},
-                {"per_class", per_class},
-                {"images_per_second", result.images_per_second},
-                {"skipped", skipped_json(result.skipped)}}),
-          class_table(result.per_class) + skipped_text(result.skipped) +
-              fmt::format("Top-1 {:.2f}%, top-5 {:.2f}% of {} images, at {:.1f} img/s\n",
-                          100 * result.top1, 100 * result.top5, result.samples,
-                          result.images_per_second)};
+  Json json = score_json(result.score);
+  json.update({{"top5", result.top5},
+               {"per_class", per_class},
+               {"images_per_second", result.images_per_second},
+               {"skipped", skipped_json(result.skipped)}});
+  return {dump(json), class_table(result.per_class) + skipped_text(result.skipped) +
+                          fmt::format("Top-5 {:.1f}%, at {:.1f} img/s\n", 100 * result.top5,
+                                      result.images_per_second) +
+                          score_text("Top-1", result.score)};
 }
 
 Report run_predict(const Request& request, bool json, Console& console) {
@@ -104,6 +104,8 @@ void add_inference_commands(const Command& root) {
                                        "  flatout eval runs/photos-resnet18 test-photos");
   const auto scoring = add_model_flags(eval);
   eval.argument("DATA", scoring->data, "Labelled images; its validation part, if it has one");
+  eval("score-seen", scoring->options.score_seen,
+       "Also score images that the model was trained on");
   eval.on_run([scoring](Observer& observer) {
     return report(evaluate(scoring->options, scoring->data, observer));
   });

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/launcher.h"
+#include "cli/score_output.h"
 #include "flatout/train.h"
 #include "train/option_fields.h"
 
@@ -26,11 +27,18 @@ Report report(const TrainResult& result) {
                   {"batch_size", result.batch_size},
                   {"images_per_second", result.images_per_second},
                   {"val_top1", result.val_top1 ? Json(*result.val_top1) : Json()},
+                  {"test_top1", result.test ? Json(result.test->top1) : Json()},
+                  {"seen_in_training", seen_json(result.validation)},
+                  {"validation", score_json(result.validation)},
+                  {"test", score_json(result.test)},
                   {"skipped", skipped_json(result.skipped)},
                   {"ended", result.ended}};
   std::string text = skipped_text(result.skipped);
-  if (result.val_top1)
-    text += fmt::format("Best validation top-1: {:.2f}%\n", 100 * *result.val_top1);
+  if (result.validation) {
+    text += score_text(result.validated_on_test ? "Test top-1" : "Best validation top-1",
+                       *result.validation);
+  }
+  if (result.test) text += score_text("Test top-1", *result.test);
   text += fmt::format("Model: {}\nReport: {}\n", printable(result.model),
                       printable((std::filesystem::path(result.run_dir) / "report.html").string()));
   if (result.ended == "interrupted" || result.ended == "time-limit") {

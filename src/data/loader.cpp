@@ -167,7 +167,7 @@ class Loader::Ring : public BackgroundWork {
     const auto read = [this](std::int64_t position, Buffer& buffer) {
       const std::int64_t sample = sample_at(position);
       if (cache_ && cache_->find(sample)) return Record();
-      return samples_.source().read(samples_.index_in_source(sample), buffer);
+      return samples_.read(sample, buffer);
     };
     read_ahead_.emplace(Range{std::min(first, share_.count()), share_.count()},
                         context_.pool.size(), read, [this] {
@@ -269,7 +269,7 @@ class Loader::Ring : public BackgroundWork {
   Record record_at(std::int64_t position, std::int64_t sample) {
     if (read_ahead_) return read_ahead_->take(position);
     Buffer unused;
-    return samples_.source().read(samples_.index_in_source(sample), unused);
+    return samples_.read(sample, unused);
   }
 
   const Samples samples_;

@@ -1,5 +1,7 @@
 #include "data/samples.h"
 
+#include <atomic>
+
 #include "data/cache.h"
 #include "data/source.h"
 
@@ -21,6 +23,43 @@ int Samples::label(std::int64_t sample) const {
 
 std::string Samples::name(std::int64_t sample) const {
   return source_->name(index_in_source(sample));
+}
+
+std::uint64_t Samples::group(std::int64_t sample) const {
+  return source_->group_of(index_in_source(sample));
+}
+
+Record Samples::read(std::int64_t sample, Buffer& buffer) const {
+  const std::int64_t index = index_in_source(sample);
+  const Record record = source_->read(index, buffer);
+  if (content_keys_) {
+    // A file may have been replaced since it was last read, but not what is in memory.
+    const std::atomic_ref kept((*content_keys_)[index]);
+    if (!source_->is_in_memory() || kept.load(std::memory_order_relaxed) == 0) {
+      kept.store(source_->content_key(index, record), std::memory_order_relaxed);
+    }
+  }
+  return record;
+}
+
+void Samples::keep_content_keys() {
+  if (source_ && !content_keys_)
+    content_keys_ = std::make_shared<std::vector<std::uint64_t>>(source_->size());
+}
+
+std::uint64_t Samples::content_key(std::int64_t sample) const {
+  const std::int64_t index = index_in_source(sample);
+  const auto kept = [&] {
+    return std::atomic_ref((*content_keys_)[index]).load(std::memory_order_relaxed);
+  };
+  if (content_keys_ && kept() != 0) return kept();
+  try {
+    Buffer buffer;
+    const Record record = read(sample, buffer);
+    return content_keys_ ? kept() : source_->content_key(index, record);
+  } catch (const BadImage&) {
+    return 0;
+  }
 }
 
 Samples Samples::subset(std::vector<std::uint32_t> samples) const {

@@ -221,14 +221,14 @@ void Examination::measure_reviews(StepRig& rig) {
   TrainOptions where;
   where.out = (scratch_ / "run").string();
   std::optional<RunFolder> folder;
-  if (group_.leads()) folder.emplace(where, "");
+  if (group_.leads()) folder.emplace(where, "").write_metrics("");
   constexpr int kTries = 3;
   Stopwatch watch;
   for (int tries = 0; tries < kTries; ++tries) {
     if (validation_) rig.compiled().classifier().prepare();
     rig.compiled().learner().prepare();
     plan_.device.backend().synchronize();
-    if (folder) folder->write_metrics("");
+    if (folder) folder->append_metrics("0\n");
   }
   work_.review = watch.seconds() / kTries;
   // The first has nothing to replace, and is quicker than the rest.

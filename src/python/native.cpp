@@ -77,6 +77,15 @@ nb::list pairs_of(const std::vector<SkippedFile>& skipped) {
   return pairs;
 }
 
+nb::object fields_of(const std::optional<Score>& score) {
+  if (!score) return nb::none();
+  nb::list never_predicted;
+  for (const std::string& name : score->never_predicted) never_predicted.append(text(name));
+  return nb::make_tuple(text(score->images), score->samples, score->top1,
+                        nb::make_tuple(score->low, score->high), score->balanced, never_predicted,
+                        score->seen_in_training, score->training_accuracy);
+}
+
 nb::tuple run_training(const nb::dict& given) {
   Keywords keywords(given);
   std::string config;
@@ -90,10 +99,17 @@ nb::tuple run_training(const nb::dict& given) {
   keywords("force", options.force);
   keywords.finish();
   Listener listener(false);
-  const TrainResult run = without_gil([&] { return train(options, listener); });
+  TrainResult run;
+  try {
+    run = without_gil([&] { return train(options, listener); });
+  } catch (...) {
+    listener.raise_what_came();
+    throw;
+  }
   listener.raise_what_came();
   return nb::make_tuple(text(run.run_dir), text(run.model), names_of(run.classes), run.steps,
-                        run.batch_size, run.images_per_second, run.val_top1, pairs_of(run.skipped));
+                        run.batch_size, run.images_per_second, run.val_top1, pairs_of(run.skipped),
+                        fields_of(run.validation), fields_of(run.test));
 }
 
 class Model {

@@ -90,12 +90,13 @@ std::string json(const std::vector<Item>& items) {
 std::string json(const RunReport& report) {
   return fmt::format(
       R"({{"title":{},"status":{},"running":{},"facts":{},"plannedSteps":{},"epochSteps":{},)"
-      R"("training":{},"validation":{},"classes":{},"bestStep":{},"confusion":{},"mistakes":{}}})",
+      R"("training":{},"validation":{},"classes":{},"bestStep":{},"confusion":{},"mistakes":{},)"
+      R"("scores":{},"scoredOnTest":{}}})",
       json_text(report.title), json_text(report.status), report.running, json(report.facts),
       report.planned_steps, std::max<std::int64_t>(report.epoch_steps, 1),
       json(report.history.training), json(report.history.validation), json(report.classes),
       report.best_step ? std::to_string(*report.best_step) : "null", json(report.confusion),
-      json(report.mistakes));
+      json(report.mistakes), json(report.scores), report.scored_on_test);
 }
 
 }  // namespace

@@ -39,11 +39,13 @@ struct RunReport {
   std::vector<Fact> facts;
   std::int64_t planned_steps = 0;
   std::int64_t epoch_steps = 1;
+  bool scored_on_test = false;  // what is called validation is a test part, and chooses nothing
   History history;
 
   // The rest describes the best model, and is empty until there has been a validation.
   std::vector<std::string> classes;
   std::optional<std::int64_t> best_step;
+  std::vector<Fact> scores;              // each in words
   std::vector<ConfusionCell> confusion;  // the cells that are not 0
   std::vector<MistakePicture> mistakes;  // the worst first
 };

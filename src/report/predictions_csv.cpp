@@ -27,6 +27,10 @@ bool is_negative_integer(std::string_view text) {
 }  // namespace
 
 std::string text_cell(std::string_view bytes) {
+  const auto is_plain = [](unsigned char letter) {
+    return letter >= ' ' && letter <= '~' && letter != '"' && letter != ',' && letter != ';';
+  };
+  if (std::ranges::all_of(bytes, is_plain) && !starts_formula(bytes)) return std::string(bytes);
   std::string text = printable(bytes);
   if (is_negative_integer(text)) return text;
   std::string cell;

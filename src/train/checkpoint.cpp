@@ -8,7 +8,8 @@
 namespace flatout {
 namespace {
 
-constexpr const char* kVersion = "1";
+constexpr const char* kVersion = "2";
+constexpr const char* kVersionWithoutSplit = "1";
 constexpr const char* kVersionKey = "flatout_checkpoint";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kStateName = ":run";
@@ -39,9 +40,10 @@ void write_checkpoint(const std::filesystem::path& path, const ModelSpec& spec, 
 Checkpoint read_checkpoint(const std::filesystem::path& path) {
   TensorFile file = read_safetensors(path);
   const std::string version = file.metadata[kVersionKey];
-  if (!version.empty() && version != kVersion) {
-    reject("{} has checkpoint version {}, but this flatout reads version {}; upgrade flatout",
-           path.string(), version, kVersion);
+  if (!version.empty() && version != kVersion && version != kVersionWithoutSplit) {
+    throw NewerCheckpoint(fmt::format(
+        "{} has checkpoint version {}, but this flatout reads version {}; upgrade flatout",
+        path.string(), version, kVersion));
   }
   try {
     if (version.empty() || !is_our_metadata(file.metadata)) reject("it is not a checkpoint");

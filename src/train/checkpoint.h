@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "flatout/error.h"
 #include "train/learner.h"
 #include "train/run_state.h"
 
@@ -18,7 +19,12 @@ struct Checkpoint {
 void write_checkpoint(const std::filesystem::path& path, const ModelSpec& spec, Weights& tensors,
                       const RunState& state);
 
-// Throws InputError for a damaged file, or one of a newer version.
+class NewerCheckpoint : public InputError {
+ public:
+  using InputError::InputError;
+};
+
+// Throws that, or for a damaged file another InputError.
 Checkpoint read_checkpoint(const std::filesystem::path& path);
 
 }  // namespace flatout

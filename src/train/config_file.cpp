@@ -29,7 +29,8 @@ void anchor_paths(TrainOptions& options, const fs::path& folder, PathStyle path_
     }
     path = (folder / path).lexically_normal().string();
   };
-  for (std::string* path : {&options.data, &options.val, &options.classes, &options.out}) {
+  for (std::string* path : {&options.data, &options.val, &options.test, &options.reading.images,
+                            &options.classes, &options.out}) {
     anchor(*path);
   }
   for (std::string* model : {&options.model, &options.pretrained}) {
@@ -146,6 +147,7 @@ TrainOptions read_train_config(const std::string& path) {
     }
   }
   anchor_paths(options, fs::path(path).parent_path(), PathStyle::any);
+  options.config = path;
   return options;
 }
 

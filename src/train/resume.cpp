@@ -25,6 +25,15 @@ std::uint64_t fingerprint(const Samples& samples, const std::vector<ClassLabel>&
   return sum;
 }
 
+std::string digest(std::uint64_t bits) { return fmt::format("{:08x}", bits >> 32U); }
+
+std::string identity_of(const TrainingData& data) {
+  return fmt::format("{} training and {} validation images in {} classes ({})", data.train.size(),
+                     data.validation.size(), data.classes.size(),
+                     digest(fingerprint(data.train, data.classes) +
+                            3 * fingerprint(data.validation, data.classes)));
+}
+
 [[noreturn]] void refuse_change(const std::string& run, const std::string& flag,
                                 const std::string& stored, const std::string& asked) {
   reject(
@@ -58,9 +67,26 @@ void inherit_options(TrainOptions& options, const ModelSpec& spec) {
   if (!options.batch_size) options.batch_size = stored.batch_size;
 }
 
+TrainingDataRequest data_request(const TrainOptions& options, const RunState* state) {
+  return {.data = options.data,
+          .val = options.val,
+          .val_split = options.val_split,
+          .classes = options.classes,
+          .seed = static_cast<std::uint64_t>(options.seed),
+          .reading = options.reading,
+          .test = options.test,
+          .spares_test = options.patience > 0,
+          .allows_copies = options.score_seen,
+          .resumes = state != nullptr,
+          .stored = state != nullptr ? state->split : std::nullopt};
+}
+
+bool is_data_of(const RunState& state, const TrainingData& data) {
+  return state.identity.at(kDataKey) == identity_of(data);
+}
+
 std::map<std::string, std::string> identity_of(const TrainOptions& options,
                                                const StepRecipe& recipe, const TrainingData& data) {
-  const auto digest = [](std::uint64_t bits) { return fmt::format("{:08x}", bits >> 32U); };
   const std::string frozen = fmt::format("{}", fmt::join(recipe.frozen, ","));
   return {{"seed", std::to_string(options.seed)},
           {"batch-size", std::to_string(*options.batch_size)},
@@ -68,15 +94,15 @@ std::map<std::string, std::string> identity_of(const TrainOptions& options,
           {"ema", options.ema > 0 ? "on" : "off"},
           {"freeze", fmt::format("of {} layers ({})", recipe.frozen.size(),
                                  digest(Random(frozen, {}).bits()))},
-          {kDataKey, fmt::format("{} training and {} validation images in {} classes ({})",
-                                 data.train.size(), data.validation.size(), data.classes.size(),
-                                 digest(fingerprint(data.train, data.classes) +
-                                        3 * fingerprint(data.validation, data.classes)))}};
+          {"val-split",
+           fmt::format(
+               "{}", data.split.held_out.empty() ? 0 : options.val_split.value_or(kDefaultSplit))},
+          {kDataKey, identity_of(data)}};
 }
 
 void check_identity(const std::map<std::string, std::string>& stored,
                     const std::map<std::string, std::string>& asked, const std::string& run) {
-  // The flags first, because another seed also splits the data differently.
+  // The flags first, because they may be why the data differs.
   for (const auto& [flag, value] : stored) {
     if (flag != kDataKey && asked.at(flag) != value)
       refuse_change(run, flag, value, asked.at(flag));

@@ -10,6 +10,12 @@ namespace flatout {
 // Gives options that were left open the values of the run in options.out, and its model's.
 void inherit_options(TrainOptions& options, const ModelSpec& spec);
 
+// How to open the data of a run, which goes on from `state` unless that is null.
+TrainingDataRequest data_request(const TrainOptions& options, const RunState* state);
+
+// Whether it has the names, labels and split that the run had.
+bool is_data_of(const RunState& state, const TrainingData& data);
+
 // Of resolved options.
 std::map<std::string, std::string> identity_of(const TrainOptions& options,
                                                const StepRecipe& recipe, const TrainingData& data);

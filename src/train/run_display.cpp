@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "report/score_words.h"
 
 namespace flatout {
 namespace {
@@ -18,6 +19,12 @@ Preprocessing thumbnail_of(Preprocessing input) {
   input.width = std::max(1, input.width * kLargestSide / longer);
   input.channels = 3;
   return input;
+}
+
+RunReport::Fact fact_of(const char* title, const Score& score) {
+  std::string text = score_in_words(score) + '.';
+  for (const std::string& remark : remarks_on(score)) text += ' ' + remark;
+  return {title, text};
 }
 
 }  // namespace
@@ -55,7 +62,14 @@ void RunDisplay::refresh(const RunState& state, const std::string& status, bool 
   since_refresh_.restart();
 }
 
+void RunDisplay::show_test(const Score& score) {
+  report_.scores.push_back(fact_of("Test top-1", score));
+}
+
 void RunDisplay::show_best(const BestModel& best) {
+  if (best.score)
+    report_.scores = {
+        fact_of(report_.scored_on_test ? "Test top-1" : "Best validation top-1", *best.score)};
   report_.best_step = best.step;
   report_.confusion = best.confusion;
   report_.mistakes.clear();
@@ -83,8 +97,9 @@ std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const ModelS
   return {{"Model", fmt::format("{} at {}", spec.network->name, options.img_size)},
           {"Start", options.pretrained == "no" ? "random weights" : options.pretrained},
           {"Data", options.data},
-          {"Images", fmt::format("{} training, {} validation, {} classes", data.train.size(),
-                                 data.validation.size(), data.classes.size())},
+          {"Images",
+           fmt::format("{} training, {} {}, {} classes", data.train.size(), data.validation.size(),
+                       data.validates_on_test ? "test" : "validation", data.classes.size())},
           {"Recipe",
            fmt::format("{} epochs, batch {}, {} at {:.3g}, {}", *options.epochs,
                        *options.batch_size, options.optimizer, *options.lr, options.schedule)},

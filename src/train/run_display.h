@@ -17,6 +17,8 @@ class RunDisplay {
   // Whether enough time has passed that a refresh costs next to nothing.
   bool due() const;
   void refresh(const RunState& state, const std::string& status, bool running);
+  // From the next refresh on.
+  void show_test(const Score& score);
 
  private:
   void show_best(const BestModel& best);

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 
+#include <array>
 #include "base/error.h"
 #include "models/model_file.h"
+#include "models/network_file/network_file.h"
 #include "models/open_model.h"
+#include "report/split_list.h"
 #include "train/config_file.h"
 
 namespace flatout {
@@ -16,8 +19,14 @@ constexpr const char* kDefaultParent = "runs";
 constexpr const char* kConfigName = "config.toml";
 constexpr const char* kMetricsName = "metrics.csv";
 constexpr const char* kLastModelName = "last.safetensors";
-constexpr const char* kCheckpointName = "checkpoint.safetensors";
+constexpr const char* kPreviousCheckpointName = "checkpoint.previous.safetensors";
 constexpr const char* kReportName = "report.html";
+constexpr const char* kSplitName = "split.csv";
+constexpr std::array kFilesOfARun{kCheckpointName, kPreviousCheckpointName,
+                                  kBestModelName,  kLastModelName,
+                                  kRecordName,     kConfigName,
+                                  kMetricsName,    kSplitName,
+                                  kReportName};
 
 fs::path full_path(const fs::path& path) {
   std::error_code ignored;
@@ -50,9 +59,42 @@ fs::path make_run_folder(const TrainOptions& options, const std::string& network
   return path;
 }
 
+Checkpoint latest_whole_checkpoint(const fs::path& run, Observer& observer) {
+  try {
+    return read_checkpoint(run / kCheckpointName);
+  } catch (const NewerCheckpoint&) {
+    throw;
+  } catch (const InputError& damage) {
+    try {
+      Checkpoint previous = read_checkpoint(run / kPreviousCheckpointName);
+      observer.warning(
+          fmt::format("{} is damaged, so the run goes on from the checkpoint before it",
+                      (run / kCheckpointName).string()));
+      return previous;
+    } catch (const InputError&) {
+      throw InputError(damage);
+    }
+  }
+}
+
+Model model_of(const ModelSpec& spec, Weights tensors, const RunState& state) {
+  return {spec, model_weights(std::move(tensors)),
+          static_cast<std::int64_t>(state.now.totals.applied_steps)};
+}
+
 std::string cell(double value) { return fmt::format("{:.6g}", value); }
 
 }  // namespace
+
+std::string local_starting_model(const TrainOptions& options) {
+  std::error_code absent;
+  for (const std::string& name : {options.pretrained, options.model}) {
+    const bool is_word =
+        name == "auto" || name == "yes" || name == "no" || find_built_in(name) != nullptr;
+    if (!is_word && fs::exists(name, absent) && !is_network_file(name)) return name;
+  }
+  return "";
+}
 
 void check_run_destination(const TrainOptions& options) {
   const fs::path out = options.out.empty() ? kDefaultParent : options.out;
@@ -64,29 +106,38 @@ void check_run_destination(const TrainOptions& options) {
     }
   }
   if (options.resume || options.out.empty()) return;
-  for (const char* name :
-       {kConfigName, kMetricsName, kLastModelName, kBestModelName, kCheckpointName, kReportName}) {
-    std::error_code ignored;
-    if (fs::exists(out / name, ignored)) {
+  std::error_code absent;
+  for (const char* name : kFilesOfARun) {
+    if (!fs::exists(fs::symlink_status(out / name, absent))) continue;
+    if (!options.force && fs::exists(out / kConfigName, absent) &&
+        fs::exists(out / kMetricsName, absent)) {
       reject(
-          "{0} already holds a run, which is never overwritten; choose another folder with --out, "
-          "or go on with --resume {0}",
+          "{0} already holds a run; choose another folder with --out, go on with --resume {0}, or "
+          "replace it with --force",
           out.string());
+    }
+    if (!options.force) {
+      reject("a run would replace {}; choose another folder with --out, or replace it with --force",
+             (out / name).string());
+    }
+    for (const std::string& input : {options.data, options.val, options.test, options.classes,
+                                     options.config, options.model, options.pretrained}) {
+      if (fs::equivalent(out / name, input, absent) || fs::equivalent(out, input, absent)) {
+        reject("--out {} would write to the input {}, which is only read; choose another folder",
+               out.string(), input);
+      }
     }
   }
 }
 
 Output output_of_run(const TrainOptions& options, const std::string& path, OutputKind kind,
                      const char* flag) {
-  std::error_code absent;
-  const std::string& start =
-      fs::exists(options.pretrained, absent) ? options.pretrained : options.model;
   return {path,
           kind,
           flag,
           options.force,
-          {options.data, options.val, options.test, options.classes},
-          options.resume ? options.out : start,
+          {options.data, options.val, options.test, options.classes, options.config},
+          options.resume ? options.out : local_starting_model(options),
           options.reading};
 }
 
@@ -108,9 +159,9 @@ fs::path model_of_run(const fs::path& run, bool best) {
   return run / (best ? kBestModelName : kLastModelName);
 }
 
-std::optional<Checkpoint> read_run_checkpoint(const fs::path& run) {
+std::optional<Checkpoint> read_run_checkpoint(const fs::path& run, Observer& observer) {
   std::error_code ignored;
-  if (fs::exists(run / kCheckpointName, ignored)) return read_checkpoint(run / kCheckpointName);
+  if (fs::exists(run / kCheckpointName, ignored)) return latest_whole_checkpoint(run, observer);
   // Models are written after the checkpoint, so these come from a run whose checkpoint is gone.
   if (fs::exists(model_of_run(run, false), ignored) ||
       fs::exists(model_of_run(run, true), ignored)) {
@@ -135,6 +186,9 @@ RunFolder::RunFolder(const TrainOptions& options, const std::string& network)
     reject("another flatout is training in {}; stop it first", path_.string());
   }
   remove_partial_files(path_);
+  if (options.resume || !options.force) return;
+  std::error_code absent;
+  for (const char* name : kFilesOfARun) fs::remove(path_ / name, absent);
 }
 
 void RunFolder::write_config(const TrainOptions& options) const {
@@ -148,18 +202,42 @@ void RunFolder::write_metrics(const std::string& rows) const {
           rows);
 }
 
+void RunFolder::append_metrics(const std::string& row) const {
+  append_to_file(path_ / kMetricsName, row);
+}
+
+void RunFolder::write_split(const TrainingData& data) const {
+  // A resumed run has the split that it had. If it is from before such lists, the name may be
+  // taken.
+  std::error_code absent;
+  if (!fs::exists(path_ / kSplitName, absent)) write_split_list(path_ / kSplitName, data);
+}
+
+void RunFolder::write_record(const TrainingRecord& record) const {
+  record.write(path_ / kRecordName);
+}
+
 void RunFolder::write_report(const std::string& page) const {
   write_file(path_ / kReportName, page);
 }
 
-void RunFolder::save(const ModelSpec& spec, Weights tensors, const RunState& state) const {
+void RunFolder::save(const ModelSpec& spec, Weights tensors, const RunState& state) {
+  // A checkpoint that this process found may be damaged, and must not displace a whole one. Where
+  // there are no hard links, there is only the latest.
+  std::error_code ignored;
+  if (has_saved_) fs::remove(path_ / kPreviousCheckpointName, ignored);
+  fs::create_hard_link(path_ / kCheckpointName, path_ / kPreviousCheckpointName, ignored);
   write_checkpoint(path_ / kCheckpointName, spec, tensors, state);
+  has_saved_ = true;
   write_models(spec, std::move(tensors), state);
 }
 
+void RunFolder::write_best(const ModelSpec& spec, Weights tensors, const RunState& state) const {
+  write_model_file(model_of_run(path_, true), model_of(spec, std::move(tensors), state));
+}
+
 void RunFolder::write_models(const ModelSpec& spec, Weights tensors, const RunState& state) const {
-  Model model{spec, model_weights(std::move(tensors)),
-              static_cast<std::int64_t>(state.now.totals.applied_steps)};
+  Model model = model_of(spec, std::move(tensors), state);
   if (state.best && state.best->step == state.steps)
     write_model_file(model_of_run(path_, true), model);
   write_model_file(model_of_run(path_, false), std::move(model));

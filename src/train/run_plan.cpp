@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/machine.h"
+#include "train/lineage.h"
 #include "train/resume.h"
 #include "train/settings.h"
 #include "train/starting_model.h"
@@ -37,13 +38,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   options.compute = device.options();
   options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
   const std::int64_t code_bytes = mapped_bytes();
-  data = open_training_data({.data = options.data,
-                             .val = options.val,
-                             .val_split = options.val_split,
-                             .classes = options.classes,
-                             .seed = static_cast<std::uint64_t>(options.seed),
-                             .reading = options.reading},
-                            device.context());
+  open_data(checkpoint ? &checkpoint->state : nullptr);
   survey = survey_images(data.train, device.context());
   // A pack's pages are the system's cache, which gives way when memory is short.
   const std::int64_t host_bytes =
@@ -63,11 +58,9 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   if (options.batch_size > data.train.size()) options.batch_size = data.train.size();
   if (checkpoint) check_identity(state.identity, identity_of(options, recipe, data), options.out);
   compile(recipe, host_bytes);
-  if (checkpoint) {
-    check_tensors(start.tensors, step->learner(), options.out);
-  } else {
-    state.identity = identity_of(options, recipe, data);
-  }
+  if (checkpoint) check_tensors(start.tensors, step->learner(), options.out);
+  state.identity = identity_of(options, recipe, data);
+  state.split = data.split;
   if (device.group().size() > 1) {
     std::string own = std::to_string(start.totals.applied_steps);
     for (const auto& [flag, value] : state.identity) own += "; " + flag + ' ' + value;
@@ -80,6 +73,25 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   }
   schedule = resolve_schedule(options, data.train.size());
   plan_loading();
+}
+
+void RunPlan::open_data(const RunState* resumed) {
+  TrainingDataRequest request = data_request(options, resumed);
+  request.keeps_content_keys = true;
+  if (resumed == nullptr) {
+    if (auto inherited = record_of_start(options, device.context())) {
+      record = std::move(*inherited);
+      if (!options.score_seen) request.inherited = &record;
+    }
+  }
+  data = open_training_data(request, device.context());
+  if (resumed != nullptr && data.validates_on_test && options.patience > 0 &&
+      options_to_resume(options.out).patience == 0) {
+    reject(
+        "{0} has no validation data, and --patience would choose an epoch on its test part; leave "
+        "it out, or start a new run with --model {0}",
+        options.out);
+  }
 }
 
 void RunPlan::compile(const StepRecipe& recipe, std::int64_t host_bytes) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "data/training_record.h"
 #include "flatout/train.h"
 #include "train/checkpoint.h"
 #include "train/compiled_step.h"
@@ -18,6 +19,7 @@ class RunPlan {
   bool from_checkpoint;
   Device device;
   TrainingData data;
+  TrainingRecord record;  // for a new run, that of the model it starts from
   ImageSurvey survey;
   ModelSpec spec;
   Snapshot start;
@@ -28,6 +30,7 @@ class RunPlan {
   LoaderOptions validation_loading;
 
  private:
+  void open_data(const RunState* resumed);
   void compile(const StepRecipe& recipe, std::int64_t host_bytes);
   void plan_loading();
 };

@@ -28,8 +28,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingPoint, step, loss, top1, learning_rat
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ValidationPoint, step, loss, top1)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(History, training, validation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SkippedFile, path, reason)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, identity, position, steps, reviewed_position, now,
-                                   at_last_point, at_last_review, best, top1_to_beat,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredSplit, held_out, seen_in_training)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunState, identity, split, position, steps, reviewed_position,
+                                   now, at_last_point, at_last_review, best, top1_to_beat,
                                    stale_validations, history, metrics, skipped)
 
 TrainingPoint point_between(const Odometer& earlier, const Odometer& later, std::int64_t step,
@@ -52,7 +53,9 @@ std::string encode(const RunState& state) {
 
 RunState decode_run_state(const std::string& bytes) {
   try {
-    return nlohmann::json::from_cbor(bytes).get<RunState>();
+    nlohmann::json state = nlohmann::json::from_cbor(bytes);
+    state.emplace("split", nullptr);  // which version 1 lacks
+    return state.get<RunState>();
   } catch (const nlohmann::json::exception& error) {
     reject("its record of the run is damaged ({})", error.what());
   }

@@ -8,7 +8,7 @@
 #include "flatout/data.h"
 #include "ops/update.h"
 #include "report/html_report.h"
-#include "train/scoring.h"
+#include "train/headline.h"
 
 namespace flatout {
 
@@ -29,6 +29,12 @@ struct BestModel {
   std::optional<double> top1;  // unset without validation data
   std::vector<ConfusionCell> confusion;
   std::vector<Mistake> mistakes;
+  std::optional<Score> score;  // not stored: a resumed run scores the file anew
+
+  static BestModel of(std::int64_t step, const Headline& headline) {
+    return {step, headline.score.top1, headline.scores.confusion(), headline.scores.mistakes(),
+            headline.score};
+  }
 };
 
 // Where a run stands, apart from its tensors. Positions count batches through all the epochs; they
@@ -36,6 +42,7 @@ struct BestModel {
 struct RunState {
   // What a resumed run must share with this one, by the name of its flag.
   std::map<std::string, std::string> identity;
+  std::optional<StoredSplit> split;  // unset in a checkpoint of version 1
 
   std::int64_t position = 0;
   std::int64_t steps = 0;

@@ -106,25 +106,25 @@ std::vector<ConfusionCell> Scores::confusion() const {
   return cells;
 }
 
-Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
-                 Observer& observer, Group& group) {
-  Scores scores(classifier.classes());
-  std::vector<Scores::Outcome> own;
-  classify_all(classifier, loader, progress, observer,
+Outcomes judge_all(Classifier& classifier, Loader& loader, const Samples& samples,
+                   const char* activity, Observer& observer, Group& group) {
+  Outcomes outcomes;
+  classify_all(classifier, loader, {.activity = activity, .total = samples.size()}, observer,
                [&](std::int64_t sample, int label, std::span<const float> logits) {
-                 const Scores::Outcome outcome = Scores::judge(sample, label, logits);
-                 group.size() == 1 ? scores.add(outcome) : own.push_back(outcome);
+                 outcomes.push_back(Scores::judge(sample, label, logits));
+                 outcomes.back().content_key = samples.content_key(sample);
                });
-  for (const Scores::Outcome& outcome : group.join<Scores::Outcome>(own)) scores.add(outcome);
-  if (scores.top1().samples == 0) {
+  if (group.size() > 1) outcomes = group.join<Scores::Outcome>(outcomes);
+  if (outcomes.empty()) {
     reject("none of the images to score could be read; `flatout data check` lists the reasons");
   }
-  if (scores.non_finite() > 0) {
-    observer.warning(
-        fmt::format("the model's output is not finite for {} images; they count as wrong",
-                    scores.non_finite()));
+  const auto non_finite = std::ranges::count_if(
+      outcomes, [](const Scores::Outcome& outcome) { return outcome.guess.predicted < 0; });
+  if (non_finite > 0) {
+    observer.warning(fmt::format(
+        "the model's output is not finite for {} images; they count as wrong", non_finite));
   }
-  return scores;
+  return outcomes;
 }
 
 }  // namespace flatout

@@ -41,6 +41,7 @@ class Scores {
   struct Outcome {
     Mistake guess;  // which may be right; it predicts -1 if the logits are not finite
     bool in_top5 = false;
+    std::uint64_t content_key = 0;
   };
   // Ties go to the lower index, and a sample whose logits are not finite is wrong.
   static Outcome judge(std::int64_t sample, int label, std::span<const float> logits);
@@ -65,8 +66,11 @@ class Scores {
   std::vector<Mistake> mistakes_;
 };
 
-// Of all the ranks that share the loader. Throws InputError if no sample could be read.
-Scores score_all(Classifier& classifier, Loader& loader, const Progress& progress,
-                 Observer& observer, Group& group = alone());
+using Outcomes = std::vector<Scores::Outcome>;
+
+// Of the readable samples of all the ranks that share the loader, which loads `samples`. Those
+// should keep their content keys. Throws InputError if no sample could be read.
+Outcomes judge_all(Classifier& classifier, Loader& loader, const Samples& samples,
+                   const char* activity, Observer& observer, Group& group = alone());
 
 }  // namespace flatout

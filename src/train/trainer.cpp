@@ -23,9 +23,15 @@ RunReport blank_report(TrainingJob& job) {
       .title = job.folder->path().string(),
       .facts = run_facts(job.options, job.spec, job.data, job.device.backend().description()),
       .planned_steps = job.schedule.steps,
-      .epoch_steps = job.train_loader->batches_per_epoch()};
+      .epoch_steps = job.train_loader->batches_per_epoch(),
+      .scored_on_test = job.data.validates_on_test};
   for (const ClassLabel& label : job.spec.classes) report.classes.push_back(label.name);
   return report;
+}
+
+std::string top1_in_words(const Score& score, const TrainingData& data) {
+  return fmt::format("  {} top-1 {:.2f}%{}", data.validates_on_test ? "test" : "val",
+                     100 * score.top1, score.training_accuracy ? " (training accuracy)" : "");
 }
 
 std::string ending_in_words(const std::string& ended) {
@@ -66,17 +72,40 @@ TrainResult Trainer::run() {
                                job_.schedule.steps));
   }
   gather_skipped();
-  return {job_.run_dir,
-          model_of_run(job_.run_dir, state_.best.has_value()).string(),
-          job_.spec.classes,
-          job_.data.train.size(),
-          job_.data.validation.size(),
-          state_.steps,
-          *options_.batch_size,
-          rate > 0 || state_.steps == 0 ? rate : state_.now.images / state_.now.seconds,
-          state_.best ? state_.best->top1 : std::nullopt,
-          state_.skipped,
-          ended};
+  const std::optional<Score> score = state_.best ? state_.best->score : std::nullopt;
+  const std::int64_t left_out =
+      score && !score->training_accuracy
+          ? score->seen_in_training.value_or(0) - job_.data.split.seen_in_training
+          : 0;
+  return {.run_dir = job_.run_dir,
+          .model = model_of_run(job_.run_dir, state_.best.has_value()).string(),
+          .classes = job_.spec.classes,
+          .train_samples = job_.data.train.size(),
+          .val_samples = job_.data.validation.size() - left_out,
+          .steps = state_.steps,
+          .batch_size = *options_.batch_size,
+          .images_per_second =
+              rate > 0 || state_.steps == 0 ? rate : state_.now.images / state_.now.seconds,
+          .val_top1 = state_.best ? state_.best->top1 : std::nullopt,
+          .skipped = state_.skipped,
+          .ended = ended,
+          .validation = score,
+          .validated_on_test = job_.data.validates_on_test};
+}
+
+void Trainer::score_test(TrainResult& result) {
+  if (job_.data.test.size() == 0 || result.ended == "interrupted") return;
+  // The model is saved by now, and the user should hear of it whatever becomes of the test.
+  try {
+    result.test = job_.score_test();
+  } catch (const InputError& error) {
+    observer_.warning(fmt::format("the test data is not scored: {}", error.what()));
+  } catch (const Interrupted&) {
+    result.ended = "interrupted";
+  }
+  result.skipped = state_.skipped;
+  if (display_ && result.test) display_->show_test(*result.test);
+  refresh_display(ending_in_words(result.ended), false);
 }
 
 void Trainer::refresh_display(const std::string& status, bool running) {
@@ -147,6 +176,7 @@ void Trainer::step() {
   const std::int64_t position = loading_epoch_ * epoch_steps_ + loader.batches_done();
   if (batch != nullptr) {
     const Trace::Span span(trace_, "step");
+    record_keeper_.note_trained(*batch);
     const Random key(
         "step", {static_cast<std::uint64_t>(options_.seed), static_cast<std::uint64_t>(position)});
     job_.step->learner().step(*batch, job_.schedule.at(position - 1), Random(key).bits(),
@@ -236,20 +266,18 @@ void Trainer::review(bool last) {
   read_totals();
   const bool scheduled =
       passed_multiple_of(options_.val_every > 0 ? options_.val_every : epoch_steps_);
+  ++reviews_since_save_;
+  const bool light = group_.follow(is_history_light());
+  const bool save_due =
+      light && group_.follow(since_save_.seconds() > save_seconds_ / kLargestSavingShare);
   std::optional<ValidationPoint> validation;
+  std::optional<Headline> headline;
   bool improved = false;
   if (job_.validation_loader && (scheduled || last)) {
-    const Trace::Span span(trace_, "validation");
-    const Stopwatch watch;
-    job_.step->classifier().prepare();
-    const Scores scores = score_all(
-        job_.step->classifier(), *job_.validation_loader,
-        {.activity = "validating", .total = job_.data.validation.size()}, observer_, group_);
-    job_.step->learner().prepare();
-    validation_seconds_ += watch.seconds();
-    validation = {state_.steps, scores.loss(), scores.top1().accuracy()};
+    headline = validate();
+    validation = {state_.steps, headline->scores.loss(), headline->score.top1};
     state_.history.validation.push_back(*validation);
-    improved = note_validation(scores, scheduled);
+    improved = note_validation(*headline, scheduled);
   }
   if (last) add_point();
 
@@ -264,36 +292,61 @@ void Trainer::review(bool last) {
     observer_.warning(
         fmt::format("{} steps were not finite and were skipped; a lower --lr may help", skipped));
   }
-  state_.metrics += metrics_row(epoch(), training, validation);
+  const std::string row = metrics_row(epoch(), training, validation);
+  state_.metrics += row;
   state_.at_last_review = state_.now;
   state_.reviewed_position = state_.position;
 
   last = last || (options_.patience > 0 && state_.stale_validations >= options_.patience);
   if (last && !is_sound()) diverged("its last steps or outputs were not finite");
-  if (last || improved ||
-      group_.follow(since_save_.seconds() > save_seconds_ / kLargestSavingShare))
-    save();
-  if (job_.folder) job_.folder->write_metrics(state_.metrics);
+  // On a test part nothing is chosen: the best weights are the latest to be saved.
+  if (job_.data.validates_on_test) improved = headline && is_sound() && (last || save_due);
+  if (improved) state_.best = BestModel::of(state_.steps, *headline);
+  if (last || save_due || improved) save(last || light ? Saving::checkpoint : Saving::best_model);
+  if (job_.folder) job_.folder->append_metrics(row);
   observer_.note(fmt::format(
       "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", epoch(), *options_.epochs,
       state_.position % epoch_steps_ != 0 ? fmt::format(" step {}", state_.steps) : "",
-      training.loss, validation ? fmt::format("  val top-1 {:.2f}%", 100 * validation->top1) : "",
+      training.loss, headline ? top1_in_words(headline->score, job_.data) : "",
       training.images_per_second, 100 * training.data_wait));
 }
 
+// A checkpoint holds the whole history. Where that outweighs the tensors, checkpoints are spaced
+// out, so that what a run writes grows with its length and not with the square of it.
+bool Trainer::is_history_light() {
+  constexpr std::int64_t kPointBytes = 100;
+  const std::int64_t history_bytes =
+      std::ssize(state_.metrics) +
+      kPointBytes * (std::ssize(state_.history.training) + std::ssize(state_.history.validation));
+  return saved_position_ < 0 ||
+         4 * history_bytes <= reviews_since_save_ * job_.step->learner().state_bytes();
+}
+
+Headline Trainer::validate() {
+  const Trace::Span span(trace_, "validation");
+  const Stopwatch watch;
+  job_.step->classifier().prepare();
+  Outcomes outcomes = judge_all(job_.step->classifier(), *job_.validation_loader,
+                                job_.data.validation, "validating", observer_, group_);
+  job_.step->learner().prepare();
+  record_keeper_.gather();
+  if (!job_.data.split.held_out.empty()) record_keeper_.note_held_out(outcomes);
+  Headline headline = job_.validation_headline(std::move(outcomes));
+  validation_seconds_ += watch.seconds();
+  return headline;
+}
+
 // Returns whether these weights are the best so far. A tie goes to the later ones.
-bool Trainer::note_validation(const Scores& scores, bool scheduled) {
-  const double top1 = scores.top1().accuracy();
-  outputs_finite_ = scores.non_finite() < scores.top1().samples;
+bool Trainer::note_validation(const Headline& headline, bool scheduled) {
+  const double top1 = headline.score.top1;
+  outputs_finite_ = headline.scores.non_finite() < headline.score.samples;
   // One that only a time limit brought about must not change when a resumed run stops.
   if (scheduled) {
     const bool better = top1 > state_.top1_to_beat;
     state_.stale_validations = better ? 0 : state_.stale_validations + 1;
     if (better) state_.top1_to_beat = top1;
   }
-  if (!is_sound() || (state_.best && top1 < state_.best->top1)) return false;
-  state_.best = {state_.steps, top1, scores.confusion(), scores.mistakes()};
-  return true;
+  return is_sound() && (!state_.best || top1 >= state_.best->top1);
 }
 
 // Weights can be finite and yet so large that nothing finite comes of them.
@@ -310,7 +363,7 @@ void Trainer::gather_skipped() {
   }
 }
 
-void Trainer::save() {
+void Trainer::save(Saving what) {
   const Stopwatch watch;
   read_totals();
   if (!is_sound()) return;
@@ -322,8 +375,15 @@ void Trainer::save() {
   }
   if (!job_.validation_loader) state_.best = {state_.steps};
   gather_skipped();
+  record_keeper_.gather();
   try {
-    if (job_.folder) job_.folder->save(job_.spec, std::move(snapshot.tensors), state_);
+    if (job_.folder) {
+      // The record comes first, so that no model knows more than it says.
+      record_keeper_.write(*job_.folder);
+      what == Saving::checkpoint
+          ? job_.folder->save(job_.spec, std::move(snapshot.tensors), state_)
+          : job_.folder->write_best(job_.spec, std::move(snapshot.tensors), state_);
+    }
   } catch (const std::runtime_error& error) {
     fail("{}. The last checkpoint is whole; go on from it with --resume {}", error.what(),
          job_.run_dir);
@@ -331,6 +391,8 @@ void Trainer::save() {
   snapshot = {};
   return_freed_memory();
   job_.step->learner().prepare();
+  if (what != Saving::checkpoint) return;
+  reviews_since_save_ = 0;
   saved_position_ = state_.position;
   save_seconds_ = watch.seconds();
   since_save_.restart();

@@ -2,6 +2,7 @@
 
 #include "base/stopwatch.h"
 #include "report/trace.h"
+#include "train/record_keeper.h"
 #include "train/run_display.h"
 #include "train/training_job.h"
 
@@ -13,6 +14,8 @@ class Trainer {
  public:
   Trainer(TrainOptions options, Observer& observer);
   TrainResult run();
+  // After `run`, adds the score on the test data, if there is any.
+  void score_test(TrainResult& result);
 
  private:
   void announce();
@@ -22,10 +25,13 @@ class Trainer {
   void show_progress(std::int64_t done_in_batch);
   void add_point();
   void review(bool last);
-  bool note_validation(const Scores& scores, bool scheduled);
+  Headline validate();
+  bool note_validation(const Headline& headline, bool scheduled);
+  bool is_history_light();
   void read_totals();
   void gather_skipped();
-  void save();
+  enum class Saving : std::uint8_t { checkpoint, best_model };
+  void save(Saving what = Saving::checkpoint);
   void refresh_display(const std::string& status, bool running);
   void watch_speed();
   [[noreturn]] void diverged(const std::string& sign) const;
@@ -42,6 +48,7 @@ class Trainer {
   const std::int64_t epoch_steps_ = job_.train_loader->batches_per_epoch();
   const std::int64_t first_position_ = state_.position;
   Group& group_ = job_.device.group();
+  RecordKeeper record_keeper_{job_.record, job_.data.train, group_};
   std::optional<RunDisplay> display_;  // the leader's
   Trace trace_{group_.leads() && !options_.trace.empty()};
 
@@ -52,6 +59,7 @@ class Trainer {
   Stopwatch since_save_;
   double save_seconds_ = 0;
   std::int64_t saved_position_ = -1;
+  std::int64_t reviews_since_save_ = 0;
   const Odometer at_start_ = state_.now;
   Odometer after_first_epoch_ = state_.now;  // which fills the cache
   double validation_seconds_ = 0;

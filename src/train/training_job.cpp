@@ -1,7 +1,10 @@
 #include "train/training_job.h"
 
+#include "base/error.h"
 #include "base/machine.h"
 #include "data/recipe.h"
+#include "models/model_file.h"
+#include "train/lineage.h"
 #include "train/settings.h"
 
 namespace flatout {
@@ -18,23 +21,104 @@ FolderClaim::FolderClaim(const TrainOptions& options) {
 
 TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer)
     : FolderClaim(asked),
-      RunPlan(asked, asked.resume ? read_run_checkpoint(asked.out) : std::nullopt, observer) {
+      RunPlan(asked, asked.resume ? read_run_checkpoint(asked.out, observer) : std::nullopt,
+              observer) {
+  if (data.validation.size() > 0)
+    validation_loader.emplace(data.validation, validation_loading, device.context());
+  if (from_checkpoint) {
+    record = record_to_resume(options, data, device.context());
+    if (state.best && validation_loader) rescore_best();
+  }
   step->start(start);
   train_loader.emplace(data.train, train_loading, device.context());
   caches = make_recipe(train_loading, data.train).cache_form != CacheForm::none;
-  if (data.validation.size() > 0)
-    validation_loader.emplace(data.validation, validation_loading, device.context());
 
   if (device.group().leads()) {
     if (!folder) folder.emplace(options, spec.network->name);
     folder->write_config(options);
     folder->write_metrics(state.metrics);
-    if (from_checkpoint) folder->write_models(spec, std::move(start.tensors), state);
+    folder->write_split(data);
+    if (from_checkpoint) {
+      folder->write_record(record);
+      folder->write_models(spec, std::move(start.tensors), state);
+    }
     run_dir = folder->path().string();
   }
   start = {};
   return_freed_memory();
   run_dir = device.group().follow(run_dir);
+}
+
+Headline TrainingJob::validation_headline(Outcomes outcomes) const {
+  Headline headline = headline_of(
+      std::move(outcomes),
+      {data.validation, spec.classes, data.validation_origin, &record, options.score_seen});
+  if (!headline.score.training_accuracy)
+    *headline.score.seen_in_training += data.split.seen_in_training;
+  return headline;
+}
+
+// Images may have been replaced under their names, and the best file may be later than the
+// checkpoint, so the checkpoint's score of it cannot be relied on.
+void TrainingJob::rescore_best() {
+  Group& group = device.group();
+  Observer& observer = device.context().observer;
+  Weights weights;
+  if (group.leads() && state.best->step != state.steps) {
+    try {
+      weights = read_model_file(model_of_run(options.out, true), observer).weights;
+      if (!mismatches(spec, weights).empty()) reject("it is of another network");
+    } catch (const InputError& error) {
+      observer.warning(fmt::format("the checkpoint's weights take the place of the best ones: {}",
+                                   error.what()));
+      state.best->step = state.steps;
+    }
+  }
+  if (group.leads() && state.best->step == state.steps) weights = model_weights(start.tensors);
+  const auto classifier = classifier_with(std::move(weights), step->classifier().batch_size());
+  const Headline now = validation_headline(
+      judge_all(*classifier, *validation_loader, data.validation, "validating", observer, group));
+  if (now.score.top1 < state.best->top1) {
+    observer.note(fmt::format("The best model so far now scores {:.1f}%, where it had {:.1f}%",
+                              100 * now.score.top1, 100 * state.best->top1.value_or(0)));
+    state.top1_to_beat = now.score.top1;
+    state.stale_validations = 0;
+  }
+  state.best = BestModel::of(group.follow(state.best->step), now);
+}
+
+Score TrainingJob::score_test() {
+  Group& group = device.group();
+  Observer& observer = device.context().observer;
+  const int batch_size = step->classifier().batch_size();
+  train_loader.reset();
+  validation_loader.reset();
+  step.reset();
+  const auto classifier = classifier_with(
+      group.leads()
+          ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer).weights
+          : Weights(),
+      batch_size);
+  LoaderOptions loading = validation_loading;
+  loading.epochs = 1;
+  Loader loader(data.test, loading, device.context());
+  Outcomes outcomes = judge_all(*classifier, loader, data.test, "testing", observer, group);
+  std::ranges::copy(loader.skipped(), std::back_inserter(state.skipped));
+  return headline_of(std::move(outcomes),
+                     {data.test, spec.classes, data.test_origin, &record, options.score_seen})
+      .score;
+}
+
+std::unique_ptr<Classifier> TrainingJob::classifier_with(Weights weights, int batch_size) {
+  if (Group& group = device.group(); group.size() > 1) {
+    for (const Parameter& parameter : spec.parameters()) {
+      HostTensor& tensor = weights[parameter.name];
+      tensor = {parameter.file_shape, group.join<float>(tensor.values)};
+    }
+  }
+  auto classifier = std::make_unique<Classifier>(spec, batch_size, device);
+  classifier->start(weights);
+  return classifier;
 }
 
 }  // namespace flatout

@@ -19,10 +19,20 @@ class TrainingJob : public FolderClaim, public RunPlan {
  public:
   TrainingJob(const TrainOptions& asked, Observer& observer);
 
+  // Of weights that were judged on the validation data. The record must be up to date.
+  Headline validation_headline(Outcomes outcomes) const;
+  // Scores the best model on data.test. It lets go of the step, so nothing more can be trained.
+  Score score_test();
+
   std::string run_dir;
   bool caches = false;  // later epochs may load faster than the first
   std::optional<Loader> train_loader;
   std::optional<Loader> validation_loader;
+
+ private:
+  void rescore_best();
+  // The leader's weights on every rank, ready to classify.
+  std::unique_ptr<Classifier> classifier_with(Weights weights, int batch_size);
 };
 
 }  // namespace flatout

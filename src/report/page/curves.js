@@ -156,7 +156,7 @@ function makeCharts(report, view) {
   const training = (label, field) => [seriesOf(label, "training", report.training, field)];
   const both = (field) => [
     ...training("Training", field),
-    seriesOf("Validation", "validation", report.validation, field),
+    seriesOf(report.scoredOnTest ? "Test" : "Validation", "validation", report.validation, field),
   ];
   const percentTick = (share) => `${formatTick(100 * share)}%`;
   const specs = [

@@ -18,9 +18,11 @@ function bestModelPart(report, scores, view) {
   const classes = classesCard(report, scores, view, focusOn);
   if (focusOn === null) classes.classList.add("wide");
   const when = report.bestStep === null ? "" : `At ${formatStep(report, report.bestStep)}, `;
+  const part = scoredPart(report);
   return [
-    html("div", { class: "part" }, html("h2", {}, "The best model"),
-      note(`${when}on ${counted(scores.images, "validation image", "validation images")}`)),
+    html("div", { class: "part" },
+      html("h2", {}, report.scoredOnTest ? "The saved model" : "The best model"),
+      note(`${when}on ${counted(scores.images, `${part} image`, `${part} images`)}`)),
     html("div", { id: "best" },
       matrix, pairsCard(report, scores, focusOn), classes, mistakesCard(report)),
   ];
@@ -35,7 +37,8 @@ function main() {
   document.body.append(html("main", {},
     pageHeader(report),
     mainFigures(report, scores),
-    factList(report),
+    factList("scores", report.scores),
+    factList("facts", report.facts),
     curvesPart(report, charts),
     bestModelPart(report, scores, view)));
   // The page must have its full height before it is scrolled back.

@@ -18,14 +18,21 @@ function median(values) {
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }
 
+function scoredPart(report) {
+  return report.scoredOnTest ? "test" : "validation";
+}
+
 function mainFigures(report, scores) {
   const tiles = [];
   const add = (label, value, detail) => tiles.push(html("div", { class: "card" },
     html("span", {}, label), html("strong", {}, value), html("small", {}, detail)));
   const best = report.validation.find(({ step }) => step === report.bestStep);
   if (best) {
-    const detail = `validation at ${formatStep(report, best.step)}`;
-    add("Best top-1", formatAccuracy(Number(best.top1)), detail);
+    const detail = `${scoredPart(report)} at ${formatStep(report, best.step)}`;
+    // A resumed run scores the model anew, so the matrix can be later than the curve.
+    const correct = scores.classes.reduce((sum, entry) => sum + entry.correct, 0);
+    const top1 = scores.images > 0 ? correct / scores.images : Number(best.top1);
+    add(report.scoredOnTest ? "Top-1" : "Best top-1", formatAccuracy(top1), detail);
   }
   if (scores.images > 0) {
     add("Macro F1", formatShare(scores.macro.f1.value), counted(scores.images, "image", "images"));
@@ -40,8 +47,8 @@ function mainFigures(report, scores) {
   return tiles.length > 0 && html("div", { id: "figures" }, tiles);
 }
 
-function factList({ facts }) {
-  return facts.length > 0 && html("dl", { id: "facts", class: "card" },
+function factList(id, facts) {
+  return facts.length > 0 && html("dl", { id, class: "card" },
     facts.map(({ name, value }) => {
       return html("div", {}, html("dt", {}, name), html("dd", {}, html("bdi", {}, value)));
     }));

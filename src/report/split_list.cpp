@@ -1,0 +1,38 @@
+#include "report/split_list.h"
+
+#include "base/files.h"
+#include "report/predictions_csv.h"
+
+namespace flatout {
+
+void write_split_list(const std::filesystem::path& file, const TrainingData& data) {
+  constexpr std::int64_t kMostTrainingRows = 100'000;
+  constexpr std::size_t kWriteBytes = 200'000;
+  std::vector<std::string> labels;
+  labels.reserve(data.classes.size());
+  for (const ClassLabel& label : data.classes) labels.push_back(text_cell(label.id));
+  const std::string here = std::filesystem::current_path() / "";
+  AtomicFile table(file);
+  std::string rows = "\xef\xbb\xbfpath,label,split\r\n";
+  const auto list = [&](const Samples& samples, std::string_view part) {
+    for (std::int64_t sample = 0; sample < samples.size(); ++sample) {
+      const std::string name = samples.name(sample);
+      rows += text_cell(name.starts_with('/') ? name : here + name);
+      rows.append(",")
+          .append(labels[samples.label(sample)])
+          .append(",")
+          .append(part)
+          .append("\r\n");
+      if (rows.size() < kWriteBytes) continue;
+      table.write(rows.data(), rows.size());
+      rows.clear();
+    }
+  };
+  if (data.train.size() <= kMostTrainingRows) list(data.train, "train");
+  list(data.validation, data.validates_on_test ? "test" : "val");
+  list(data.test, "test");
+  table.write(rows.data(), rows.size());
+  table.commit();
+}
+
+}  // namespace flatout
