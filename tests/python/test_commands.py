@@ -25,7 +25,7 @@ def test_train_eval_and_predict_with_defaults(data):
         rows = list(csv.DictReader(file))
     assert int(rows[-1]["steps"]) == run["steps"] == len(rows) * 48 // run["batch_size"]
 
-    scored = flatout_json("eval", run["run_dir"], data, "-b", 7)
+    scored = flatout_json("eval", run["run_dir"], data, "-b", 7, "--score-seen")
     assert (scored["samples"], scored["top1"], scored["top5"]) == (60, 1, 1)
     assert [entry["samples"] for entry in scored["per_class"]] == [20, 20, 20]
 
@@ -75,7 +75,7 @@ def test_awkward_sets_train(tmp_path, count, size, flags):
     data = make_classes(tmp_path / "data", ("a", "b"), count, size)
     run = flatout_json("train", data, "--epochs", 1, *flags)
     assert run["steps"] >= 1
-    assert flatout_json("eval", run["model"], data)["samples"] == 2 * count
+    assert flatout_json("eval", run["model"], data, "--score-seen")["samples"] == 2 * count
 
 
 def test_fine_tuning_replaces_the_head_only_for_other_classes(data, tmp_path):

@@ -40,6 +40,8 @@ def photos(tmp_path):
     folder = make_classes(tmp_path / "photos", names, count=5, size=(72, 80))
     for copy in ("more-photos", "new-photos", "some-folder", "moved/photos"):
         shutil.copytree(folder, copy)
+    rows = [f"{path},{path.parent.name},{path.stem}\n" for path in folder.glob("*/*")]
+    Path("scans.csv").write_text("path,label,patient\n" + "".join(rows))
     for name in ("rose.jpg", "cat.jpg", "photo.jpg"):
         Image.open(folder / "rose" / "0.png").save(name)
     return folder

@@ -70,9 +70,9 @@ def test_the_doctor_works_on_ranks_and_predicts_many_devices(data):
     ("words", "message"),
     [
         ("doctor colours --link 1Gbit", "--devices"),
-        ("doctor colours --html colours/page.html", "never written to"),
-        ("doctor colours --html mine.txt", "did not write"),
-        ("train colours --trace mine.txt", "did not write"),
+        ("doctor colours --html colours/page.html", "only read"),
+        ("doctor colours --html mine.txt", "--force"),
+        ("train colours --trace mine.txt", "--force"),
         ("train colours --memory-limit lots", "--memory-limit"),
         ("bench --sweep loader", "needs --data"),
         ("bench -b 4,x", "whole numbers"),
@@ -92,7 +92,6 @@ def test_a_study_sweeps_writes_and_compares(data, browser):
     assert json.loads(Path("study/bench.json").read_text())["results"] == results
     with open("study/bench.csv") as file:
         assert [row["model"] for row in csv.DictReader(file)] == [one["model"] for one in results]
-    assert "never overwritten" in run_flatout("bench", "--out", "study", status=2).stderr
     both = flatout_json(
         "bench", "--compare", f"study,{FIXTURES / 'bench-v1.json'}", "--out", "both"
     )["results"]

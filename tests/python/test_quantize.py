@@ -24,7 +24,7 @@ def probabilities(model, data, *flags, **options):
 @pytest.mark.parametrize(("bits", "size", "error"), [(8, 0.3, 0.03), (4, 0.2, 0.15)])
 def test_a_quantized_model_is_small_and_answers_alike(data, model, bits, size, error):
     result = flatout_json("quantize", model, data, "--bits", bits, "--out", "small")
-    assert result["samples"] == 30 and result["agreement"] == 1
+    assert result["samples"] == 12 and result["agreement"] == 1
     assert result["after"]["top1"] == result["before"]["top1"] == 1
     assert result["after"]["bytes"] == Path("small").stat().st_size
     assert result["after"]["bytes"] < size * Path(model).stat().st_size
@@ -89,9 +89,9 @@ def test_it_warns_of_lost_accuracy_and_of_no_gain(tmp_path, data, model):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--out mine", "never overwritten"),
-        ("--out colours/x", "never written to"),
-        ("--out nowhere/x", "no such folder"),
+        ("--out mine", "--force"),
+        ("--out colours/x", "only read"),
+        ("--out nowhere/x", "cannot write"),
         ("--out x --bits 5", "use 8 or 4"),
         ("", "--out"),
     ],

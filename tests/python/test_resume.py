@@ -133,7 +133,7 @@ def test_a_time_limit_leaves_a_model_and_a_way_on(data):
     assert "flatout train --resume 'my run'" in done.stdout
     stopped = flatout_json("train", "--resume", "my run")
     assert (stopped["steps"], stopped["ended"]) == (2, "time-limit")
-    assert flatout_json("eval", stopped["model"], data)["samples"] == 269
+    assert flatout_json("eval", stopped["model"], data)["samples"] == 269 - 2 * 10
     resumed = flatout_json("train", "--resume", "my run", "--time-limit", "1h")
     assert weights_of(resumed) == weights_of(unbroken)
 

@@ -222,7 +222,7 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(data):
 
 def test_what_a_run_writes_grows_no_faster_than_its_length(tmp_path):
     data = make_classes(tmp_path / "tiny", count=5, size=(2, 2))
-    Path("net.toml").write_text('version = 1\n[[layer]]\ntype = "linear"\n')
+    Path("net.toml").write_text('version = 1\n[[layer]]\ntype = "linear"\noutputs = "classes"\n')
 
     def bytes_written(epochs):
         # The counts of a child are added to those of the shell that waited for it.
