@@ -4,7 +4,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# The build folder has the installed layout, and so the same run paths. CMake would pad other ones
+# with empty entries, which make the loader search the current folder.
 set(CMAKE_INSTALL_RPATH $ORIGIN/../lib)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 # Libraries outside the system's folders, as in a conda environment, stay found.
 if(NOT FLATOUT_PORTABLE)
   set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
@@ -64,7 +67,7 @@ endfunction()
 add_custom_target(modules)
 function(flatout_module name)
   add_library(flatout_${name} MODULE ${ARGN})
-  set_target_properties(flatout_${name} PROPERTIES
+  set_target_properties(flatout_${name} PROPERTIES INSTALL_RPATH $ORIGIN
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/flatout)
   target_link_options(flatout_${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
   flatout_warnings(flatout_${name})

@@ -46,7 +46,7 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(MPI_FOUND)
-  flatout_module(mpi base/mpi/job.cpp base/mpi/transfers.cpp base/mpi/roll_call.cpp)
+  flatout_module(mpi base/mpi/mpi_transport.cpp base/mpi/transfers.cpp base/mpi/roll_call.cpp)
   target_link_libraries(flatout_mpi PRIVATE flatout_base MPI::MPI_CXX)
 endif()
 

@@ -1,10 +1,6 @@
 #include "base/group.h"
 
-#include <cstdlib>
 #include <cstring>
-#include <utility>
-
-#include "base/modules.h"
 
 namespace flatout {
 namespace {
@@ -19,8 +15,6 @@ class Alone final : public Group {
   void set_deadline(double /*seconds*/) override {}
   void check_deadline(double /*seconds_waited*/) override {}
 };
-
-const JobEntry* joined = nullptr;
 
 }  // namespace
 
@@ -44,24 +38,6 @@ unsigned Group::any(unsigned bits) {
 Group& alone() {
   static Alone group;
   return group;
-}
-
-bool started_as_a_rank() {
-  // Not SLURM_NTASKS, which a batch script's own shell has too.
-  for (const char* name : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-    if (const char* size = std::getenv(name)) return std::atoi(size) > 1;
-  }
-  return false;
-}
-
-Group& whole_job() {
-  if (!started_as_a_rank()) return alone();
-  if (joined == nullptr) joined = load_module<const JobEntry*()>("mpi")();
-  return joined->join();
-}
-
-void leave_job() {
-  if (joined != nullptr) std::exchange(joined, nullptr)->leave();
 }
 
 }  // namespace flatout

@@ -37,7 +37,8 @@ void apply_cgroup(const fs::path& group, MachineLimits& limits) {
     limits.threads =
         static_cast<int>(std::min<std::int64_t>(limits.threads, divide_up(quota[0], quota[1])));
   }
-  for (const char* name : {"memory.max", "memory.limit_in_bytes"}) {
+  // Past memory.high the kernel does not kill a process, but slows it to a crawl.
+  for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
     for (const std::int64_t bytes : numbers_in(group / name)) {
       if (bytes > 0) limits.memory_bytes = std::min(limits.memory_bytes, bytes);
     }

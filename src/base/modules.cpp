@@ -12,17 +12,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<fs::path> module_folders() {
-  std::vector<fs::path> folders;
-  if (const char* chosen = std::getenv("FLATOUT_MODULES")) folders.emplace_back(chosen);
+// Empty if this code's own file is gone.
+fs::path own_module_folder() {
   // This code may be in a shared library of its own, and not in the program.
   Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&module_folders), &self);
+  dladdr(reinterpret_cast<void*>(&own_module_folder), &self);
   const bool shared = self.dli_fname != nullptr &&
                       std::string_view(self.dli_fname).find(".so") != std::string_view::npos;
   std::error_code ignored;
   const fs::path own = fs::canonical(shared ? self.dli_fname : "/proc/self/exe", ignored);
-  folders.push_back(own.parent_path().parent_path() / "lib" / "flatout");
+  return own.empty() ? own : own.parent_path().parent_path() / "lib" / "flatout";
+}
+
+// An empty name would mean the current folder, where anyone may have left a library.
+std::vector<fs::path> module_folders() {
+  const char* chosen = std::getenv("FLATOUT_MODULES");
+  std::vector<fs::path> folders{chosen != nullptr ? chosen : "", own_module_folder()};
+  std::erase(folders, fs::path());
   return folders;
 }
 
@@ -41,7 +47,7 @@ void* module_entry(const std::string& name) {
     throw Unavailable(fmt::format("{}; install that library, or run scripts/setup", dlerror()));
   }
   throw Unavailable(fmt::format("this build has no {} in {}; scripts/setup builds it", file,
-                                folders.back().string()));
+                                own_module_folder().string()));
 }
 
 }  // namespace flatout

@@ -72,7 +72,7 @@ void print(const std::string& text) { std::fputs(text.c_str(), stderr); }
 
 }  // namespace
 
-Console::Console() : terminal_(is_terminal()), drawer_([this] { draw_until_stopped(); }) {}
+Console::Console() : terminal_(is_terminal()) {}
 
 Console::~Console() {
   end_progress();
@@ -81,7 +81,7 @@ Console::~Console() {
     stopping_ = true;
   }
   wake_.notify_one();
-  drawer_.join();
+  if (drawer_.joinable()) drawer_.join();
 }
 
 void Console::note(const std::string& message) {
@@ -100,6 +100,8 @@ void Console::warning(const std::string& message) {
 
 void Console::progress(const Progress& progress) {
   const std::lock_guard lock(mutex_);
+  // No sooner, because ranks are forked before it.
+  if (!drawer_.joinable()) drawer_ = std::thread([this] { draw_until_stopped(); });
   if (progress.activity != activity_ || progress.done == 0) {
     since_activity_.restart();
     done_before_ = progress.done;

@@ -4,16 +4,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
+#include <map>
 #include <thread>
 
 #include "base/error.h"
+#include "base/ranks/membership.h"
 #include "cli/signals.h"
-#include "store/environment.h"
 #include "train/device_name.h"
 #include "train/run_folder.h"
 #include "train/settings.h"
@@ -22,29 +21,42 @@
 namespace flatout::cli {
 namespace {
 
-constexpr int kNoLauncher = 127;
+// The processes that have not been waited for. They end with this list, stopped ones too.
+struct Children {
+  std::map<pid_t, int> ranks;
 
-// From version 5 on, mpirun refuses to listen on loopback if the host has another interface.
-bool mpirun_can_keep_to_loopback() {
-  std::FILE* answer = popen("mpirun --version 2>/dev/null", "r");  // NOLINT(*-env33-c)
-  if (answer == nullptr) return true;
-  std::array<char, 256> text{};
-  const std::string_view version(text.data(), std::fread(text.data(), 1, text.size() - 1, answer));
-  pclose(answer);
-  const std::size_t digit = version.find_first_of("0123456789");
-  return digit == std::string_view::npos || std::atoi(&text[digit]) < 5;
-}
+  Children() = default;
+  Children(const Children&) = delete;
+  Children& operator=(const Children&) = delete;
+  ~Children() {
+    send(SIGKILL);
+    for (const auto& [process, rank] : ranks) waitpid(process, nullptr, 0);
+  }
 
-[[noreturn]] void become_mpirun(const std::vector<std::string>& words) {
-  // Out of the terminal's reach: mpirun answers Ctrl-C by killing its ranks within a second.
-  setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  std::signal(SIGTTOU, SIG_IGN);
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  execvp(pointers[0], pointers.data());
-  _exit(kNoLauncher);
+  void send(int number) const {
+    for (const auto& [process, rank] : ranks) kill(process, number);
+  }
+};
+
+int supervise(Children& children, const SharedMemory& memory) {
+  int outcome = 0;
+  for (bool passed_on = false; !children.ranks.empty();) {
+    if (!passed_on && stop_signal_arrived()) {
+      children.send(SIGUSR1);
+      passed_on = true;
+    }
+    int status = 0;
+    const auto ended = children.ranks.extract(waitpid(-1, &status, WNOHANG));
+    if (ended.empty()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    if (ended.empty() || status == 0) continue;
+    outcome = WIFEXITED(status) && WEXITSTATUS(status) == 2 ? 2 : 1;
+    if (memory.has_left(ended.mapped())) continue;
+    if (WIFEXITED(status) || stop_signal_arrived()) break;
+    fail("rank {} was ended by signal {} ({}){}", ended.mapped(), WTERMSIG(status),
+         strsignal(WTERMSIG(status)),
+         WTERMSIG(status) == SIGKILL ? "; if memory ran out, lower --memory-limit" : "");
+  }
+  return outcome;
 }
 
 }  // namespace
@@ -61,55 +73,30 @@ int ranks_for_training(const TrainOptions& options) {
   return ranks_for(options.compute, options.distribution);
 }
 
-int launch_ranks(int ranks, char** argv) {
-  // The ranks divide the cores themselves, and need no network.
-  std::vector<std::string> words{"mpirun",
-                                 "-np",
-                                 std::to_string(ranks),
-                                 "--host",
-                                 fmt::format("localhost:{}", ranks),
-                                 "--oversubscribe",
-                                 "--bind-to",
-                                 "none",
-                                 "--stdin",
-                                 "none",
-                                 "--mca",
-                                 "pml",
-                                 "ob1",
-                                 "--mca",
-                                 "btl",
-                                 "self,vader",
-                                 "--mca",
-                                 "plm_rsh_agent",
-                                 "false"};
-  if (mpirun_can_keep_to_loopback())
-    words.insert(words.end(), {"--mca", "oob_tcp_if_include", "lo"});
-  if (geteuid() == 0) words.emplace_back("--allow-run-as-root");
-  words.push_back(std::filesystem::read_symlink("/proc/self/exe").string());
-  for (char** word = argv + 1; *word != nullptr; ++word) {
-    if (std::strcmp(*word, ":") == 0)
-      reject("mpirun takes a lone \":\" for its own; write it as ./:");
-    words.emplace_back(*word);
+std::optional<int> fork_ranks(int ranks) {
+  // NCCL would listen on the host's outer interface, or at the address in NCCL_COMM_ID.
+  setenv("NCCL_SOCKET_IFNAME", "=lo", 1);
+  unsetenv("NCCL_COMM_ID");
+  unsetenv("NCCL_RAS_ADDR");
+  std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, there are no statuses
+  stop_signal_arrived();          // so that no rank dies of one that comes early
+  const SharedMemory memory(ranks);
+  const pid_t launcher = getpid();
+  Children children;
+  for (int rank = 0; rank < ranks; ++rank) {
+    const pid_t child = fork();
+    if (child < 0) fail("cannot start rank {}: {}; lower --ranks", rank, std::strerror(errno));
+    if (child > 0) {
+      children.ranks[child] = rank;
+      continue;
+    }
+    children.ranks.clear();
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != launcher) _exit(1);
+    become_rank(memory, rank);
+    return std::nullopt;
   }
-  stop_signal_arrived();
-  const pid_t child = fork();
-  if (child < 0) fail("cannot start mpirun: {}", std::strerror(errno));
-  if (child == 0) become_mpirun(words);
-  int status = 0;
-  for (bool passed_on = false; waitpid(child, &status, WNOHANG) == 0;) {
-    if (!passed_on && stop_signal_arrived()) passed_on = kill(child, SIGUSR1) == 0;
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  if (WIFEXITED(status) && WEXITSTATUS(status) == kNoLauncher) {
-    reject("several ranks need Open MPI's mpirun; install it (openmpi-bin), or use --ranks 1");
-  }
-  // Above that, it tells of the signal that killed a rank.
-  return WIFEXITED(status) && WEXITSTATUS(status) <= 2 ? WEXITSTATUS(status) : 1;
-}
-
-int own_rank() {
-  if (!started_as_a_rank()) return 0;
-  return std::atoi(variable({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}).c_str());
+  return supervise(children, memory);
 }
 
 std::string as_said_by_this_rank(const std::string& message) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
+#include "base/ranks/membership.h"
 #include "flatout/train.h"
 
 namespace flatout::cli {
@@ -10,12 +12,10 @@ namespace flatout::cli {
 int ranks_for(const ComputeOptions& compute, const RankOptions& ranks);
 int ranks_for_training(const TrainOptions& options);
 
-// Runs this command line again as `ranks` processes under mpirun, and returns their exit status. A
-// signal to stop is passed on as one that lets them save.
-int launch_ranks(int ranks, char** argv);
-
-// By the launcher's variables, so that it is known before and after the job is joined.
-int own_rank();
+// Forks this process, which must have one thread, into `ranks` processes. In each of them it
+// returns nothing. Here it returns their exit status, once all are done or one has failed. A signal
+// to stop is passed on as one that lets them save.
+std::optional<int> fork_ranks(int ranks);
 
 // The message with the rank in front. Other ranks than the first wait a moment, because if all
 // have failed alike, the first one's exit ends them.

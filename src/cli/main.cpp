@@ -48,7 +48,7 @@ int run(int argc, char** argv) {
     if (!invocation.action) return 0;
     if (const int ranks = invocation.ranks ? invocation.ranks() : 1;
         ranks > 1 && !started_as_a_rank()) {
-      return launch_ranks(ranks, argv);
+      if (const std::optional<int> status = fork_ranks(ranks)) return *status;
     }
     const Report report = invocation.action(console);
     console.end_progress();

@@ -11,7 +11,7 @@ target_link_options(emulated_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsym
 get_target_property(library_folders cuda_host FLATOUT_LIBRARY_FOLDERS)
 set(modules ${PROJECT_BINARY_DIR}/emulated)
 set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME flatout_cuda
-                      LIBRARY_OUTPUT_DIRECTORY ${modules} BUILD_RPATH "${library_folders}")
+                      LIBRARY_OUTPUT_DIRECTORY ${modules} INSTALL_RPATH "${library_folders}")
 
 add_executable(cuda_tests backend_test.cpp feeding_test.cpp keep_libraries.cpp planning_test.cpp)
 target_link_libraries(cuda_tests PRIVATE test_support flatout_train JPEG::JPEG)

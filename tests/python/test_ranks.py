@@ -1,5 +1,6 @@
-"""Several real MPI ranks on this machine, against one process."""
+"""Several real ranks on this machine, against one process."""
 
+import contextlib
 import json
 import os
 import signal
@@ -158,24 +159,19 @@ def test_bad_usage_is_said_once(data, flags, message):
 
 
 def processes_of_the_job():
-    """By rank; mpirun and the launcher are under None."""
-    found = {}
+    found = []
     for folder in Path("/proc").glob("[0-9]*"):
-        try:
+        with contextlib.suppress(OSError):
             entries = (folder / "environ").read_bytes().split(b"\0")
-        except OSError:
-            continue
-        variables = dict(entry.split(b"=", 1) for entry in entries if b"=" in entry)
-        if variables.get(b"JOB_UNDER_TEST") == os.fsencode(Path.cwd()):
-            rank = variables.get(b"OMPI_COMM_WORLD_RANK")
-            found[rank and int(rank)] = int(folder.name)
+            if b"JOB_UNDER_TEST=" + os.fsencode(Path.cwd()) in entries:
+                found.append(int(folder.name))
     return found
 
 
 @pytest.mark.parametrize(
     ("rank", "sent", "words"),
     [
-        (1, signal.SIGKILL, "rank 1"),
+        (1, signal.SIGKILL, "rank 1 was ended by signal 9"),
         (1, signal.SIGSTOP, "rank 1 does not answer"),
         (0, signal.SIGSTOP, "rank 0 does not answer"),
         (None, signal.SIGINT, "Interrupted"),
@@ -196,21 +192,22 @@ def test_a_broken_job_ends_in_time_and_can_be_resumed(data, rank, sent, words):
         while not Path("run/last.safetensors").exists():
             assert job.poll() is None and time.monotonic() < deadline
             time.sleep(0.02)
-        os.kill(job.pid if rank is None else processes_of_the_job()[rank], sent)
+        ranks = Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split()
+        os.kill(job.pid if rank is None else int(ranks[rank]), sent)
         assert job.wait(timeout=20) != 0
         deadline = time.monotonic() + 10
         while processes_of_the_job():
             assert time.monotonic() < deadline
             time.sleep(0.1)
     finally:
-        for left in processes_of_the_job().values():
+        for left in processes_of_the_job():
             os.kill(left, signal.SIGKILL)
     assert words in Path("messages").read_text()
     resumed = run_flatout("train", "--resume", "run", "--ranks", 1, "--time-limit", 0, "--json")
     assert json.loads(resumed.stdout)["steps"] > 1
 
 
-def test_one_process_needs_no_mpi_nor_any_module(data):
+def test_one_host_needs_no_mpi_nor_any_module(data):
     assert not any(
         name in subprocess.check_output(["ldd", BIN / "flatout"], text=True)
         for name in ("libmpi", "libcud", "libdnnl")
@@ -223,4 +220,4 @@ def test_one_process_needs_no_mpi_nor_any_module(data):
     alone = subprocess.run(command, capture_output=True, text=True, env=bare)
     assert alone.returncode == 0 and "No GPU is used: this build has no" in alone.stderr
     several = subprocess.run([*command, "--ranks", "2"], capture_output=True, text=True, env=bare)
-    assert several.returncode == 2 and "mpirun" in several.stderr
+    assert several.returncode == 0 and "Ranks: 2" in several.stderr

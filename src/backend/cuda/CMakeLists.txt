@@ -2,6 +2,7 @@
 # nvcc is called directly, as CMake's own support does not know a toolkit in several pieces.
 set(folders ${FLATOUT_CUDA_TOOLKIT})
 list(POP_FRONT folders nvcc)
+list(TRANSFORM folders REPLACE "^([^/])" "${PROJECT_SOURCE_DIR}/\\1")  # they become run paths
 list(TRANSFORM folders APPEND /include OUTPUT_VARIABLE include_folders)
 list(TRANSFORM folders APPEND /lib OUTPUT_VARIABLE library_folders)
 list(TRANSFORM folders APPEND /lib64 OUTPUT_VARIABLE more_folders)
@@ -59,14 +60,12 @@ endforeach()
 
 flatout_module(cuda library.cpp ${kernel_objects})
 target_link_libraries(flatout_cuda PRIVATE cuda_host ${cudart} rt)
-# The module's own folder is where a bundle keeps nvJPEG.
-set_target_properties(flatout_cuda PROPERTIES BUILD_RPATH "$ORIGIN;${library_folders}")
 if(SKBUILD)  # where the `cuda` extra puts NVIDIA's libraries
   set(installed_folders cu13 cudnn nccl)
   list(TRANSFORM installed_folders REPLACE .+ "$ORIGIN/../../../nvidia/\\0/lib")
 endif()
-list(APPEND installed_folders /usr/local/cuda/lib64)
 if(NOT FLATOUT_PORTABLE)
   list(APPEND installed_folders ${library_folders})
 endif()
-set_target_properties(flatout_cuda PROPERTIES INSTALL_RPATH "${installed_folders}")
+list(APPEND installed_folders /usr/local/cuda/lib64)
+set_property(TARGET flatout_cuda APPEND PROPERTY INSTALL_RPATH ${installed_folders})

@@ -1,21 +1,14 @@
 #include "base/mpi/roll_call.h"
 
-#include <fmt/core.h>
-#include <fmt/ranges.h>
-
-#include <algorithm>
-#include <cstdlib>
 #include <thread>
-#include <vector>
 
+#include "base/ranks/transport.h"
 #include "base/stopwatch.h"
 
 namespace flatout::mpi {
 namespace {
 
 enum Tag { kQuestion, kAnswer };
-constexpr double kSecondsToAnswer = 2;
-constexpr std::int64_t kSilent = -1;
 
 // Without waiting, as the other rank may be stopped.
 void post(const std::int64_t* number, int rank, Tag tag, MPI_Comm communicator) {
@@ -46,17 +39,17 @@ void RollCall::answer(std::int64_t started) {
   }
 }
 
-void RollCall::end_job(std::int64_t started, double deadline) {
+std::vector<std::int64_t> RollCall::call(std::int64_t started) {
   int own = 0;
   int size = 0;
   MPI_Comm_rank(communicator_, &own);
   MPI_Comm_size(communicator_, &size);
-  std::vector<std::int64_t> progress(size, kSilent);
+  std::vector<std::int64_t> progress(size, Transport::kSilent);
   progress[own] = started;
   for (int rank = 0; rank < size; ++rank) {
-    if (rank != own) post(&started, rank, kQuestion, communicator_);
+    if (rank != own) post(&answer_, rank, kQuestion, communicator_);
   }
-  for (const Stopwatch watch; watch.seconds() < kSecondsToAnswer;) {
+  for (const Stopwatch watch; watch.seconds() < Transport::kSecondsToAnswer;) {
     answer(started);
     std::int64_t number = 0;
     if (const int rank = receive(number, kAnswer, communicator_); rank >= 0) {
@@ -65,21 +58,7 @@ void RollCall::end_job(std::int64_t started, double deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
   }
-  const auto [least, most] = std::ranges::minmax(progress);
-  std::vector<int> late;
-  for (int rank = 0; rank < size; ++rank) {
-    if (progress[rank] == least) late.push_back(rank);
-  }
-  const std::string cause = least == most
-                                ? "the ranks all answer, but a transfer between them does not end"
-                                : fmt::format("rank {} {}", fmt::join(late, " and rank "),
-                                              least == kSilent ? "does not answer" : "is stalled");
-  fmt::print(stderr,
-             "error: {}; rank {} has waited {:g} s and ends the job. The last checkpoint is whole: "
-             "go on with --resume, and raise --rank-timeout if this was only slow\n",
-             cause, own, deadline);
-  // The launcher then ends the other ranks, stopped ones too.
-  std::_Exit(1);
+  return progress;
 }
 
 }  // namespace flatout::mpi

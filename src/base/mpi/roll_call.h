@@ -3,7 +3,7 @@
 #include <mpi.h>
 
 #include <cstdint>
-#include <string>
+#include <vector>
 
 namespace flatout::mpi {
 
@@ -13,14 +13,13 @@ class RollCall {
  public:
   RollCall();
 
-  // Tells any rank that has asked how many transfers this one has started. Call it often.
+  // As in Transport.
   void answer(std::int64_t started);
-  // Names the ranks that do not answer, or else those furthest behind, and ends the job.
-  [[noreturn]] void end_job(std::int64_t started, double deadline);
+  std::vector<std::int64_t> call(std::int64_t started);
 
  private:
   MPI_Comm communicator_ = MPI_COMM_NULL;
-  std::int64_t answer_ = 0;
+  std::int64_t answer_ = 0;  // MPI reads it after the call that sends it
 };
 
 }  // namespace flatout::mpi

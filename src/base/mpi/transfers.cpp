@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/error.h"
-#include "base/half.h"
+#include "base/ranks/sum.h"
 
 namespace flatout::mpi {
 namespace {
@@ -54,49 +54,29 @@ struct Cutting {
   }
 };
 
-void store(float sum, float& to) { to = sum; }
-void store(float sum, BFloat16& to) { to = BFloat16::nearest(sum); }
-
-// In fp32 and in rank order, so that the result has one rounding and is the same in every run.
-template <class Number>
-void add_up(const std::vector<const std::byte*>& terms, std::int64_t count, std::byte* to) {
-  constexpr std::int64_t kRun = 256;
-  std::array<float, kRun> sums{};
-  const auto add_run = [&](std::int64_t first, auto length) {
-    sums.fill(0);
-    for (const std::byte* term : terms) {
-      const Number* values = reinterpret_cast<const Number*>(term) + first;
-      for (std::int64_t i = 0; i < length; ++i) sums[i] += static_cast<float>(values[i]);
-    }
-    for (std::int64_t i = 0; i < length; ++i)
-      store(sums[i], reinterpret_cast<Number*>(to)[first + i]);
-  };
-  std::int64_t first = 0;
-  // The constant length lets the compiler use vectors.
-  for (; first + kRun <= count; first += kRun) {
-    add_run(first, std::integral_constant<std::int64_t, kRun>());
-  }
-  add_run(first, count - first);
-}
-
-}  // namespace
-
-void Transfers::in_pieces(std::int64_t pieces,
-                          const std::function<void(std::int64_t, MPI_Request&)>& start,
-                          const std::function<void(std::int64_t)>& finish) const {
+// Calls start(piece, request) and, once that has ended, finish(piece), for each piece in order.
+void in_pieces(std::int64_t pieces, const Transport::Await& await,
+               const std::function<void(std::int64_t, MPI_Request&)>& start,
+               const std::function<void(std::int64_t)>& finish) {
   std::array<MPI_Request, kInFlight> requests{};
   for (std::int64_t done = 0, started = 0; done < pieces; ++done) {
     for (; started < std::min(pieces, done + kInFlight); ++started)
       start(started, requests[started % kInFlight]);
-    complete_(requests[done % kInFlight]);
+    await([&] {
+      int ended = 0;
+      MPI_Test(&requests[done % kInFlight], &ended, MPI_STATUS_IGNORE);
+      return ended != 0;
+    });
     finish(done);
   }
 }
 
+}  // namespace
+
 // An all-to-all and a local sum: MPI's own reductions know no bf16, and choose their own order.
 void Transfers::reduce(const std::byte* data, const Parts& parts, Group::Number number,
-                       std::byte* own) {
-  const Cutting cutting(parts, number == Group::Number::f32 ? 4 : 2);
+                       std::byte* own, const Transport::Await& await) {
+  const Cutting cutting(parts, bytes_of(number));
   const int rank = place_.rank;
   const std::int64_t room = std::min(cutting.length, parts[rank].size()) * cutting.width;
   received_.resize(std::max<std::size_t>(received_.size(), kInFlight * room * place_.size));
@@ -115,20 +95,20 @@ void Transfers::reduce(const std::byte* data, const Parts& parts, Group::Number 
                    piece.received.data(), piece.received_at.data(), MPI_BYTE, MPI_COMM_WORLD,
                    &request);
   };
-  in_pieces(cutting.pieces(), start, [&](std::int64_t index) {
+  in_pieces(cutting.pieces(), await, start, [&](std::int64_t index) {
     const Piece piece = cutting.piece(index);
     if (piece.counts[rank] == 0) return;
     std::vector<const std::byte*> terms;
     for (int other = 0; other < place_.size; ++other) {
       terms.push_back(other != rank ? room_of(index) + other * room : data + piece.places[rank]);
     }
-    (cutting.width == 4 ? add_up<float>
-                        : add_up<BFloat16>)(terms, piece.counts[rank] / cutting.width,
-                                            own + index * cutting.length * cutting.width);
+    add_up(terms, number, piece.counts[rank] / cutting.width,
+           own + index * cutting.length * cutting.width);
   });
 }
 
-void Transfers::share(std::byte* data, const Parts& parts, int element_bytes) {
+void Transfers::share(std::byte* data, const Parts& parts, int element_bytes,
+                      const Transport::Await& await) {
   const Cutting cutting(parts, element_bytes);
   std::array<Piece, kInFlight> lists;
   const auto start = [&](std::int64_t index, MPI_Request& request) {
@@ -136,7 +116,7 @@ void Transfers::share(std::byte* data, const Parts& parts, int element_bytes) {
     MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, data, piece.counts.data(), piece.places.data(),
                     MPI_BYTE, MPI_COMM_WORLD, &request);
   };
-  in_pieces(cutting.pieces(), start, [](std::int64_t /*index*/) {});
+  in_pieces(cutting.pieces(), await, start, [](std::int64_t /*index*/) {});
 }
 
 }  // namespace flatout::mpi
