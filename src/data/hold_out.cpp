@@ -48,7 +48,7 @@ std::vector<bool> new_split(TrainingData& data, double share, const TrainingData
     held_out = choose_held_out(all, asked, context.pool);
   } else if (!copies.empty()) {
     context.observer.note(fmt::format(
-        "{} images are copies of others, and stay on their side of the split (such as {} of {})",
+        "{} images are copies of others, and stay on their side of the split (such as {} and {})",
         copies.size(), all.name(copies[0].copy), all.name(copies[0].original)));
   }
   if (const std::size_t groups = groups_of(all).size(); groups > 0) {

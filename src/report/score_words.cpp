@@ -6,10 +6,14 @@
 
 namespace flatout {
 
+std::string top1_percent(const Score& score) {
+  return fmt::format("{:.{}f}%", 100 * score.top1, score.samples >= 2000 ? 2 : 1);
+}
+
 std::string score_in_words(const Score& score) {
-  return fmt::format("{:.{}f}% (95% interval {:.1f}% to {:.1f}%) on {} image{} {}",
-                     100 * score.top1, score.samples >= 2000 ? 2 : 1, 100 * score.low,
-                     100 * score.high, score.samples, score.samples == 1 ? "" : "s", score.images);
+  return fmt::format("{} (95% interval {:.1f}% to {:.1f}%) on {} image{} {}", top1_percent(score),
+                     100 * score.low, 100 * score.high, score.samples,
+                     score.samples == 1 ? "" : "s", score.images);
 }
 
 std::vector<std::string> remarks_on(const Score& score) {

@@ -7,6 +7,9 @@
 
 namespace flatout {
 
+// With no more decimals than the number of images warrants.
+std::string top1_percent(const Score& score);
+
 // Such as "69.4% (95% interval 58.0% to 78.9%) on 72 images held out from photos".
 std::string score_in_words(const Score& score);
 

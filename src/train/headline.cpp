@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 namespace flatout {
 namespace {
@@ -38,6 +39,24 @@ double effective_samples(const Outcomes& outcomes, const Samples& samples, doubl
     return count * count / squared_sizes;
   const double variance = clusters / (clusters - 1) * squared_residuals / (count * count);
   return std::clamp(top1 * (1 - top1) / variance, 1.0, count);
+}
+
+// Having trained on one frame of a clip, a model knows the others. A picture that occurs in
+// several groups, such as a black frame, says nothing about them.
+std::set<std::uint64_t> seen_groups(const Outcomes& outcomes, const Samples& samples,
+                                    const TrainingRecord& record) {
+  std::map<std::uint64_t, std::uint64_t> only_group_of_key;
+  for (const Scores::Outcome& outcome : outcomes) {
+    const std::uint64_t group = samples.group(outcome.guess.sample);
+    if (group == 0 || !record.has_trained_on(outcome.content_key)) continue;
+    std::uint64_t& only = only_group_of_key.try_emplace(outcome.content_key, group).first->second;
+    if (only != group) only = 0;
+  }
+  std::set<std::uint64_t> groups;
+  for (const auto& [key, group] : only_group_of_key) {
+    if (group != 0) groups.insert(group);
+  }
+  return groups;
 }
 
 std::optional<double> balanced_accuracy(const Scores& scores) {
@@ -84,8 +103,10 @@ Headline headline_of(Outcomes outcomes, const HeadlineRequest& request) {
   Headline headline{Scores(static_cast<int>(request.classes.size())), {.images = request.origin}};
   Score& score = headline.score;
   if (request.record != nullptr) {
+    const std::set<std::uint64_t> groups = seen_groups(outcomes, request.samples, *request.record);
     const auto is_seen = [&](const Scores::Outcome& outcome) {
-      return request.record->has_trained_on(outcome.content_key);
+      return request.record->has_trained_on(outcome.content_key) ||
+             groups.contains(request.samples.group(outcome.guess.sample));
     };
     const std::int64_t seen = std::ranges::count_if(outcomes, is_seen);
     score.seen_in_training = seen;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/random.h"
+#include "report/score_words.h"
 #include "train/flag_values.h"
 #include "train/slowness.h"
 
@@ -30,8 +31,8 @@ RunReport blank_report(TrainingJob& job) {
 }
 
 std::string top1_in_words(const Score& score, const TrainingData& data) {
-  return fmt::format("  {} top-1 {:.2f}%{}", data.validates_on_test ? "test" : "val",
-                     100 * score.top1, score.training_accuracy ? " (training accuracy)" : "");
+  return fmt::format("  {} top-1 {}{}", data.validates_on_test ? "test" : "val",
+                     top1_percent(score), score.training_accuracy ? " (training accuracy)" : "");
 }
 
 std::string ending_in_words(const std::string& ended) {

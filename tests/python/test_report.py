@@ -332,7 +332,7 @@ def test_a_real_runs_report_agrees_with_predict(page, trained):
     page.open(Path(trained["run_dir"]) / "report.html")
     assert page.texts(".running") == []
     assert (len(page.texts(".plot svg")), len(page.texts(".best"))) == (5, 2)
-    assert page.texts("#figures strong")[0] == f"{trained['val_top1']:.2%}"
+    assert page.texts("#figures strong")[0] == f"{trained['val_top1']:.1%}"
     assert page.rows(".matrix tbody") == [
         [actual, *(str(cells[actual, guess] or "") for guess in names)] for actual in names
     ]

@@ -214,8 +214,9 @@ def test_divergence_never_replaces_a_good_checkpoint(data):
     assert flatout_json("train", "--resume", "run", "--lr", 0.01)["steps"] == 3 * good["steps"]
 
 
-def test_checkpoint_format_1_still_opens():
-    shutil.copytree(FIXTURES / "run-v1", "run")
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_checkpoint_format_still_opens(version):
+    shutil.copytree(FIXTURES / f"run-v{version}", "run")
     make_classes(Path("colours"), count=5, size=(4, 4))
     done = flatout_json("train", "colours", "--resume", "run", "--time-limit", "1h")
     assert done["steps"] == 6

@@ -141,6 +141,39 @@ def test_doubled_images_tell_no_more_than_single_ones(run, tmp_path):
     assert low < 0.5 < high and high - low > 0.35
 
 
+def clips(folder, frames):
+    """Each clip is its own noise, which barely changes, and starts with a black frame."""
+    for clip in range(40):
+        pixels = np.random.default_rng(clip).integers(0, 200, (8, 8, 3), dtype=np.uint8)
+        place = folder / "ab"[clip % 2] / f"clip{clip}"
+        place.mkdir(parents=True, exist_ok=True)
+        for frame in range(frames):
+            Image.fromarray((pixels + frame) * (frame > 0)).save(place / f"{frame}.png")
+    return folder
+
+
+def test_frames_of_a_clip_are_never_scored_by_a_model_that_knows_the_clip(tmp_path):
+    run = memorise(clips(tmp_path / "clips", 5), "--out", "run")
+    sides = {(path.parent, part) for path, part in split_of(run).items()}
+    assert len(sides) == 40
+    assert (run["val_samples"], run["seen_in_training"]) == (8 * 4, 8)
+    low, high = run["validation"]["interval"]
+    assert low < 0.5 < high and high - low > 0.4
+    assert memorise("clips", "--group-column", "none")["val_top1"] == 1
+    assert flatout_json("eval", "run", clips(tmp_path / "clips", 7))["samples"] == 8 * 6
+
+
+def test_a_patient_with_training_rows_is_not_validated_on(tmp_path):
+    paths = sorted(noise(tmp_path / "noise", count=10).glob("*/*"))
+    rows = [
+        f"{path},{path.parent.name},{int(path.stem) // 2},{'val' if path.stem > '6' else 'train'}"
+        for path in paths
+    ]
+    Path("scans.csv").write_text("\n".join(["path,label,patient,split", *rows]))
+    run = flatout_json("train", "scans.csv", *QUICK, "--group-column", "patient")
+    assert {path.stem for path in held_out(run)} == {"8", "9"}
+
+
 def test_a_validation_part_loses_its_copies_of_training_images(tmp_path):
     noise(tmp_path / "data" / "train")
     fresh = list(noise(tmp_path / "data" / "val", count=10, seed=1, prefix="v").glob("*/*"))
@@ -251,6 +284,12 @@ def test_a_run_from_before_records_keeps_its_split_and_gets_a_record():
     make_classes(Path("colours"), count=5, size=(4, 4))
     resumed = flatout_json("train", "colours", "--resume", "run", "--time-limit", "1h")
     assert flatout_json("eval", "run", "colours")["seen_in_training"] == resumed["train_samples"]
+
+
+def test_record_format_1_still_opens():
+    shutil.copytree(FIXTURES / "run-v2", "run")
+    found = flatout_json("eval", "run/finished.safetensors", "run/colours")
+    assert (found["samples"], found["seen_in_training"]) == (11, 4)
 
 
 def test_scores_on_real_photos_stay_honest(tmp_path):

@@ -32,7 +32,8 @@ function mainFigures(report, scores) {
     // A resumed run scores the model anew, so the matrix can be later than the curve.
     const correct = scores.classes.reduce((sum, entry) => sum + entry.correct, 0);
     const top1 = scores.images > 0 ? correct / scores.images : Number(best.top1);
-    add(report.scoredOnTest ? "Top-1" : "Best top-1", formatAccuracy(top1), detail);
+    const format = scores.images < 2000 ? formatShare : formatAccuracy;
+    add(report.scoredOnTest ? "Top-1" : "Best top-1", format(top1), detail);
   }
   if (scores.images > 0) {
     add("Macro F1", formatShare(scores.macro.f1.value), counted(scores.images, "image", "images"));
