@@ -1,15 +1,14 @@
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
-
-import numpy
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from flatout import _native
+from flatout._images import as_pixels, is_image
 from flatout._types import AnyPath, Option
 
-Image = AnyPath | bytes | NDArray[numpy.uint8]
+# A path, a file's bytes, a Pillow image, an array or a tensor. Not all of those need be installed.
+Image = Any
 
 
 class Guess(NamedTuple):
@@ -26,18 +25,6 @@ class Prediction:
     """The most probable first."""
 
 
-def _as_array(image: Image) -> NDArray[numpy.uint8]:
-    if isinstance(image, bytes):
-        return numpy.frombuffer(image, numpy.uint8)
-    array = numpy.ascontiguousarray(image)
-    if array.dtype != numpy.uint8 or array.ndim not in (2, 3):
-        raise _native.InputError(
-            f"an image is {array.dtype}{list(array.shape)}; give only paths, or else files' bytes "
-            "and uint8 arrays of [height, width, 3] or [height, width]"
-        )
-    return array
-
-
 class Model:
     """Threads may share one; their calls take turns."""
 
@@ -46,22 +33,20 @@ class Model:
         self.classes: list[str] = self._native.classes()
 
     def predict(self, images: Image | Iterable[Image], top: int = 5) -> list[Prediction]:
-        """Of files and folders, or of files' bytes and RGB or grey arrays.
+        """Of files and folders, or of files' bytes, Pillow images, and uint8 arrays and tensors.
 
         An unreadable image raises InputError, unless the model was loaded with strict=False.
         """
-        batch = isinstance(images, numpy.ndarray) and images.ndim == 4
-        alone = isinstance(images, str | bytes | os.PathLike) or hasattr(
-            images, "__array_interface__"
-        )
-        items: list[Image] = [images] if alone and not batch else list(images)  # type: ignore[list-item, arg-type]
+        alone = isinstance(images, str | os.PathLike) or is_image(images)
+        items: list[Image] = [images] if alone else list(images)
         if not items:
             return []
         paths = [item for item in items if isinstance(item, str | os.PathLike)]
         if len(paths) == len(items):
             found, _ = self._native.predict_files(paths, top)
         else:
-            found, _ = self._native.predict_arrays([_as_array(item) for item in items], top)
+            arrays = [pixels for item in items for pixels in as_pixels(item)]
+            found, _ = self._native.predict_arrays(arrays, top)
         return [Prediction(path, [Guess(*guess) for guess in guesses]) for path, guesses in found]
 
 
