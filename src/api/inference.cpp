@@ -18,8 +18,9 @@ namespace {
 
 Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   check_batch_size(options.batch_size);
-  Model model = open_model(options.model, observer);
-  override_input(model.spec.preprocessing, options.img_size, options.fit);
+  Model model = open_model(options.model, observer, {options.preprocessing});
+  override_input(model.spec.preprocessing, options.img_size, options.fit,
+                 options.preprocessing.crop_pct);
   if (!options.img_size.empty()) {
     check_weights(model, options.model + " at --img-size " + options.img_size);
   }

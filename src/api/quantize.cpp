@@ -185,7 +185,7 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
                 options.model,
                 options.reading});
   Device device(options.compute, observer);
-  const Model model = open_model(options.model, observer);
+  const Model model = open_model(options.model, observer, {options.preprocessing});
   if (model.spec.quantization.bits != 0)
     reject("{} is quantized already; give the model that it was made from", options.model);
   const Images images = open_images(options, model.spec, device.context());

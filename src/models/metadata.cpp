@@ -52,43 +52,11 @@ Choice choice(const json& value, const std::map<std::string, Choice>& choices, c
   return found->second;
 }
 
-ArchitecturePtr network_named(const json& name) {
-  ArchitecturePtr network = find_built_in(name.get<std::string>());
-  if (network == nullptr) reject("its network {} is none of {}", name.dump(), built_in_names());
-  return network;
-}
-
 ArchitecturePtr described_network(const json& description) {
   const json& name = description.at("network");
   if (!description.contains("network_file")) return network_named(name);
   return parse_network(description.at("network_file").get<std::string>(), name.get<std::string>(),
                        "its network file");
-}
-
-// Our metadata uses timm's keys for the recipe.
-Preprocessing read_recipe(const json& recipe) {
-  Preprocessing result;
-  const json& size = recipe.at("input_size");
-  result.channels = static_cast<int>(number(size.at(0), 1, 3, "number of channels"));
-  result.height = side(size.at(1));
-  result.width = side(size.at(2));
-  result.interpolation = choice<Interpolation>(
-      recipe.at("interpolation"),
-      {{"bilinear", Interpolation::bilinear}, {"bicubic", Interpolation::bicubic}},
-      "interpolation");
-  result.fit = choice<Fit>(recipe.value("crop_mode", json("center")),
-                           {{"center", Fit::center_crop}, {"squash", Fit::squash}}, "crop mode");
-  result.crop_fraction = number(recipe.at("crop_pct"), 0.25, 1, "crop fraction");
-  if (result.channels == 2) reject("it takes 2 channels, but images have 1 or 3");
-  if (result.fit == Fit::squash && result.crop_fraction != 1) {
-    reject("it crops after squashing, which is not supported");
-  }
-  for (int c = 0; c < result.channels; ++c) {
-    result.mean.push_back(static_cast<float>(number(recipe.at("mean").at(c), -1e3, 1e3, "mean")));
-    result.deviation.push_back(
-        static_cast<float>(number(recipe.at("std").at(c), 1e-9, 1e3, "std")));
-  }
-  return result;
 }
 
 std::vector<ClassLabel> read_classes(const json& description) {
@@ -115,22 +83,6 @@ Quantization read_quantization(const json& description, const ForwardGraph& forw
   return found;
 }
 
-template <class Read>
-ModelSpec parse(const std::string& text, const std::string& source, const Read& read) {
-  const auto limit_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
-    if (depth > kDeepestNesting) reject("it nests more than {} deep", kDeepestNesting);
-    return true;
-  };
-  const char* remedy = "use a model saved by this version of flatout, or one of timm's ResNets";
-  try {
-    return read(json::parse(text, limit_depth));
-  } catch (const json::exception& error) {
-    reject("{}: its description is damaged ({}); {}", source, error.what(), remedy);
-  } catch (const InputError& error) {
-    reject("{}: {}; {}", source, error.what(), remedy);
-  }
-}
-
 json describe_ends(const ModelSpec& spec) {
   const Preprocessing& recipe = spec.preprocessing;
   const bool squash = recipe.fit == Fit::squash;
@@ -155,6 +107,54 @@ json describe_ends(const ModelSpec& spec) {
 
 }  // namespace
 
+ModelSpec parse_description(const std::string& text, const std::string& source,
+                            const std::function<ModelSpec(const json&)>& read) {
+  const auto limit_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
+    if (depth > kDeepestNesting) reject("it nests more than {} deep", kDeepestNesting);
+    return true;
+  };
+  const char* remedy =
+      "use a model saved by this version of flatout, or one of timm's plain ResNets";
+  try {
+    return read(json::parse(text, limit_depth));
+  } catch (const json::exception& error) {
+    reject("{}: its description is damaged ({}); {}", source, error.what(), remedy);
+  } catch (const InputError& error) {
+    reject("{}: {}; {}", source, error.what(), remedy);
+  }
+}
+
+ArchitecturePtr network_named(const json& name) {
+  ArchitecturePtr network = find_built_in(name.get<std::string>());
+  if (network == nullptr) reject("its network {} is none of {}", name.dump(), built_in_names());
+  return network;
+}
+
+Preprocessing read_recipe(const json& recipe) {
+  Preprocessing result;
+  const json& size = recipe.at("input_size");
+  result.channels = static_cast<int>(number(size.at(0), 1, 3, "number of channels"));
+  result.height = side(size.at(1));
+  result.width = side(size.at(2));
+  result.interpolation = choice<Interpolation>(
+      recipe.at("interpolation"),
+      {{"bilinear", Interpolation::bilinear}, {"bicubic", Interpolation::bicubic}},
+      "interpolation");
+  result.fit = choice<Fit>(recipe.value("crop_mode", json("center")),
+                           {{"center", Fit::center_crop}, {"squash", Fit::squash}}, "crop mode");
+  result.crop_fraction = number(recipe.at("crop_pct"), 0.25, 1, "crop fraction");
+  if (result.channels == 2) reject("it takes 2 channels, but images have 1 or 3");
+  if (result.fit == Fit::squash && result.crop_fraction != 1) {
+    reject("it crops after squashing, which is not supported");
+  }
+  for (int c = 0; c < result.channels; ++c) {
+    result.mean.push_back(static_cast<float>(number(recipe.at("mean").at(c), -1e3, 1e3, "mean")));
+    result.deviation.push_back(
+        static_cast<float>(number(recipe.at("std").at(c), 1e-9, 1e3, "std")));
+  }
+  return result;
+}
+
 Metadata to_metadata(const ModelSpec& spec) {
   json description = describe_ends(spec);
   description["network"] = spec.network->name;
@@ -172,8 +172,22 @@ Metadata to_metadata(const ModelSpec& spec) {
 
 bool is_our_metadata(const Metadata& metadata) { return metadata.contains(kKey); }
 
+void refuse_if_newer(const Metadata& metadata, const std::string& source) {
+  double version = 0;
+  try {
+    parse_description(is_our_metadata(metadata) ? metadata.at(kKey) : "", source,
+                      [&](const json& description) {
+                        version = description.at("version").get<double>();
+                        return ModelSpec();
+                      });
+  } catch (const InputError&) {
+    return;
+  }
+  if (version > kQuantizedVersion) from_metadata(metadata, source);
+}
+
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
-  return parse(metadata.at(kKey), source, [](const json& description) {
+  return parse_description(metadata.at(kKey), source, [](const json& description) {
     const auto version = description.at("version").get<double>();
     if (version != kVersion && version != kQuantizedVersion) {
       reject(
@@ -204,20 +218,8 @@ std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata) {
     if (!metadata.contains(key)) return std::nullopt;
     text += fmt::format("{}\"{}\":{}", text.empty() ? '{' : ',', key, metadata.at(key));
   }
-  return parse(text + '}', "its metadata", [](const json& ends) {
+  return parse_description(text + '}', "its metadata", [](const json& ends) {
     return ModelSpec{nullptr, read_recipe(ends.at("preprocessing")), read_classes(ends)};
-  });
-}
-
-ModelSpec from_timm_config(const std::string& text, const std::string& source) {
-  return parse(text, source, [](const json& config) {
-    if (!config.contains("architecture")) reject("it is not in timm's form");
-    ModelSpec spec{network_named(config.at("architecture")),
-                   read_recipe(config.at("pretrained_cfg"))};
-    for (const json& name : config.value("label_names", json::array())) {
-      spec.classes.push_back({name.get<std::string>(), name.get<std::string>()});
-    }
-    return spec;
   });
 }
 

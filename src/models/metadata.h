@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "models/model.h"
@@ -13,15 +15,19 @@ using Metadata = std::map<std::string, std::string>;
 
 Metadata to_metadata(const ModelSpec& spec);
 bool is_our_metadata(const Metadata& metadata);
+// For metadata that may be damaged, which this lets pass.
+void refuse_if_newer(const Metadata& metadata, const std::string& source);
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source);
 
 // The classes and the recipe, for any program to read. The spec that comes back has no network.
 Metadata to_onnx_metadata(const ModelSpec& spec);
 std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata);
 
-constexpr std::size_t kLargestTimmConfig = 16 << 20;
-
-// The config.json that timm publishes with its weights. Classes stay empty unless it lists them.
-ModelSpec from_timm_config(const std::string& text, const std::string& source);
+// The parts that timm's config.json shares with our description. The last two are for use in
+// `read`.
+ModelSpec parse_description(const std::string& text, const std::string& source,
+                            const std::function<ModelSpec(const nlohmann::json&)>& read);
+ArchitecturePtr network_named(const nlohmann::json& name);
+Preprocessing read_recipe(const nlohmann::json& recipe);
 
 }  // namespace flatout

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "flatout/data.h"
 #include "flatout/observer.h"
 #include "models/coded_weights.h"
 #include "models/model.h"
@@ -12,10 +13,15 @@ namespace flatout {
 void write_model_file(const std::filesystem::path& path, Model model,
                       const std::map<std::string, CodedWeight>& coded = {});
 
+// What the user has said about a model.
+struct ModelHints {
+  PreprocessingOptions flags;           // win over the file's own recipe
+  const ModelSpec* expected = nullptr;  // what weights may be that do not say what they are
+};
+
 // Reads our own files and ONNX, and imports the weights of timm and torchvision, as safetensors or
-// as PyTorch saves them. Those that do not say what they are may also be of the `expected` network.
-// The observer hears of anything that had to be assumed.
+// as PyTorch saves them. The observer hears of anything that had to be assumed or chosen.
 Model read_model_file(const std::filesystem::path& path, Observer& observer,
-                      const ModelSpec* expected = nullptr);
+                      const ModelHints& hints = {});
 
 }  // namespace flatout

@@ -1,10 +1,8 @@
 #include "models/open_model.h"
 
 #include "base/error.h"
-#include "base/files.h"
-#include "models/metadata.h"
-#include "models/model_file.h"
 #include "models/network_file/network_file.h"
+#include "models/timm_config.h"
 #include "models/transplant.h"
 #include "store/hub.h"
 #include "store/torchvision.h"
@@ -13,8 +11,11 @@ namespace flatout {
 namespace {
 
 constexpr std::string_view kTorchvision = "torchvision:";
+constexpr const char* kHubWeights = "model.safetensors";
+constexpr const char* kHubConfig = "config.json";
 
-Model open_from_torchvision(const std::string& name, Observer& observer) {
+Model open_from_torchvision(const std::string& name, const PreprocessingOptions& flags,
+                            Observer& observer) {
   // Their default weights, which the built-in networks' recipes go with.
   const std::map<std::string, const char*> files{{"alexnet", "alexnet-owt-7be5be79.pth"},
                                                  {"googlenet", "googlenet-1378be20.pth"},
@@ -27,7 +28,7 @@ Model open_from_torchvision(const std::string& name, Observer& observer) {
   }
   const std::filesystem::path path = fetch_from_torchvision(file->second, observer);
   Observer nothing_is_assumed;
-  Model model = read_model_file(path, nothing_is_assumed);
+  Model model = read_model_file(path, nothing_is_assumed, {flags});
   if (model.spec.network->family != name) {
     reject("{} holds a {}, not a {}; delete it to download it again", path.string(),
            model.spec.network->name, name);
@@ -36,6 +37,45 @@ Model open_from_torchvision(const std::string& name, Observer& observer) {
   transplant(model, {find_built_in(name), model.spec.preprocessing, model.spec.classes},
              path.string());
   return model;
+}
+
+// timm fetches its own models' weights without their config.json, as it knows what they are.
+Model open_without_config(HubRepository& hub, const std::string& name,
+                          const ArchitecturePtr& network, const PreprocessingOptions& flags,
+                          Observer& observer) {
+  Observer nothing_is_assumed;
+  const ModelSpec expected{network};
+  return read_model_file(hub.fetch(kHubWeights),
+                         name == network->pretrained ? nothing_is_assumed : observer,
+                         {flags, &expected});
+}
+
+// The built-in network of a name such as "hf:timm/resnet50.tv_in1k"; null if there is none.
+ArchitecturePtr timm_network(const std::string& name) {
+  for (const ArchitecturePtr& network : built_in_networks()) {
+    const std::string start = "hf:timm/" + network->name + '.';
+    if (name.starts_with(start) && network->pretrained.starts_with(start)) return network;
+  }
+  return nullptr;
+}
+
+Model open_from_hub(const std::string& name, const ModelHints& hints, Observer& observer) {
+  HubRepository hub(name.substr(name.find(':') + 1), observer);
+  const bool weights_alone = hub.is_cached(kHubWeights) && !hub.is_cached(kHubConfig);
+  const ArchitecturePtr known = weights_alone ? timm_network(name) : nullptr;
+  if (known && name == known->pretrained)
+    return open_without_config(hub, name, known, hints.flags, observer);
+  std::filesystem::path config;
+  try {
+    config = hub.fetch(kHubConfig);
+  } catch (const InputError& error) {
+    if (!known) throw;
+    observer.warning(error.what());
+    return open_without_config(hub, name, known, hints.flags, observer);
+  }
+  // An unsupported network is refused before its weights are fetched.
+  read_timm_config(config, name);
+  return read_model_file(hub.fetch(kHubWeights), observer, hints);
 }
 
 }  // namespace
@@ -48,25 +88,17 @@ ArchitecturePtr open_network(const std::string& name) {
   return is_network_file(name) ? read_network_file(name) : find_built_in(name);
 }
 
-Model open_model(const std::string& name, Observer& observer, const ModelSpec* expected) {
+Model open_model(const std::string& name, Observer& observer, const ModelHints& hints) {
   namespace fs = std::filesystem;
-  constexpr const char* kHubWeights = "model.safetensors";
-
   if (name.starts_with(kTorchvision)) {
-    return open_from_torchvision(name.substr(kTorchvision.size()), observer);
+    return open_from_torchvision(name.substr(kTorchvision.size()), hints.flags, observer);
   }
-  if (name.starts_with("hf:")) {
-    const std::string repository = name.substr(3);
-    // An unsupported network is refused before its weights are fetched.
-    const fs::path config = fetch_from_hub(repository, "config.json", observer);
-    from_timm_config(read_file(config, kLargestTimmConfig), name);
-    return read_model_file(fetch_from_hub(repository, kHubWeights, observer), observer);
-  }
+  if (name.starts_with("hf:")) return open_from_hub(name, hints, observer);
   std::error_code ignored;
   if (fs::is_directory(name, ignored)) {
     for (const char* file : {kBestModelName, kHubWeights}) {
       const fs::path path = fs::path(name) / file;
-      if (fs::exists(path, ignored)) return read_model_file(path, observer, expected);
+      if (fs::exists(path, ignored)) return read_model_file(path, observer, hints);
     }
     reject(
         "the folder {} holds no {}; give a run folder that has finished an epoch, or a model file",
@@ -85,7 +117,7 @@ Model open_model(const std::string& name, Observer& observer, const ModelSpec* e
         network != nullptr && !network->pretrained.empty() ? network->pretrained
                                                            : "hf:timm/resnet50.a1_in1k");
   }
-  return read_model_file(name, observer, expected);
+  return read_model_file(name, observer, hints);
 }
 
 }  // namespace flatout

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "flatout/observer.h"
-#include "models/model.h"
+#include "models/model_file.h"
 
 namespace flatout {
 
@@ -12,8 +12,8 @@ constexpr const char* kBestModelName = "best.safetensors";
 // Whether it is a name such as "hf:timm/resnet50.a1_in1k" or "torchvision:alexnet".
 bool is_published_name(const std::string& name);
 
-// `name` is such a name, a model file or a run folder. `expected` is as for read_model_file.
-Model open_model(const std::string& name, Observer& observer, const ModelSpec* expected = nullptr);
+// `name` is such a name, a model file or a run folder.
+Model open_model(const std::string& name, Observer& observer, const ModelHints& hints = {});
 
 // The built-in network or network file that `name` stands for; null if it is neither.
 ArchitecturePtr open_network(const std::string& name);

@@ -26,7 +26,10 @@ class Listener final : public Observer {
 
   void note(const std::string& message) override { log("info", message); }
   void warning(const std::string& message) override { log("warning", message); }
-  void progress(const Progress& /*progress*/) override { stop_requested(); }
+  // A download has nothing to save, and may be waiting for minutes.
+  void progress(const Progress& progress) override {
+    if (stop_requested() && progress.unit == "B") raise_what_came();
+  }
 
   bool stop_requested() override {
     const nb::gil_scoped_acquire gil;

@@ -58,6 +58,9 @@ class Keywords {
       text = nb::cast<bool>(value) ? "yes" : "no";
     } else if (nb::isinstance<nb::int_>(value) || nb::isinstance<nb::float_>(value)) {
       text = nb::str(value).c_str();
+    } else if (nb::isinstance<nb::tuple>(value) || nb::isinstance<nb::list>(value)) {
+      for (const nb::handle item : value)
+        text += std::string(text.empty() ? "" : ",") + nb::str(item).c_str();
     } else if (!nb::try_cast(value, text)) {
       return false;
     }

@@ -11,6 +11,8 @@ namespace flatout {
 namespace {
 
 constexpr int kAttempts = 4;
+// The hub counts requests in windows of five minutes.
+constexpr int kLongestWait = 300;
 constexpr double kSecondsBetweenReports = 0.1;
 // An endless body must not fill the disk.
 constexpr std::int64_t kMaxUnannouncedBytes = 4'000'000'000;
@@ -23,12 +25,26 @@ std::optional<std::int64_t> announced_size(const HttpResponse& response) {
   return size;
 }
 
+// In seconds, or 0. The hub sends RateLimit with every answer, as in `"resolvers";r=0;t=55`.
+int requested_wait(const HttpResponse& response) {
+  const auto number_after = [&](const char* header, std::string_view key) {
+    std::string text = response.header(header);
+    std::erase(text, ' ');
+    const std::size_t place = text.find(key);
+    int seconds = 0;
+    if (place != std::string::npos)
+      std::from_chars(text.data() + place + key.size(), text.data() + text.size(), seconds);
+    return seconds;
+  };
+  return std::max(number_after("retry-after", ""),
+                  response.status == 429 ? number_after("ratelimit", ";t=") : 0);
+}
+
 }  // namespace
 
-Download::Download(const std::string& name, Observer& observer,
-                   std::chrono::milliseconds first_pause)
+Download::Download(const std::string& name, Observer& observer, std::chrono::microseconds second)
     : observer_(observer),
-      first_pause_(first_pause),
+      second_(second),
       progress_{.activity = "downloading " + name, .unit = "B"} {}
 
 std::function<void()> Download::heartbeat() {
@@ -47,10 +63,22 @@ void Download::with_retries(const std::function<void()>& action) {
       const std::int64_t gained = progress_.done - done_before;
       failures = gained > std::max(progress_.total, progress_.done) / 100 ? 1 : failures + 1;
       if (!error.transient || failures == kAttempts) throw;
-      observer_.warning(
-          fmt::format("{}: {}; trying again", progress_.activity, printable(error.what())));
-      std::this_thread::sleep_for(first_pause_ * (1 << (failures - 1)));
+      // The server's figure is rounded down.
+      const double seconds = error.wait > 0 ? error.wait + 1 : 0.5 * (1 << (failures - 1));
+      observer_.warning(fmt::format("{}: {}; trying again in {} s", progress_.activity,
+                                    printable(error.what()), seconds));
+      pause(seconds);
     }
+  }
+}
+
+// Keeps reporting, which lets the observer end a long wait.
+void Download::pause(double seconds) {
+  const Stopwatch waited;
+  const std::function<void()> beat = heartbeat();
+  while (waited.seconds() < seconds * std::chrono::duration<double>(second_).count()) {
+    std::this_thread::sleep_for(second_ / 20);
+    beat();
   }
 }
 
@@ -81,8 +109,12 @@ void Download::receive(const HttpRequest& request, std::optional<std::int64_t> s
 }
 
 NetworkError status_error(const HttpResponse& response) {
-  return {fmt::format("the server answered HTTP {}", response.status),
-          response.status >= 500 || response.status == 429 || response.status == 408};
+  const int wait = requested_wait(response);
+  const bool passing = response.status >= 500 || response.status == 429 || response.status == 408;
+  return {fmt::format("the server answered HTTP {}{}{}", response.status,
+                      response.status == 429 ? " (too many requests)" : "",
+                      wait > 0 ? fmt::format(" and asks for a wait of {} s", wait) : ""),
+          passing && wait <= kLongestWait, wait};
 }
 
 }  // namespace flatout

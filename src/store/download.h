@@ -15,7 +15,8 @@ namespace flatout {
 // A NetworkError that leaves a method is final.
 class Download {
  public:
-  Download(const std::string& name, Observer& observer, std::chrono::milliseconds first_pause);
+  // `second` is the unit of the pauses between attempts.
+  Download(const std::string& name, Observer& observer, std::chrono::microseconds second);
 
   // For a request, to keep the progress line moving.
   std::function<void()> heartbeat();
@@ -29,13 +30,15 @@ class Download {
                const std::function<void(const HttpResponse&)>& explain);
 
  private:
+  void pause(double seconds);
+
   Observer& observer_;
-  std::chrono::milliseconds first_pause_;
+  std::chrono::microseconds second_;
   Progress progress_;
   Stopwatch since_report_;
 };
 
-// For a status that has no explanation of its own.
+// For a status that has no explanation of its own. It carries any wait that the server asks for.
 NetworkError status_error(const HttpResponse& response);
 
 }  // namespace flatout

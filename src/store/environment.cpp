@@ -34,6 +34,23 @@ std::string trusted_certificates_file() {
 
 std::string trusted_certificates_folder() { return variable({"SSL_CERT_DIR"}); }
 
+Certificates complete_certificates(Certificates given, const Certificates& built_in,
+                                   const std::filesystem::path& root) {
+  const auto fall_back = [](std::string& path, const std::string& candidate) {
+    if (path.empty() && ::access(candidate.c_str(), R_OK) == 0) path = candidate;
+  };
+  fall_back(given.folder, built_in.folder);
+  fall_back(given.file, built_in.file);
+  for (const char* bundle : {"etc/ssl/certs/ca-certificates.crt",  // Debian, Arch, Alpine
+                             "etc/pki/tls/certs/ca-bundle.crt",    // Red Hat, Amazon
+                             "etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",  // Fedora
+                             "etc/ssl/ca-bundle.pem",                             // SUSE
+                             "etc/ssl/cert.pem"}) {
+    fall_back(given.file, root / bundle);
+  }
+  return given;
+}
+
 void create_cache_folder(const std::filesystem::path& folder, std::string_view moved_by) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);

@@ -1,5 +1,6 @@
 #include "store/http.h"
 
+#include <arpa/inet.h>
 #include <curl/curl.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "store/environment.h"
 
 namespace flatout {
 namespace {
@@ -51,8 +53,9 @@ class Exchange {
     if (thrown_) std::rethrow_exception(thrown_);
     response_.status = status();
     if (code != CURLE_OK && !body_declined_) {
-      throw NetworkError(error_[0] != '\0' ? error_.data() : curl_easy_strerror(code),
-                         is_transient(code));
+      throw NetworkError(
+          error_[0] != '\0' ? without_credentials(error_.data()) : curl_easy_strerror(code),
+          is_transient(code));
     }
     return response_;
   }
@@ -77,8 +80,12 @@ class Exchange {
     set(CURLOPT_CONNECTTIMEOUT, static_cast<long>(request_.patience.count()));
     set(CURLOPT_LOW_SPEED_TIME, static_cast<long>(request_.patience.count()));
     set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-    if (!request_.ca_file.empty()) set(CURLOPT_CAINFO, request_.ca_file.c_str());
-    if (!request_.ca_folder.empty()) set(CURLOPT_CAPATH, request_.ca_folder.c_str());
+    const curl_version_info_data* built = curl_version_info(CURLVERSION_NOW);
+    const Certificates trusted = complete_certificates(
+        {request_.ca_file, request_.ca_folder}, {built->cainfo != nullptr ? built->cainfo : "",
+                                                 built->capath != nullptr ? built->capath : ""});
+    set(CURLOPT_CAINFO, trusted.file.empty() ? nullptr : trusted.file.c_str());
+    set(CURLOPT_CAPATH, trusted.folder.empty() ? nullptr : trusted.folder.c_str());
     if (offset_ > 0) set(CURLOPT_RANGE, fmt::format("{}-", offset_).c_str());
     if (with_token && !request_.token.empty()) {
       set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
@@ -163,14 +170,17 @@ class Exchange {
 };
 
 // Redirects are followed here, as libcurl's rule for where a token may go varies with its version.
-HttpResponse follow(const HttpRequest& request, std::int64_t offset, const BodyReceiver* receive) {
+HttpResponse follow(const HttpRequest& request, std::int64_t offset, const BodyReceiver* receive,
+                    const std::string& final_header = "") {
   const std::string home = origin_of(request.url);
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
     Exchange exchange(request, offset, receive);
     HttpResponse response = exchange.run(url, origin_of(url) == home);
     url = exchange.redirect();
-    if (url.empty() || (receive == nullptr && origin_of(url) != home)) return response;
+    if (url.empty()) return response;
+    if (receive == nullptr && (response.headers.contains(final_header) || origin_of(url) != home))
+      return response;
     if (home.starts_with("https:") && !origin_of(url).starts_with("https:")) {
       throw NetworkError("the server redirected from HTTPS to plain HTTP", false);
     }
@@ -185,7 +195,28 @@ std::string HttpResponse::header(const std::string& name) const {
   return found != headers.end() ? found->second : "";
 }
 
-HttpResponse http_head(const HttpRequest& request) { return follow(request, 0, nullptr); }
+// By text, because a password with a stray '/' or '#' keeps an address from being parsed.
+std::string without_credentials(const std::string& text) {
+  const std::size_t at = text.rfind('@');
+  if (at == std::string::npos) return text;
+  const std::size_t scheme = text.find("://");
+  return text.substr(0, scheme < at ? scheme + 3 : 0) + text.substr(at + 1);
+}
+
+bool is_sent_in_clear(const std::string& url) {
+  constexpr std::string_view kPlain = "http://";
+  const std::string origin = origin_of(url);
+  if (!origin.starts_with(kPlain)) return false;
+  const std::string host = origin.substr(kPlain.size(), origin.rfind(':') - kPlain.size());
+  in_addr address{};
+  const bool loopback = inet_pton(AF_INET, host.c_str(), &address) == 1 &&
+                        ntohl(address.s_addr) >> 24U == IN_LOOPBACKNET;
+  return !loopback && host != "localhost" && host != "[::1]";
+}
+
+HttpResponse http_head(const HttpRequest& request, const std::string& final_header) {
+  return follow(request, 0, nullptr, final_header);
+}
 
 HttpResponse http_get(const HttpRequest& request, std::int64_t offset,
                       const BodyReceiver& receive) {

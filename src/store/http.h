@@ -30,14 +30,21 @@ struct HttpResponse {
 // No whole response arrived.
 class NetworkError : public std::runtime_error {
  public:
-  NetworkError(const std::string& cause, bool worth_retrying)
-      : std::runtime_error(cause), transient(worth_retrying) {}
+  NetworkError(const std::string& cause, bool worth_retrying, int seconds_to_wait = 0)
+      : std::runtime_error(cause), transient(worth_retrying), wait(seconds_to_wait) {}
 
   bool transient;
+  int wait;  // in seconds, if the server has said how long
 };
 
-// Follows redirects within the server, and returns one that leads elsewhere.
-HttpResponse http_head(const HttpRequest& request);
+// For messages: an address, or a sentence that quotes one, without its user name and password.
+std::string without_credentials(const std::string& text);
+
+// Whether others on the network can read what is sent to `url`.
+bool is_sent_in_clear(const std::string& url);
+
+// Follows redirects within the server. Returns one that leads elsewhere or has `final_header`.
+HttpResponse http_head(const HttpRequest& request, const std::string& final_header);
 
 // Takes the next bytes of a body, with the status and headers that came before it. It may throw.
 using BodyReceiver = std::function<void(const HttpResponse&, std::string_view)>;

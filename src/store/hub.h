@@ -8,14 +8,26 @@
 
 namespace flatout {
 
-// The local path of `file` in the Hugging Face repository `repository` ("owner/name", optionally
-// with "@revision"), downloading it into the hub's usual cache if it is not there.
-// Throws InputError, with what to do, if it cannot be had.
-std::filesystem::path fetch_from_hub(const std::string& repository, const std::string& file,
-                                     Observer& observer);
+// A model's repository on the Hugging Face hub, by way of the hub's usual cache. All files come
+// from one commit: that of the first which is found or fetched.
+class HubRepository {
+ public:
+  // `name` is "owner/name", optionally with "@revision".
+  HubRepository(std::string name, Observer& observer,
+                HubSettings settings = hub_settings_from_environment());
 
-// The same, with settings that do not come from the environment.
-std::filesystem::path fetch_from_hub(const std::string& repository, const std::string& file,
-                                     Observer& observer, const HubSettings& settings);
+  // Without the network.
+  bool is_cached(const std::string& file);
+
+  // The local path of the file, which is downloaded unless the cache has it with the right hash.
+  // Throws InputError, with what to do, if it cannot be had.
+  std::filesystem::path fetch(const std::string& file);
+
+ private:
+  std::string name_;
+  Observer& observer_;
+  HubSettings settings_;
+  std::string commit_;
+};
 
 }  // namespace flatout

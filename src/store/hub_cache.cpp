@@ -63,14 +63,16 @@ HubCacheEntry::HubCacheEntry(const fs::path& cache, HubFile file) : file_(std::m
   folder_ = cache / ("models--" + name.replace(name.find('/'), 1, "--"));
 }
 
-std::optional<fs::path> HubCacheEntry::find() const {
-  std::string commit = file_.revision;
+std::optional<HubCacheEntry::Cached> HubCacheEntry::find(std::string commit) const {
+  if (commit.empty()) commit = file_.revision;
   if (!is_commit_hash(commit)) std::ifstream(folder_ / "refs" / file_.revision) >> commit;
   if (!is_commit_hash(commit)) return std::nullopt;
-  fs::path path = folder_ / "snapshots" / commit / file_.name;
+  const fs::path path = folder_ / "snapshots" / commit / file_.name;
   std::error_code absent;
-  if (!fs::is_regular_file(path, absent)) return std::nullopt;
-  return path;
+  const Cached found{path, commit, fs::read_symlink(path, absent).filename(),
+                     !fs::is_regular_file(path, absent)};
+  if (found.dead && found.blob.empty()) return std::nullopt;
+  return found;
 }
 
 fs::path HubCacheEntry::prepare_blob(const std::string& blob) const {
@@ -82,8 +84,8 @@ fs::path HubCacheEntry::publish(const std::string& blob, const std::string& comm
   const fs::path content = folder_ / "blobs" / blob;
   fs::path link = folder_ / "snapshots" / commit / file_.name;
   create_folder(link.parent_path());
-  if (fs::is_symlink(link) && !fs::exists(link)) fs::remove(link);
   std::error_code error;
+  if (fs::is_symlink(link) && !fs::equivalent(link, content, error)) fs::remove(link);
   fs::create_symlink(content.lexically_relative(link.parent_path()), link, error);
   // Some file systems have no links.
   if (error && !fs::exists(link)) fs::rename(content, link);

@@ -29,7 +29,15 @@ class HubCacheEntry {
  public:
   HubCacheEntry(const std::filesystem::path& cache, HubFile file);
 
-  std::optional<std::filesystem::path> find() const;
+  struct Cached {
+    std::filesystem::path path;
+    std::string commit;
+    std::string blob;   // empty if `path` is no link
+    bool dead = false;  // it is a link whose content is missing
+  };
+  // At `commit`, or if that is empty, at the one that the revision last named.
+  std::optional<Cached> find(std::string commit) const;
+  const std::filesystem::path& folder() const { return folder_; }
   // Where to write the content; creates the folder for it.
   std::filesystem::path prepare_blob(const std::string& blob) const;
   // Makes a written blob what `find` returns, and returns that.

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "store/environment.h"
+#include "store/published_hash.h"
 
 namespace flatout {
 namespace {
@@ -41,6 +42,7 @@ HubSettings hub_settings_from_environment() {
   const std::string home =
       variable({"HF_HOME"}, variable({"XDG_CACHE_HOME"}, "~/.cache") + "/huggingface");
   settings.cache = expand_home(variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, home + "/hub"));
+  settings.checked_hashes = checked_hashes_folder();
   settings.offline = is_true(variable({"HF_HUB_OFFLINE"}));
   if (!is_true(variable({"HF_HUB_DISABLE_IMPLICIT_TOKEN"}))) {
     settings.token = variable({"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"});

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
 #include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "store/content_checksum.h"
 #include "store/damage.h"
 #include "store/element_types.h"
 #include "store/other_formats.h"
@@ -25,6 +27,7 @@ constexpr std::size_t kMaxHeaderBytes = 16'000'000;
 // The header, a tensor in it, and that tensor's shape.
 constexpr int kMaxNesting = 3;
 constexpr const char* kMetadataKey = "__metadata__";
+constexpr const char* kChecksumKey = "flatout_checksum";
 
 struct Entry {
   std::string name;
@@ -68,7 +71,8 @@ void check_nesting(std::string_view text) {
 json parse_header(std::string_view text) {
   check_nesting(text);
   json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) damaged("its header is not valid JSON");
+  // The parser takes a zero byte for the end.
+  if (!header.is_object() || text.find('\0') != text.npos) damaged("its header is not valid JSON");
   return header;
 }
 
@@ -135,7 +139,26 @@ void check_coverage(std::vector<Entry>& entries, std::uint64_t data_bytes) {
   if (covered < data_bytes) damaged("{} stray bytes follow its last tensor", data_bytes - covered);
 }
 
-TensorFile parse_file(std::string_view content) {
+// Takes the checksum out of the metadata.
+void verify(std::map<std::string, std::string>& metadata, const std::vector<Entry>& entries,
+            std::string_view data, const MetadataCheck& diagnose) {
+  const auto stated = metadata.extract(kChecksumKey);
+  if (!stated) return;
+  std::vector<RawTensor> tensors;
+  for (const Entry& entry : entries) {
+    tensors.push_back({entry.name, entry.type->name, entry.shape,
+                       data.substr(entry.begin, entry.end - entry.begin)});
+  }
+  if (stated.mapped() == content_checksum(metadata, tensors)) return;
+  if (diagnose) diagnose(metadata);
+  throw Unusable(
+      "it fails its checksum, so it has changed since flatout wrote it",
+      fmt::format(
+          "get a fresh copy, or if you edited it on purpose, save it without the metadata entry {}",
+          kChecksumKey));
+}
+
+TensorFile parse_file(std::string_view content, const MetadataCheck& diagnose) {
   const std::string_view text = header_text(content);
   const std::string_view data = content.substr(kLengthBytes + text.size());
   const json header = parse_header(text);
@@ -150,6 +173,7 @@ TensorFile parse_file(std::string_view content) {
     }
   }
   check_coverage(entries, data.size());
+  verify(file.metadata, entries, data, diagnose);
 
   for (const Entry& entry : entries) {
     const auto* bytes = reinterpret_cast<const std::uint8_t*>(data.data()) + entry.begin;
@@ -167,49 +191,50 @@ TensorFile parse_file(std::string_view content) {
   return file;
 }
 
-struct Stored {
-  const std::string* name;
-  const HostTensor* tensor;
-  const ElementType* type;
-};
-
-std::vector<Stored> widest_first(const TensorFile& file) {
-  std::vector<Stored> all;
-  for (const auto& [name, tensor] : file.tensors) {
-    const auto type = file.stored_types.find(name);
-    all.push_back({&name, &tensor,
-                   find_element_type(type != file.stored_types.end() ? type->second : "F32")});
-  }
-  std::ranges::stable_sort(all, std::greater(), [](const Stored& one) { return one.type->bytes; });
-  return all;
-}
-
 // Wider types come first and the header is padded, which aligns every element for readers that map
-// the file.
-std::string header_for(const TensorFile& file) {
-  json header = json::object();
-  if (!file.metadata.empty()) header[kMetadataKey] = file.metadata;
-  std::size_t offset = 0;
-  const auto add = [&](const std::string& name, std::string_view dtype,
-                       const std::vector<std::int64_t>& shape, std::size_t bytes) {
-    if (name == kMetadataKey || header.contains(name)) fail("the name {} is taken", quote(name));
-    header[name] = {{"dtype", dtype}, {"shape", shape}, {"data_offsets", {offset, offset + bytes}}};
-    offset += bytes;
-  };
-  for (const auto& [name, value] : file.counters) add(name, "I64", {}, sizeof(value));
-  for (const Stored& stored : widest_first(file)) {
-    const std::string& name = *stored.name;
-    const HostTensor& tensor = *stored.tensor;
+// the file. `narrowed` keeps the bytes of the tensors that are not stored as floats.
+std::vector<RawTensor> lay_out(const TensorFile& file, std::deque<std::string>& narrowed) {
+  std::vector<RawTensor> all;
+  for (const auto& [name, value] : file.counters)
+    all.push_back({name, "I64", {}, {reinterpret_cast<const char*>(&value), sizeof(value)}});
+  for (const auto& [name, tensor] : file.tensors) {
     std::size_t elements = 1;
     for (const std::int64_t extent : tensor.shape) elements *= static_cast<std::size_t>(extent);
     if (elements != tensor.values.size()) {
       fail("tensor {} has {} values, but its shape needs {}", quote(name), tensor.values.size(),
            elements);
     }
-    add(name, stored.type->name, tensor.shape, elements * stored.type->bytes);
+    const auto asked = file.stored_types.find(name);
+    const ElementType& type =
+        *find_element_type(asked != file.stored_types.end() ? asked->second : "F32");
+    const char* bytes = reinterpret_cast<const char*>(tensor.values.data());
+    if (type.name != "F32") {
+      std::string& narrow = narrowed.emplace_back(elements * type.bytes, '\0');
+      type.from_floats(tensor.values, reinterpret_cast<std::uint8_t*>(narrow.data()));
+      bytes = narrow.data();
+    }
+    all.push_back({name, type.name, tensor.shape, {bytes, elements * type.bytes}});
   }
-  for (const auto& [name, bytes] : file.byte_strings) {
-    add(name, "U8", {std::ssize(bytes)}, bytes.size());
+  for (const auto& [name, bytes] : file.byte_strings)
+    all.push_back({name, "U8", {std::ssize(bytes)}, bytes});
+  std::ranges::stable_sort(all, std::greater(),
+                           [](const RawTensor& one) { return find_element_type(one.type)->bytes; });
+  return all;
+}
+
+std::string header_for(std::map<std::string, std::string> metadata,
+                       const std::vector<RawTensor>& tensors) {
+  const std::string checksum = content_checksum(metadata, tensors);
+  metadata[kChecksumKey] = checksum;
+  json header{{kMetadataKey, metadata}};
+  std::size_t offset = 0;
+  for (const RawTensor& tensor : tensors) {
+    const std::string name(tensor.name);
+    if (header.contains(name)) fail("the name {} is taken", quote(name));
+    header[name] = {{"dtype", tensor.type},
+                    {"shape", tensor.shape},
+                    {"data_offsets", {offset, offset + tensor.bytes.size()}}};
+    offset += tensor.bytes.size();
   }
   std::string text = header.dump();
   text.append((8 - text.size() % 8) % 8, ' ');
@@ -218,12 +243,12 @@ std::string header_for(const TensorFile& file) {
 
 }  // namespace
 
-TensorFile read_safetensors(const std::filesystem::path& path) {
+TensorFile read_safetensors(const std::filesystem::path& path, const MetadataCheck& diagnose) {
   const MappedFile file(path);
   const std::string_view content(reinterpret_cast<const char*>(file.bytes().data()),
                                  file.bytes().size());
   try {
-    return parse_file(content);
+    return parse_file(content, diagnose);
   } catch (const Unusable& reason) {
     const auto explanation = explain_other_format(content);
     if (explanation && !starts_as_safetensors(content)) {
@@ -234,7 +259,9 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
 }
 
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file) {
-  const std::string header = header_for(file);
+  std::deque<std::string> narrowed;
+  const std::vector<RawTensor> tensors = lay_out(file, narrowed);
+  const std::string header = header_for(file.metadata, tensors);
   if (header.size() > kMaxHeaderBytes) {
     reject(
         "cannot write {}: its header would take {} bytes, and the limit is {}; use fewer "
@@ -245,15 +272,7 @@ void write_safetensors(const std::filesystem::path& path, const TensorFile& file
   AtomicFile output(path);
   output.write(&length, kLengthBytes);
   output.write(header.data(), header.size());
-  for (const auto& [name, value] : file.counters) output.write(&value, sizeof(value));
-  for (const auto& [name, tensor, type] : widest_first(file)) {
-    const std::size_t bytes = tensor->values.size() * type->bytes;
-    std::vector<std::uint8_t> narrow(type->name == "F32" ? 0 : bytes);
-    if (!narrow.empty()) type->from_floats(tensor->values, narrow.data());
-    output.write(narrow.empty() ? static_cast<const void*>(tensor->values.data()) : narrow.data(),
-                 bytes);
-  }
-  for (const auto& [name, bytes] : file.byte_strings) output.write(bytes.data(), bytes.size());
+  for (const RawTensor& tensor : tensors) output.write(tensor.bytes.data(), tensor.bytes.size());
   output.commit();
 }
 

@@ -6,10 +6,11 @@
 
 namespace flatout {
 
-// Throws InputError for anything but a whole, consistent file.
-TensorFile read_safetensors(const std::filesystem::path& path);
+// Throws InputError for anything but a whole, consistent file that passes its checksum, if it has
+// one.
+TensorFile read_safetensors(const std::filesystem::path& path, const MetadataCheck& diagnose = {});
 
-// Atomic. Equal content gives equal bytes.
+// Atomic, and with a checksum. Equal content gives equal bytes.
 void write_safetensors(const std::filesystem::path& path, const TensorFile& file);
 
 }  // namespace flatout

@@ -9,11 +9,11 @@
 
 namespace flatout {
 
-TensorFile read_tensor_file(const std::filesystem::path& path) {
+TensorFile read_tensor_file(const std::filesystem::path& path, const MetadataCheck& diagnose) {
   const MappedFile file(path);
   const std::string_view content(reinterpret_cast<const char*>(file.bytes().data()),
                                  file.bytes().size());
-  if (starts_as_safetensors(content)) return read_safetensors(path);
+  if (starts_as_safetensors(content)) return read_safetensors(path, diagnose);
   if (!starts_as_zip(content) && !starts_as_pickle(content)) {
     reject("{} is neither a safetensors file nor a readable PyTorch checkpoint: {}", path.string(),
            explain_other_format(content).value_or(

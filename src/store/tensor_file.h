@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -23,10 +24,15 @@ struct TensorFile {
   // Too long for metadata: safetensors keeps them as U8 tensors. Their names start with a colon.
   std::map<std::string, std::string> byte_strings;
   std::map<std::string, std::string> stored_types;
+  // If a PyTorch checkpoint held several models: which these tensors are, in words.
+  std::string choice;
 };
+
+// Gets the metadata of a file that fails its checksum, and may throw an error that says more.
+using MetadataCheck = std::function<void(const std::map<std::string, std::string>&)>;
 
 // Reads safetensors or a PyTorch checkpoint, as the leading bytes say. Nothing in the file is
 // executed. Throws InputError for anything else, and for a damaged file.
-TensorFile read_tensor_file(const std::filesystem::path& path);
+TensorFile read_tensor_file(const std::filesystem::path& path, const MetadataCheck& diagnose = {});
 
 }  // namespace flatout

@@ -1,15 +1,13 @@
 #include "store/torchvision.h"
 
-#include <nettle/sha2.h>
-
-#include <array>
-
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "store/download.h"
 #include "store/environment.h"
 #include "store/hub_cache.h"
+#include "store/other_formats.h"
+#include "store/published_hash.h"
 
 namespace flatout {
 namespace {
@@ -31,33 +29,13 @@ std::string checksum_in_name(const std::string& file) {
   return digits;
 }
 
-class Sha256 {
- public:
-  Sha256() { sha256_init(&state_); }
-
-  void add(std::string_view bytes) {
-    sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
-  }
-
-  std::string finish_as_hex() {
-    std::array<std::uint8_t, SHA256_DIGEST_SIZE> digest{};
-    sha256_digest(&state_, digest.size(), digest.data());
-    std::string text;
-    for (const std::uint8_t byte : digest) text += fmt::format("{:02x}", byte);
-    return text;
-  }
-
- private:
-  sha256_ctx state_{};
-};
-
 // Each process fills a file of its own and renames it once checked, so two at once need no lock.
 void download_checked(const fs::path& path, const std::string& checksum, Observer& observer,
                       const TorchvisionSettings& settings) {
   const std::string name = path.filename();
-  Download download(name, observer, settings.first_retry_pause);
+  Download download(name, observer, settings.second);
   AtomicFile output(path);
-  Sha256 hash;
+  PublishedHash hash(checksum);
   download.receive(
       {.url = settings.url + "/" + name,
        .ca_file = settings.ca_file,
@@ -69,13 +47,24 @@ void download_checked(const fs::path& path, const std::string& checksum, Observe
         hash.add(bytes);
       },
       [](const HttpResponse& response) { throw status_error(response); });
-  const std::string found = hash.finish_as_hex().substr(0, checksum.size());
-  if (found != checksum) {
-    throw NetworkError(
-        fmt::format("the SHA-256 of what came starts with {} instead of {}", found, checksum),
-        false);
-  }
+  if (!hash.matches())
+    throw NetworkError("the SHA-256 of what came does not start with " + checksum, false);
   output.commit();
+}
+
+// People put their own weights into this cache, so such a file is never replaced. A zip's CRCs will
+// show whether it is damaged. The legacy layout has none.
+void judge_stranger(const fs::path& path, Observer& observer) {
+  const MappedFile file(path);
+  if (!starts_as_zip({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()})) {
+    reject(
+        "{} lacks the SHA-256 that its name gives, so it is damaged or another file; delete it to "
+        "download it again, or if it is your own, give its path",
+        path.string());
+  }
+  observer.warning(
+      path.string() +
+      " holds other weights than torchvision published; move it away to download those");
 }
 
 }  // namespace
@@ -85,6 +74,7 @@ TorchvisionSettings torchvision_settings_from_environment() {
       variable({"TORCH_HOME"}, variable({"XDG_CACHE_HOME"}, "~/.cache") + "/torch");
   TorchvisionSettings settings{.url = variable({"FLATOUT_TORCHVISION_URL"}, kPublishedAt),
                                .cache = expand_home(home) / "hub" / "checkpoints",
+                               .checked_hashes = checked_hashes_folder(),
                                .ca_file = trusted_certificates_file(),
                                .ca_folder = trusted_certificates_folder()};
   settings.url.erase(settings.url.find_last_not_of('/') + 1);
@@ -100,7 +90,11 @@ fs::path fetch_from_torchvision(const std::string& file, Observer& observer,
   const std::string checksum = checksum_in_name(file);
   fs::path path = settings.cache / file;
   std::error_code absent;
-  if (fs::is_regular_file(path, absent)) return path;
+  if (fs::is_regular_file(path, absent)) {
+    if (!has_published_hash(path, checksum, settings.checked_hashes))
+      judge_stranger(path, observer);
+    return path;
+  }
   create_cache_folder(settings.cache, "TORCH_HOME");
   try {
     download_checked(path, checksum, observer, settings);
@@ -108,7 +102,8 @@ fs::path fetch_from_torchvision(const std::string& file, Observer& observer,
     reject(
         "cannot download {} from {}: {}; check the network and any FLATOUT_TORCHVISION_URL, "
         "HTTPS_PROXY or SSL_CERT_FILE setting, or fetch {}/{} by hand and put it in {}",
-        file, settings.url, printable(error.what()), kPublishedAt, file, settings.cache.string());
+        file, without_credentials(settings.url), printable(error.what()), kPublishedAt, file,
+        settings.cache.string());
   }
   return path;
 }

@@ -16,9 +16,10 @@ std::filesystem::path fetch_from_torchvision(const std::string& file, Observer& 
 struct TorchvisionSettings {
   std::string url;  // of the folder on the server, without a closing slash
   std::filesystem::path cache;
+  std::filesystem::path checked_hashes;  // see has_published_hash
   std::string ca_file;
   std::string ca_folder;
-  std::chrono::milliseconds first_retry_pause{500};
+  std::chrono::microseconds second{1'000'000};  // as in HubSettings
 };
 
 // docs/hub.md lists the variables.

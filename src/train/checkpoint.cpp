@@ -14,7 +14,7 @@ constexpr const char* kVersionKey = "flatout_checkpoint";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kStateName = ":run";
 
-// Damage that went unseen would change every later step.
+// Version 1 has this in place of the checksum that write_safetensors adds.
 std::string checksum_of(const TensorFile& file) {
   std::uint64_t sum = 0;
   const auto add = [&](const auto& values) {
@@ -32,22 +32,28 @@ void write_checkpoint(const std::filesystem::path& path, const ModelSpec& spec, 
   TensorFile file{.tensors = std::move(tensors), .metadata = to_metadata(spec)};
   file.byte_strings[kStateName] = encode(state);
   file.metadata.emplace(kVersionKey, kVersion);
-  file.metadata[kChecksumKey] = checksum_of(file);
   write_safetensors(path, file);
   tensors = std::move(file.tensors);
 }
 
 Checkpoint read_checkpoint(const std::filesystem::path& path) {
-  TensorFile file = read_safetensors(path);
-  const std::string version = file.metadata[kVersionKey];
-  if (!version.empty() && version != kVersion && version != kVersionWithoutSplit) {
+  const auto check_version = [&](const Metadata& metadata) {
+    const auto found = metadata.find(kVersionKey);
+    if (found == metadata.end() || found->second == kVersion ||
+        found->second == kVersionWithoutSplit)
+      return;
     throw NewerCheckpoint(fmt::format(
         "{} has checkpoint version {}, but this flatout reads version {}; upgrade flatout",
-        path.string(), version, kVersion));
-  }
+        path.string(), found->second, kVersion));
+  };
+  TensorFile file = read_safetensors(path, check_version);
+  check_version(file.metadata);
   try {
-    if (version.empty() || !is_our_metadata(file.metadata)) reject("it is not a checkpoint");
-    if (file.metadata[kChecksumKey] != checksum_of(file)) reject("it fails its checksum");
+    if (!file.metadata.contains(kVersionKey) || !is_our_metadata(file.metadata))
+      reject("it is not a checkpoint");
+    if (file.metadata[kVersionKey] == kVersionWithoutSplit &&
+        file.metadata[kChecksumKey] != checksum_of(file))
+      reject("it fails its checksum");
     return {from_metadata(file.metadata, "its model"), std::move(file.tensors),
             decode_run_state(file.byte_strings[kStateName])};
   } catch (const InputError& error) {

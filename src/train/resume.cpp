@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
+#include "models/input_flags.h"
 #include "models/open_model.h"
 #include "train/starting_model.h"
 
@@ -42,6 +43,21 @@ std::string identity_of(const TrainingData& data) {
       run, flag, stored, asked);
 }
 
+// Against the run's flags, not its model, which may have taken in an ONNX graph's own normalising.
+void check_input_flags(const std::string& run, const PreprocessingOptions& stored,
+                       const PreprocessingOptions& asked) {
+  const auto check = [&](const char* flag, const std::string& before, const std::string& now) {
+    if (!now.empty() && parse_channel_values(before, flag) != parse_channel_values(now, flag))
+      refuse_change(run, flag, before.empty() ? "unset" : before, now);
+  };
+  const auto text_of = [](std::optional<double> share) {
+    return share ? fmt::format("{}", *share) : "";
+  };
+  check("mean", stored.mean, asked.mean);
+  check("std", stored.std, asked.std);
+  check("crop-pct", text_of(stored.crop_pct), text_of(asked.crop_pct));
+}
+
 }  // namespace
 
 void inherit_options(TrainOptions& options, const ModelSpec& spec) {
@@ -59,7 +75,9 @@ void inherit_options(TrainOptions& options, const ModelSpec& spec) {
   }
   override_input(input, "", options.fit);
   if (input != spec.preprocessing) refuse_change(options.out, "fit", stored.fit, options.fit);
+  check_input_flags(options.out, stored.preprocessing, options.preprocessing);
 
+  options.preprocessing = stored.preprocessing;
   options.model = stored.model;
   options.pretrained = stored.pretrained;
   options.img_size = stored.img_size;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "data/presets.h"
 #include "image/image_size.h"
+#include "models/input_flags.h"
 #include "models/open_model.h"
 #include "models/transplant.h"
 
@@ -55,9 +56,10 @@ ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& obse
   return network;
 }
 
-Model open_pretrained(const std::string& name, const ModelSpec& wanted, Observer& observer) {
+Model open_pretrained(const TrainOptions& options, const ModelSpec& wanted, Observer& observer) {
+  const std::string& name = options.pretrained;
   try {
-    return open_model(name, observer, wanted.network ? &wanted : nullptr);
+    return open_model(name, observer, {options.preprocessing, wanted.network ? &wanted : nullptr});
   } catch (const InputError& error) {
     if (!is_published_name(name)) throw;
     reject("{}. To train without this download, use --pretrained FILE or --no-pretrained",
@@ -73,12 +75,13 @@ void apply_size(const std::optional<ImageSize>& size, Preprocessing& input) {
 
 std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
                       Observer& observer) {
-  model = open_pretrained(options.pretrained, wanted, observer);
+  model = open_pretrained(options, wanted, observer);
   wanted.preprocessing = model.spec.preprocessing;
   if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
   if (!wanted.network) wanted.network = model.spec.network;
-  if (tiny) wanted.preprocessing.fit = Fit::squash;
-  override_input(wanted.preprocessing, options.img_size, options.fit);
+  if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
+  override_input(wanted.preprocessing, options.img_size, options.fit,
+                 options.preprocessing.crop_pct);
   const std::string source =
       options.pretrained + (options.img_size.empty() ? "" : " at --img-size " + options.img_size);
   const std::vector<std::string> fresh = transplant(model, wanted, source);
@@ -90,9 +93,11 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
 }  // namespace
 
 void override_input(Preprocessing& preprocessing, const std::string& img_size,
-                    const std::string& fit) {
+                    const std::string& fit, std::optional<double> crop_pct) {
   if (!img_size.empty()) apply_size(parse_image_size(img_size), preprocessing);
   if (!fit.empty()) preprocessing.fit = parse_fit(fit);
+  if (!fit.empty() && preprocessing.fit == Fit::squash && crop_pct.value_or(1) != 1)
+    reject("--fit squash keeps the whole image, but --crop-pct is {}; leave one out", *crop_pct);
 }
 
 Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey) {
@@ -116,7 +121,9 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   ModelSpec wanted{.network = resolve_weights(options, tiny, observer), .classes = classes};
   if (wanted.network) {
     wanted.preprocessing = preprocessing_from_data(*wanted.network, survey);
-    override_input(wanted.preprocessing, options.img_size, options.fit);
+    if (options.pretrained == "no") apply_flags(options.preprocessing, wanted.preprocessing);
+    override_input(wanted.preprocessing, options.img_size, options.fit,
+                   options.preprocessing.crop_pct);
   }
   Model model{wanted};
   const std::string origin = options.pretrained == "no"

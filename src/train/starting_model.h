@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "data/samples.h"
@@ -8,9 +9,9 @@
 
 namespace flatout {
 
-// Applies --img-size and --fit, where given.
+// Applies --img-size and --fit, where given. A `crop_pct` is only checked against them.
 void override_input(Preprocessing& preprocessing, const std::string& img_size,
-                    const std::string& fit);
+                    const std::string& fit, std::optional<double> crop_pct = {});
 
 // The input of a network that starts from random weights.
 Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey);

@@ -202,7 +202,7 @@ def publish(name, network):
     published = torchvision.models.get_model_weights(name).DEFAULT
     path = Path("torch/hub/checkpoints") / Path(published.url).name
     path.parent.mkdir(parents=True)
-    torch.save(network.state_dict(), path, _use_new_zipfile_serialization=name != "googlenet")
+    torch.save(network.state_dict(), path)
     return published
 
 

@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include <fstream>
 #include <map>
 
 #include "bare_environment.h"
 #include "base/files.h"
 #include "loopback_server.h"
+#include "store/environment.h"
 #include "support/errors.h"
 #include "support/files.h"
 
@@ -25,8 +27,11 @@ using testing::reply;
 using ::testing::StartsWith;
 
 const std::string kCommit(40, 'c');
-const std::string kHash(64, 'b');
 const std::string kContent = "0123456789";
+// From sha256sum, git hash-object and sha1sum.
+const std::string kHash = "84d89877f0d4041efb6bf91a16f0248f2fd573e6af05c19f96bedb9f882f7882";
+const std::string kGitHash = "ad471007bd7f5983d273b9584e5629230150fd54";
+const std::string kSha1 = "87acec17cd9dcd20a716cc2cf67417b71c8a7016";
 
 std::string listing(const std::string& commit = kCommit, const std::string& hash = kHash) {
   return reply(200, fmt::format("X-Repo-Commit: {}\r\nETag: W/\"{}\"\r\nContent-Length: 10\r\n",
@@ -50,7 +55,7 @@ class Hub : public ::testing::Test, public Observer {
   }
 
   fs::path fetch(const std::string& repository = "owner/net", const std::string& file = "w.bin") {
-    return fetch_from_hub(repository, file, *this, settings);
+    return HubRepository(repository, *this, settings).fetch(file);
   }
   std::string fetch_content() { return read_file(fetch(), 100); }
   std::string fetch_error() {
@@ -67,7 +72,7 @@ class Hub : public ::testing::Test, public Observer {
 
   testing::TemporaryFolder folder;
   fs::path model_folder = folder.path() / "models--owner--net";
-  HubSettings settings{.cache = folder.path(), .first_retry_pause = 1ms};
+  HubSettings settings{.cache = folder.path(), .second = 1ms};
   std::optional<testing::LoopbackServer> server;
   std::vector<std::string> warnings;
   Progress last_progress;
@@ -151,6 +156,7 @@ TEST_F(Hub, LeavesNothingBehindAfterABadBody) {
       {"only 4 of 10 bytes", reply(200, "", "0123")},
       {"more than the 10 bytes", reply(200, "", kContent + "!")},
       {"wrong part", reply(206, "Content-Range: bytes 5-14/15\r\n", kContent)},
+      {"announced checksum " + kHash, body("0123456780")},
       {"HTTP 502", reply(502)}};
   for (const auto& [cause, bad] : replies) {
     script({listing(), bad});
@@ -190,7 +196,7 @@ TEST_F(Hub, AnObserverCanEndASilentDownload) {
     return body(kContent);
   });
   settings.endpoint = slow.url();
-  EXPECT_THROW(fetch_from_hub("owner/net", "w.bin", observer, settings), std::logic_error);
+  EXPECT_THROW(HubRepository("owner/net", observer, settings).fetch("w.bin"), std::logic_error);
   EXPECT_EQ(stored_files(), 0);
 }
 
@@ -204,6 +210,136 @@ TEST_F(Hub, KeepsNamesFromBecomingStrayPaths) {
   }
   EXPECT_THAT(testing::error_of([&] { fetch("a/b", "../w"); }), HasSubstr("not a file name"));
   EXPECT_EQ(stored_files(), 0);
+}
+
+TEST_F(Hub, ChecksSmallFilesByTheirSha1) {
+  for (const std::string& hash : {kGitHash, kSha1}) {
+    fs::remove_all(model_folder);
+    script({listing(kCommit, hash), body("0123456780")});
+    EXPECT_THAT(fetch_error(), HasSubstr("checksum " + hash));
+    script({listing(kCommit, hash), body(kContent)});
+    EXPECT_EQ(fetch_content(), kContent);
+  }
+}
+
+TEST_F(Hub, MendsADamagedCachedFileThoughItHasPassedBefore) {
+  settings.checked_hashes = folder.path() / "checked";
+  script({listing(), body(kContent), listing(), body(kContent)});
+  const fs::path path = fetch();
+  fetch();
+  EXPECT_TRUE(fs::exists(settings.checked_hashes / kHash));
+  const auto written = fs::last_write_time(path);
+  std::ofstream(path) << "0123456780";
+  fs::last_write_time(path, written);
+
+  settings.offline = true;
+  EXPECT_THAT(fetch_error(), HasSubstr("w.bin is damaged"));
+  settings.offline = false;
+  EXPECT_EQ(fetch_content(), kContent);
+  EXPECT_THAT(warnings, ::testing::ElementsAre(HasSubstr("downloading it again")));
+  EXPECT_EQ(read_file(model_folder / "blobs" / kHash, 100), kContent);
+}
+
+TEST_F(Hub, NamesADeadLinkWhenOffline) {
+  script({listing(), body(kContent)});
+  fs::remove(fs::canonical(fetch()));
+  settings.offline = true;
+  EXPECT_THAT(fetch_error(), AllOf(HasSubstr("dead link"), HasSubstr("cp -RL")));
+}
+
+TEST_F(Hub, TakesAllFilesFromOneCommitThoughTheBranchMoves) {
+  const std::string newer(40, 'd');
+  server.emplace([&, first = true](const std::string& request) mutable {
+    if (request.starts_with("GET")) return body(kContent);
+    const bool by_branch = request.find("/main/") != std::string::npos;
+    return listing(by_branch && !std::exchange(first, false) ? newer : kCommit);
+  });
+  settings.endpoint = server->url();
+  const fs::path snapshot = model_folder / "snapshots" / kCommit;
+  HubRepository at_once("owner/net", *this, settings);
+  EXPECT_EQ(at_once.fetch("config.json"), snapshot / "config.json");
+  EXPECT_EQ(at_once.fetch("w.bin"), snapshot / "w.bin");
+
+  HubRepository later("owner/net", *this, settings);
+  EXPECT_TRUE(later.is_cached("w.bin"));
+  EXPECT_EQ(later.fetch("more.bin"), snapshot / "more.bin");
+  script({listing(newer)});
+  EXPECT_THAT(testing::error_of([&] { fetch("owner/net@" + kCommit, "other.bin"); }),
+              HasSubstr("but " + newer + " came"));
+}
+
+TEST_F(Hub, WaitsAsLongAsTheServerAsks) {
+  const std::string limit = "RateLimit: \"resolvers\";r=0;t=";
+  const auto start = std::chrono::steady_clock::now();
+  script({reply(429, limit + "300\r\n"), reply(503, limit + "99\r\n"), listing(),
+          reply(503, "Retry-After: 20\r\n"), body(kContent)});
+  EXPECT_EQ(fetch_content(), kContent);
+  EXPECT_GE(std::chrono::steady_clock::now() - start, 323 * settings.second);
+  EXPECT_THAT(warnings, ::testing::ElementsAre(HasSubstr("in 301 s"), HasSubstr("in 1 s"),
+                                               HasSubstr("in 21 s")));
+  script({reply(429, limit + "3600\r\n")});
+  EXPECT_THAT(testing::error_of([&] { fetch("owner/other"); }),
+              HasSubstr("a wait of 3600 s; try again later"));
+  EXPECT_EQ(server->requests().size(), 1);
+}
+
+TEST_F(Hub, ReadsTheListingFromARedirectWithinTheServer) {
+  const std::string known = "X-Repo-Commit: " + kCommit + "\r\nX-Linked-Etag: \"";
+  // The hub gives no size for the small files that git holds.
+  for (const std::string& rest : {kHash + "\"\r\nX-Linked-Size: 10\r\n", kGitHash + "\"\r\n"}) {
+    fs::remove_all(model_folder);
+    const std::string moved = redirect("/storage", known + rest);
+    script({moved, moved, body(kContent)});
+    EXPECT_EQ(fetch_content(), kContent);
+    EXPECT_THAT(server->requests().back(), StartsWith("GET /storage "));
+  }
+}
+
+TEST_F(Hub, KeepsPasswordsOutOfErrors) {
+  script({reply(404)});
+  const std::string host = server->url().substr(7);
+  for (const char* secret : {"me:hunter2", "hunter2", "me:x/hunter2"}) {
+    settings.endpoint = fmt::format("http://{}@{}", secret, host);
+    EXPECT_THAT(fetch_error(), AllOf(HasSubstr(server->url()), Not(HasSubstr("hunter2"))));
+  }
+  const testing::BareEnvironment environment(folder.path());
+  setenv("http_proxy", ("http://me:x/hunter2@" + host).c_str(), 1);
+  settings.endpoint = server->url();
+  EXPECT_THAT(fetch_error(), Not(HasSubstr("hunter2")));
+}
+
+// The server is the proxy, so the name of the mirror is never looked up.
+TEST_F(Hub, SendsATokenInClearOnlyIfItWasGivenAndIsDemanded) {
+  const testing::BareEnvironment environment(folder.path());
+  const auto mirror = [&](const std::vector<std::string>& replies) {
+    fs::remove_all(model_folder);
+    script(replies);
+    setenv("http_proxy", server->url().c_str(), 1);
+    settings.endpoint = "http://mirror.invalid";
+  };
+  settings.token_file = folder.write("token", "secret");
+  mirror({reply(401)});
+  EXPECT_THAT(fetch_error(), HasSubstr("set HF_TOKEN"));
+  EXPECT_THAT(server->requests(), ::testing::ElementsAre(Not(HasSubstr("secret"))));
+  settings.token = "secret";
+  mirror({listing(), body(kContent)});
+  EXPECT_EQ(fetch_content(), kContent);
+  EXPECT_THAT(server->requests(), Each(Not(HasSubstr("secret"))));
+  mirror({reply(401), listing(), body(kContent)});
+  EXPECT_EQ(fetch_content(), kContent);
+  EXPECT_THAT(server->requests().back(), HasSubstr("Bearer secret"));
+}
+
+TEST(Certificates, AreSoughtWhereOtherDistributionsKeepThem) {
+  const testing::TemporaryFolder root;
+  const Certificates absent{root.path() / "built/ca.crt", root.path() / "built"};
+  const fs::path bundle = root.write("etc/pki/tls/certs/ca-bundle.crt", "");
+  const Certificates found = complete_certificates({}, absent, root.path());
+  EXPECT_EQ(found.file, bundle);
+  EXPECT_EQ(found.folder, "");
+  EXPECT_EQ(complete_certificates({"/given.pem", ""}, absent, root.path()).file, "/given.pem");
+  root.write("built/ca.crt", "");
+  EXPECT_EQ(complete_certificates({}, absent, root.path()).file, absent.file);
 }
 
 class HubVariables : public ::testing::Test {

@@ -70,10 +70,29 @@ TEST_F(Safetensors, ReadsBackWhatItWrote) {
   }
 }
 
+// The checksum was worked out apart, by the rule in docs/formats.md.
 TEST_F(Safetensors, WritesAPaddedHeaderAndThenTheData) {
-  EXPECT_EQ(
-      written({.tensors = {{"w", {{1}, {2}}}}}),
-      file_of(R"({"w":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}  )", bytes_of<float>({2})));
+  EXPECT_EQ(written({.tensors = {{"w", {{1}, {2}}}}}),
+            file_of(R"({"__metadata__":{"flatout_checksum":"3a6a19cb794a14b9"},)"
+                    R"("w":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}   )",
+                    bytes_of<float>({2})));
+}
+
+// Only a flip in the checksum's own key goes unnoticed, and that leaves the content whole.
+TEST_F(Safetensors, RefusesEveryFlippedBit) {
+  sample.tensors["codes"] = {{2}, {-3, 4}};
+  sample.stored_types["codes"] = "I8";
+  sample.byte_strings[":state"] = "bytes";
+  const std::string whole = written(sample);
+  const std::string_view key = "flatout_checksum";
+  const std::size_t key_at = whole.find(key);
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    if (at >= key_at && at < key_at + key.size()) continue;
+    std::string content = whole;
+    content[at] = static_cast<char>(content[at] ^ (1 << at % 8));
+    EXPECT_THROW(read(content), InputError) << at;
+  }
+  expect_refusal(whole.substr(0, whole.size() - 1) + "!", "fails its checksum");
 }
 
 TEST_F(Safetensors, WritesNothingThatItCouldNotRead) {

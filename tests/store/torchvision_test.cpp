@@ -32,6 +32,7 @@ class Torchvision : public ::testing::Test, public Observer {
  protected:
   Torchvision() { script({body(kContent)}); }
 
+  void warning(const std::string& message) override { warnings.push_back(message); }
   void progress(const Progress& progress) override { last_progress = progress; }
 
   void script(const std::vector<std::string>& replies) {
@@ -41,7 +42,7 @@ class Torchvision : public ::testing::Test, public Observer {
 
   fs::path fetch(const std::string& name = kName) {
     TorchvisionSettings settings = torchvision_settings_from_environment();
-    settings.first_retry_pause = std::chrono::milliseconds(1);
+    settings.second = std::chrono::milliseconds(1);
     return fetch_from_torchvision(name, *this, settings);
   }
 
@@ -50,6 +51,7 @@ class Torchvision : public ::testing::Test, public Observer {
   fs::path cache = home.path() / ".cache/torch/hub/checkpoints";
   std::optional<testing::LoopbackServer> server;
   Progress last_progress;
+  std::vector<std::string> warnings;
 };
 
 TEST_F(Torchvision, DownloadsOnceAndWithoutTheHubsToken) {
@@ -62,10 +64,24 @@ TEST_F(Torchvision, DownloadsOnceAndWithoutTheHubsToken) {
                                                     Not(HasSubstr("Authorization")))));
 }
 
-TEST_F(Torchvision, UsesACachedFileAsItIs) {
-  home.write(cache / kName, "the user's own");
-  EXPECT_EQ(read_file(fetch(), 100), "the user's own");
+TEST_F(Torchvision, ChecksACachedFileAndNeverReplacesIt) {
+  home.write(cache / kName, kContent);
+  EXPECT_EQ(fetch(), cache / kName);
+  EXPECT_TRUE(warnings.empty());
+  home.write(cache / kName, "0123456780");
+  EXPECT_THAT(testing::error_of([&] { fetch(); }), HasSubstr("damaged or another file; delete it"));
+  EXPECT_EQ(read_file(cache / kName, 100), "0123456780");
+  home.write(cache / kName, "PK\x03\x04 the user's own");
+  EXPECT_THAT(read_file(fetch(), 100), HasSubstr("the user's own"));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("other weights")));
   EXPECT_TRUE(server->requests().empty());
+}
+
+TEST_F(Torchvision, KeepsTheMirrorsPasswordOutOfErrors) {
+  script({reply(404)});
+  setenv("FLATOUT_TORCHVISION_URL", ("http://me:hunter2@" + server->url().substr(7)).c_str(), 1);
+  EXPECT_THAT(testing::error_of([&] { fetch(); }),
+              AllOf(HasSubstr(server->url()), Not(HasSubstr("hunter2"))));
 }
 
 TEST_F(Torchvision, TheMostSpecificVariableChoosesTheCache) {
@@ -91,11 +107,12 @@ TEST_F(Torchvision, FollowsARedirectToABodyOfUnstatedSize) {
 }
 
 TEST_F(Torchvision, AFailureLeavesNothingAndSaysWhatToDo) {
-  const std::map<std::string, std::string> replies{{"instead of 84d89877", body("0123456780")},
-                                                   {"SHA-256", reply(200, "", "0123")},
-                                                   {"HTTP 404", reply(404)},
-                                                   {"HTTP 502", reply(502)},
-                                                   {"check the network", ""}};
+  const std::map<std::string, std::string> replies{
+      {"does not start with 84d89877", body("0123456780")},
+      {"SHA-256", reply(200, "", "0123")},
+      {"HTTP 404", reply(404)},
+      {"HTTP 502", reply(502)},
+      {"check the network", ""}};
   for (const auto& [cause, bad] : replies) {
     script({bad});
     EXPECT_THAT(testing::error_of([&] { fetch(); }),
@@ -108,7 +125,12 @@ TEST_F(Torchvision, AFailureLeavesNothingAndSaysWhatToDo) {
 TEST_F(Torchvision, TwoDownloadsAtOnceLeaveOneWholeFile) {
   // The server holds its first reply until the second download has opened its file too.
   server.emplace([&](const std::string&) {
-    const auto count = [&] { return std::distance(fs::directory_iterator(cache), {}); };
+    const auto count = [&] {
+      return std::ranges::count_if(fs::directory_iterator("/proc/self/fd"), [&](const auto& open) {
+        std::error_code closed;
+        return fs::read_symlink(open, closed).parent_path() == cache;
+      });
+    };
     for (int wait = 0; wait < 5000 && count() < 2 && !fs::exists(cache / kName); ++wait) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }

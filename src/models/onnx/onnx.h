@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "flatout/data.h"
 #include "flatout/observer.h"
 #include "models/model.h"
 
@@ -14,6 +15,8 @@ namespace flatout {
 std::string to_onnx(const Model& model);
 
 // As a model with a network file of its own. Throws InputError, with all the ops that it lacks.
-Model read_onnx(const std::filesystem::path& path, Observer& observer);
+// The flags describe the graph's input, before any normalising that the graph does itself.
+Model read_onnx(const std::filesystem::path& path, const PreprocessingOptions& flags,
+                Observer& observer);
 
 }  // namespace flatout

@@ -71,6 +71,7 @@ class Translator {
                                                     {"Constant", &T::constant},
                                                     {"Identity", &T::identity},
                                                     {"Dropout", &T::identity},
+                                                    {"Sigmoid", &T::sigmoid},
                                                     {"Softmax", &T::softmax},
                                                     {"LogSoftmax", &T::softmax}};
     return kRules;
@@ -79,7 +80,8 @@ class Translator {
   void list_unknown_ops(const onnx::GraphProto& graph) {
     for (const onnx::NodeProto& node : graph.node()) {
       const bool standard = node.domain().empty() || node.domain() == "ai.onnx";
-      if (!standard || !rules().contains(node.op_type()))
+      const bool inner_sigmoid = node.op_type() == "Sigmoid" && &node != &*graph.node().rbegin();
+      if (!standard || !rules().contains(node.op_type()) || inner_sigmoid)
         problems_.insert(standard ? node.op_type() : node.domain() + '.' + node.op_type());
     }
   }
@@ -429,7 +431,17 @@ class Translator {
 
   // At the end it changes no answer, as flatout applies its own.
   Term softmax() {
+    const std::int64_t axis = attributes().whole("axis", 1);
+    require(axis == 1 || axis == -1, "along another axis than the classes");
     Term x = features(0, 2);
+    x.is_softmax = true;
+    return x;
+  }
+
+  // Likewise on a lone score. Over several, each would be a question of its own.
+  Term sigmoid() {
+    Term x = features(0, 2);
+    require(x.shape[1] == 1, "over several classes");
     x.is_softmax = true;
     return x;
   }

@@ -45,11 +45,11 @@ class Allowance {
 };
 
 // Grouped so that each storage is unpacked once, and only one at a time.
-std::map<std::string_view, std::vector<TensorView>> views_by_storage(const Pickle& pickle,
+std::map<std::string_view, std::vector<TensorView>> views_by_storage(std::vector<TensorView> views,
                                                                      std::uint64_t file_bytes) {
   Allowance allowance(file_bytes, "expanded tensors");
   std::map<std::string_view, std::vector<TensorView>> groups;
-  for (TensorView& view : find_state_dict(pickle.root())) {
+  for (TensorView& view : views) {
     allowance.spend(view.elements * sizeof(float));
     groups[view.storage.key].push_back(std::move(view));
   }
@@ -91,8 +91,9 @@ TensorFile parse_zipped(std::string_view content) {
   const std::string program = unpack("data.pkl");
   std::string_view rest = program;
   const Pickle pickle(rest);
-  TensorFile file;
-  for (const auto& [key, views] : views_by_storage(pickle, content.size())) {
+  const StateDict found = find_state_dict(pickle.root());
+  TensorFile file{.choice = found.choice};
+  for (const auto& [key, views] : views_by_storage(found.tensors, content.size())) {
     const std::string storage = unpack("data/" + std::string(key));
     for (const TensorView& view : views) copy_tensor(view, storage, file);
   }
@@ -143,9 +144,10 @@ TensorFile parse_legacy(std::string_view content) {
   const Pickle machine(rest);
 
   const Pickle pickle(rest);
-  const auto groups = views_by_storage(pickle, content.size());
+  const StateDict found = find_state_dict(pickle.root());
+  const auto groups = views_by_storage(found.tensors, content.size());
   const auto storages = locate_storages(pickle, rest);
-  TensorFile file;
+  TensorFile file{.choice = found.choice};
   for (const auto& [key, views] : groups) {
     for (const TensorView& view : views) copy_tensor(view, storages.at(key), file);
   }

@@ -31,7 +31,7 @@ struct Place {
   std::size_t index = 0;
   int depth = 0;
   bool usual = false;  // it is nested, and only under usual keys
-  bool has_tensors = false;
+  std::size_t tensors = 0;
   bool has_arrays = false;  // tensors that are not scalars
   bool is_module = false;
 };
@@ -70,7 +70,7 @@ class Survey {
     place.is_module = container.state != nullptr && has_key(*container.state, "_modules");
     for_each_entry(container, [&](const PickleValue& key, const PickleValue& value) {
       if (key.kind == Kind::kText && is_tensor(value)) {
-        place.has_tensors = true;
+        ++place.tensors;
         place.has_arrays |= !is_scalar_tensor(value);
       } else if (!key.text.ends_with("_extra_state")) {
         enter({.value = &value, .parent = &place, .key = &key});
@@ -125,27 +125,30 @@ std::string describe(const Place& innermost) {
   return "checkpoint" + path;
 }
 
-[[noreturn]] void refuse_ambiguous(const std::vector<const Place*>& places) {
+std::string list_of(const std::vector<const Place*>& places) {
   constexpr std::size_t kMostListed = 5;
   std::string list = describe(*places[0]);
   for (std::size_t i = 1; i < std::min(places.size(), kMostListed); ++i) {
     list += ", " + describe(*places[i]);
   }
-  throw Unusable(fmt::format("it is ambiguous which of {} sets of tensors is the model: {}{}",
-                             places.size(), list, places.size() > kMostListed ? ", ..." : ""),
+  return places.size() > kMostListed ? list + ", ..." : list;
+}
+
+[[noreturn]] void refuse_ambiguous(const std::vector<const Place*>& places) {
+  throw Unusable(fmt::format("it is ambiguous which of {} sets of tensors is the model: {}",
+                             places.size(), list_of(places)),
                  fmt::format("in PyTorch, save the one you want, as in torch.save({}, FILE)",
                              describe(*places[1])));
 }
 
-const PickleValue& choose(const PickleValue& root) {
+const Place& choose(const Survey& survey) {
   // From the surest sign to the weakest. Scalars come last, as scores are often saved as tensors.
   constexpr std::array<bool (*)(const Place&), 5> kSigns{
       [](const Place& place) { return place.usual && place.has_arrays; },
       [](const Place& place) { return place.usual && place.is_module; },
       [](const Place& place) { return place.has_arrays; },
       [](const Place& place) { return place.is_module; },
-      [](const Place& place) { return place.has_tensors; }};
-  const Survey survey(root);
+      [](const Place& place) { return place.tensors > 0; }};
   for (const auto sign : kSigns) {
     const auto places = survey.where(sign);
     if (places.empty()) continue;
@@ -154,24 +157,37 @@ const PickleValue& choose(const PickleValue& root) {
                      kSaveWeightsAlone);
     }
     if (places.size() > 1) refuse_ambiguous(places);
-    return *places[0]->value;
+    return *places[0];
   }
   throw Unusable(fmt::format("it has no dictionary of named tensors within {} levels", kMaxDepth),
                  kSaveWeightsAlone);
 }
 
+// Empty unless another dictionary is large enough to be a model too, as a moving average is.
+std::string explain_choice(const Survey& survey, const Place& chosen) {
+  const auto rivals = survey.where([&](const Place& place) {
+    return &place != &chosen && place.has_arrays && 2 * place.tensors >= chosen.tensors;
+  });
+  if (rivals.empty()) return "";
+  return fmt::format(
+      "using {}, not {}; for other weights, save them alone in PyTorch, as in torch.save({}, FILE)",
+      describe(chosen), list_of(rivals), describe(*rivals[0]));
+}
+
 }  // namespace
 
-std::vector<TensorView> find_state_dict(const PickleValue& root) {
+StateDict find_state_dict(const PickleValue& root) {
+  const Survey survey(root);
+  const Place& chosen = choose(survey);
   std::vector<TensorView> views;
   std::set<std::string_view> names;
-  for_each_entry(choose(root), [&](const PickleValue& key, const PickleValue& value) {
+  for_each_entry(*chosen.value, [&](const PickleValue& key, const PickleValue& value) {
     if (key.kind != Kind::kText || !is_tensor(value)) return;
     if (views.size() == kMaxTensors) damaged("it exceeds the limit of {} tensors", kMaxTensors);
     views.push_back(parse_tensor(key.text, value));
     if (!names.insert(key.text).second) damaged("it has two tensors named {}", quote(key.text));
   });
-  return views;
+  return {std::move(views), explain_choice(survey, chosen)};
 }
 
 }  // namespace flatout

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "store/pytorch/pickle.h"
@@ -7,8 +8,13 @@
 
 namespace flatout {
 
+struct StateDict {
+  std::vector<TensorView> tensors;
+  std::string choice;  // as in TensorFile
+};
+
 // The model's tensors among whatever was saved; docs/hub.md gives the rules. Throws Unusable if
 // there are none, or if the choice is ambiguous.
-std::vector<TensorView> find_state_dict(const PickleValue& root);
+StateDict find_state_dict(const PickleValue& root);
 
 }  // namespace flatout
