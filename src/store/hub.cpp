@@ -1,5 +1,6 @@
 #include "store/hub.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
@@ -172,6 +173,18 @@ class HubFetch {
   Download download_;
 };
 
+// `cp -RL` turns a link into a copy of its blob. Such a file is not ours to replace.
+void check_copy(const fs::path& file, const HubCacheEntry& entry, const HubSettings& settings) {
+  std::vector<std::string> hashes = entry.blobs_like(file);
+  std::erase_if(hashes, [](const std::string& name) { return !PublishedHash::is_one(name); });
+  const auto fits = [&](const std::string& hash) {
+    return has_published_hash(file, hash, settings.checked_hashes);
+  };
+  if (hashes.empty() || std::ranges::any_of(hashes, fits)) return;
+  reject("{} is damaged, as it fails its checksum; copy it again, or delete it to download it",
+         file.string());
+}
+
 }  // namespace
 
 HubRepository::HubRepository(std::string name, Observer& observer, HubSettings settings)
@@ -186,7 +199,8 @@ bool HubRepository::is_cached(const std::string& file) {
 
 fs::path HubRepository::fetch(const std::string& file) {
   const HubFile wanted = parse_hub_file(name_, file);
-  const auto cached = HubCacheEntry(settings_.cache, wanted).find(commit_);
+  const HubCacheEntry entry(settings_.cache, wanted);
+  const auto cached = entry.find(commit_);
   std::string problem =
       fmt::format("{} of {} is not in the cache at {}", file, name_, settings_.cache.string());
   if (cached && cached->dead) {
@@ -194,6 +208,7 @@ fs::path HubRepository::fetch(const std::string& file) {
         cached->path.string() + " is a dead link (a cache must be copied whole, or with cp -RL)";
   } else if (cached) {
     commit_ = cached->commit;
+    if (cached->blob.empty()) check_copy(cached->path, entry, settings_);
     if (!PublishedHash::is_one(cached->blob) ||
         has_published_hash(cached->path, cached->blob, settings_.checked_hashes)) {
       return cached->path;

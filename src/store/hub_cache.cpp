@@ -75,6 +75,15 @@ std::optional<HubCacheEntry::Cached> HubCacheEntry::find(std::string commit) con
   return found;
 }
 
+std::vector<std::string> HubCacheEntry::blobs_like(const fs::path& file) const {
+  std::vector<std::string> names;
+  std::error_code absent;
+  for (const fs::directory_entry& blob : fs::directory_iterator(folder_ / "blobs", absent)) {
+    if (blob.file_size(absent) == fs::file_size(file)) names.push_back(blob.path().filename());
+  }
+  return names;
+}
+
 fs::path HubCacheEntry::prepare_blob(const std::string& blob) const {
   create_folder(folder_ / "blobs");
   return folder_ / "blobs" / blob;

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace flatout {
 
@@ -37,6 +38,8 @@ class HubCacheEntry {
   };
   // At `commit`, or if that is empty, at the one that the revision last named.
   std::optional<Cached> find(std::string commit) const;
+  // The names of the blobs that `file` could be a copy of, by its size.
+  std::vector<std::string> blobs_like(const std::filesystem::path& file) const;
   const std::filesystem::path& folder() const { return folder_; }
   // Where to write the content; creates the folder for it.
   std::filesystem::path prepare_blob(const std::string& blob) const;

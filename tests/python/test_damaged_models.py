@@ -1,11 +1,17 @@
 """Our own files' checksums, and caches of downloads as other programs leave them."""
 
+import http.server
 import json
 import os
 import shutil
+import signal
+import subprocess
+import sys
+import threading
 from pathlib import Path
 
-from conftest import FIXTURES, flatout_json, run_flatout
+import pytest
+from conftest import BIN, FIXTURES, flatout_json, run_flatout
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
@@ -65,3 +71,45 @@ def test_a_cache_that_timm_filled_serves_offline(data, monkeypatch):
     held.rename("hub/models--timm--resnetblur18.bt_in1k")
     message = run_flatout("predict", "hf:timm/resnetblur18.bt_in1k", image, status=2).stderr
     assert "config.json" in message
+
+
+@pytest.mark.parametrize("client", ["program", "python"])
+@pytest.mark.parametrize("status", [200, 429])
+def test_ctrl_c_ends_a_download_and_leaves_nothing(data, monkeypatch, client, status):
+    asked, over = threading.Event(), threading.Event()
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(200 if self.command == "HEAD" else status)
+            self.send_header("X-Repo-Commit", "c" * 40)
+            self.send_header("ETag", "b" * 64)
+            self.send_header("Content-Length", 10)
+            self.send_header("RateLimit", '"resolvers";r=0;t=290')
+            self.end_headers()
+
+        def do_GET(self):
+            self.do_HEAD()
+            self.wfile.write(b"half")
+            asked.set()
+            over.wait()
+
+    command = [BIN / "flatout", "train", data, "--model", "hf:owner/net"]
+    if client == "python":
+        command = [sys.executable, "-c", "import flatout; flatout.train('colours', model='hf:a/b')"]
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+        monkeypatch.setenv("HF_HUB_DOWNLOAD_TIMEOUT", "300")
+        monkeypatch.setenv("HF_HUB_CACHE", "hub")
+        monkeypatch.setenv("PYTHONPATH", str(BIN.parent / "python"))
+        with subprocess.Popen(command) as process:
+            try:
+                assert asked.wait(120)
+                process.send_signal(signal.SIGINT)
+                assert process.wait(120) != 0
+            finally:
+                process.kill()
+                over.set()
+                server.shutdown()
+    assert [path for path in Path("hub").rglob("*") if not path.is_dir()] == []

@@ -240,6 +240,16 @@ TEST_F(Hub, MendsADamagedCachedFileThoughItHasPassedBefore) {
   EXPECT_EQ(read_file(model_folder / "blobs" / kHash, 100), kContent);
 }
 
+TEST_F(Hub, ChecksACacheThatWasCopiedWithoutLinks) {
+  settings.offline = true;
+  folder.write(model_folder / "refs/main", kCommit);
+  folder.write(model_folder / "blobs" / kHash, kContent);
+  folder.write(model_folder / "snapshots" / kCommit / "w.bin", kContent);
+  EXPECT_EQ(fetch_content(), kContent);
+  folder.write(model_folder / "snapshots" / kCommit / "w.bin", "0123456780");
+  EXPECT_THAT(fetch_error(), HasSubstr("w.bin is damaged"));
+}
+
 TEST_F(Hub, NamesADeadLinkWhenOffline) {
   script({listing(), body(kContent)});
   fs::remove(fs::canonical(fetch()));
