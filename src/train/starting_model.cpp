@@ -73,6 +73,30 @@ void apply_size(const std::optional<ImageSize>& size, Preprocessing& input) {
   input.width = size->width;
 }
 
+// Exporters fold batch norm into the convolutions. A deep network without it falls to chance at the
+// usual rate.
+void protect_bare_backbone(const Network& layers, TrainOptions& options, Observer& observer) {
+  constexpr int kDeep = 8;
+  int convolutions = 0;
+  std::string last;
+  for (const Layer& layer : layers) {
+    if (std::holds_alternative<BatchNormLayer>(layer.kind)) return;
+    convolutions += std::holds_alternative<ConvLayer>(layer.kind) ? 1 : 0;
+    const bool weighted = std::holds_alternative<ConvLayer>(layer.kind) ||
+                          std::holds_alternative<LinearLayer>(layer.kind);
+    if (weighted && !layer.in_head()) last = layer.name;
+  }
+  if (convolutions < kDeep || options.lr || options.lr_factor.find("backbone") != std::string::npos)
+    return;
+  // A range, because an imported head may itself be named "backbone.fc".
+  const std::string pick = ".." + last + "=0.01";
+  options.lr_factor = pick + (options.lr_factor.empty() ? "" : ',' + options.lr_factor);
+  observer.note(
+      fmt::format("The network is deep and has no batch norm, so its backbone gets a hundredth of "
+                  "the learning rate (--lr-factor {}; --lr overrides this)",
+                  pick));
+}
+
 std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
                       Observer& observer) {
   model = open_pretrained(options, wanted, observer);
@@ -137,6 +161,7 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   options.img_size = fmt::format("{}x{}", input.height, input.width);
   options.fit = input.fit == Fit::squash ? "squash" : "crop";
   observer.note(fmt::format("Model: {} at {}, {}", network.name, options.img_size, origin));
+  if (options.pretrained != "no") protect_bare_backbone(model.spec.layers(), options, observer);
   for (const std::string& warning : model.spec.forward(1, Mode::training).warnings) {
     observer.warning(warning);
   }

@@ -230,6 +230,24 @@ def test_one_logit_in_onnx_and_quantized(pixels):
         assert cause in run_flatout("predict", "net.onnx", "image.png", status=2).stderr
 
 
+def test_a_network_whose_batch_norm_was_folded_away_is_fine_tuned_gently(data):
+    layers = [layer for _ in range(8) for layer in (nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3))]
+    network = nn.Sequential(*layers, nn.Flatten(), nn.Linear(3 * 12 * 12, 3)).eval()
+    in_onnx_runtime(network, torch.zeros(3, 12, 12))
+
+    one_step = ["--epochs", 1, "-b", 64]
+
+    def first_layer(*flags):
+        run = flatout_json("train", data, "--model", "net.onnx", *one_step, *flags)
+        with safe_open(run["model"], "np") as file:
+            return file.get_tensor("conv1.weight")
+
+    start = first_layer("--lr", 0)
+    gentle = np.abs(first_layer() - start).max()
+    usual = np.abs(first_layer("--lr-factor", "backbone=1") - start).max()
+    assert usual > 1e-4 and gentle == pytest.approx(usual / 100, rel=0.05)
+
+
 def test_a_guess_is_told_and_the_flags_replace_it(twelve, image):
     torch.save(twelve.state_dict(), "bare.pth")
     _, found, messages = predicted("bare.pth", "--img-size", 32)
