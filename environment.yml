@@ -15,6 +15,8 @@ dependencies:
   - libiconv
   - libjpeg-turbo
   - libonnx
+  - libparquet
+  - libdeflate
   - libpng
   - libprotobuf
   - libtiff

@@ -22,6 +22,7 @@ if(NOT toml_FOUND)  # conda's is a header with a CMake file
   add_library(PkgConfig::toml ALIAS tomlplusplus::tomlplusplus)
 endif()
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
+pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 
 # Only ONNX's messages. Its own CMake file also demands libraries that Debian does not ship.

@@ -37,14 +37,24 @@ install_packages() {
     die "apt-get failed; flatout needs Debian 12, Ubuntu 24.04 or later, and a package mirror"
 }
 
+# Runs `pip install` without dependencies, from an environment that is made if it is missing.
+pip_install() {
+  if [[ ! -x $FLATOUT_CACHE/pip/bin/pip ]]; then
+    install_packages python3-venv
+    python3 -m venv --clear "$FLATOUT_CACHE/pip"
+  fi
+  "$FLATOUT_CACHE/pip/bin/pip" install --disable-pip-version-check --quiet --no-deps "$@" >&2
+}
+
 # Configures a preset of CMakePresets.json; `test` with the Python package, once scripts/peers has run.
 configure() {
-  local toolkit python=(-DFLATOUT_PYTHON=OFF)
+  local toolkit arrow python=(-DFLATOUT_PYTHON=OFF)
   if [[ $1 == test ]] && .peers/venv/bin/python -c 'import nanobind' 2>/dev/null; then
     python=(-DFLATOUT_PYTHON=ON -DPython_EXECUTABLE="$PWD/.peers/venv/bin/python")
   fi
-  toolkit=$(scripts/cuda-toolkit) &&
-    cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" "${python[@]}" >/dev/null
+  toolkit=$(scripts/cuda-toolkit) && arrow=$(scripts/arrow) &&
+    cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" \
+      -DFLATOUT_ARROW="$arrow" "${python[@]}" >/dev/null
 }
 
 build() {

@@ -2,7 +2,8 @@
 flatout_layer(base fmt::fmt Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
               PkgConfig::webp)
-flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash)
+flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash PkgConfig::deflate
+              nlohmann_json::nlohmann_json)
 flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl PkgConfig::zip
               PkgConfig::nettle)
 flatout_layer(graph flatout_base)
@@ -49,6 +50,8 @@ if(MPI_FOUND)
   flatout_module(mpi base/mpi/mpi_transport.cpp base/mpi/transfers.cpp base/mpi/roll_call.cpp)
   target_link_libraries(flatout_mpi PRIVATE flatout_base MPI::MPI_CXX)
 endif()
+
+add_subdirectory(parquet)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(flatout ${cli_sources})

@@ -125,6 +125,7 @@ std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, cons
       return std::nullopt;
     }
     options.data = pack->out = (folder / "data.pack").string();
+    pack->reading = options.reading;
     Observer quiet;
     if (group.leads()) pack_data(*pack, quiet);
     group.gather(0);

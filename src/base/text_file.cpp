@@ -38,10 +38,14 @@ const char* wide_encoding(std::string_view text) {
 }  // namespace
 
 std::string read_text_file(const std::filesystem::path& path, std::size_t max_bytes) {
-  std::optional<std::string> text = read_file(path, max_bytes);
+  return decode_text(read_file(path, max_bytes), path);
+}
+
+std::string decode_text(std::string bytes, const std::string& name) {
+  std::optional<std::string> text = std::move(bytes);
   if (const char* encoding = wide_encoding(*text)) text = convert(std::move(*text), encoding);
   if (!text || text->find('\0') != std::string::npos) {
-    reject("{} is not text in UTF-8 or UTF-16; save it as UTF-8", path.string());
+    reject("{} is not text in UTF-8 or UTF-16; save it as UTF-8", name);
   }
   if (text->starts_with("\xef\xbb\xbf")) text->erase(0, 3);
   const auto is_line_end = [](char first, char second) { return first == '\r' && second == '\n'; };

@@ -9,6 +9,7 @@
 #include "base/context.h"
 #include "data/ignored_files.h"
 #include "data/source.h"
+#include "data/sources/data_files.h"
 #include "data/sources/names.h"
 #include "flatout/data.h"
 
@@ -33,13 +34,18 @@ Dataset dataset_of_parts(std::string kind, std::map<Part, std::shared_ptr<const 
 // What the readers of one DATA path share.
 struct Opening {
   Context context;
-  // Set when only `evaluation_part()` will be used. The other parts may then be left null.
+  // Set for data that is only scored, for which the flags in `reading` need not all be meant.
+  // Parts other than `evaluation_part()` may then be left null, unless `needs_test` is set too.
   bool one_part = false;
-  // Keeps a lone folder of one of these classes from being taken for a wrapper around the data.
+  bool needs_test = false;
+  // Names that are classes whatever they look like, such as a lone folder or the label "NA".
   std::set<std::string> known_classes;
   ReadOptions reading;
+  bool needs_labels = true;  // false: samples may have an empty class
   IgnoredFiles ignored;
+  DataFiles files;
 
+  bool skips_parts() const { return one_part && !needs_test; }
   bool finds_groups() const { return reading.group_column != "none"; }
 };
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/error.h"
 #include "data/class_table.h"
 #include "data/sources/folders.h"
@@ -10,8 +12,7 @@ namespace {
 
 std::shared_ptr<const Source> open_one_part(const fs::path& path,
                                             const std::vector<ClassLabel>& classes, Context context,
-                                            const ReadOptions& reading,
-                                            std::string* origin = nullptr) {
+                                            const ReadOptions& reading, std::string* origin) {
   Opening opening{.context = context, .one_part = true, .reading = reading};
   for (const ClassLabel& known : classes) opening.known_classes.insert({known.id, known.name});
   const Dataset dataset = open_dataset(path, opening);
@@ -26,6 +27,18 @@ std::shared_ptr<const Source> open_one_part(const fs::path& path,
   return source;
 }
 
+Samples open_without_labels(const fs::path& path, Context context, const ReadOptions& reading) {
+  Opening opening{.context = context, .one_part = true, .reading = reading, .needs_labels = false};
+  const Dataset dataset = open_dataset(path, opening);
+  const auto source = dataset.evaluation_part();
+  context.observer.note(fmt::format("{}: {}; {} images{}", path.string(), dataset.kind,
+                                    source->size(),
+                                    dataset.validation ? " in its validation part"
+                                    : dataset.test     ? " in its test part"
+                                                       : ""));
+  return {source, std::vector<int>(source->class_ids().size())};
+}
+
 }  // namespace
 
 Samples open_evaluation_data(const fs::path& data, const std::vector<ClassLabel>& classes,
@@ -36,10 +49,8 @@ Samples open_evaluation_data(const fs::path& data, const std::vector<ClassLabel>
 
 Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context,
                              const ReadOptions& reading) {
-  if (paths.size() == 1 && has_dataset_name(paths[0])) {
-    const auto source = open_one_part(paths[0], {}, context, reading);
-    return {source, std::vector<int>(source->class_ids().size())};
-  }
+  if (paths.size() == 1 && has_dataset_name(paths[0]))
+    return open_without_labels(paths[0], context, reading);
   auto source = std::make_shared<FileSource>();
   IgnoredFiles ignored;
   std::vector<std::string> names;
@@ -57,6 +68,10 @@ Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context
   }
   ignored.warn(context.observer);
   if (source->size() == 0) {
+    // A folder of Parquet files or batches holds images too.
+    const std::vector<SkippedFile> others = ignored.list();
+    if (paths.size() == 1 && std::ranges::any_of(others, has_dataset_name, &SkippedFile::path))
+      return open_without_labels(paths[0], context, reading);
     reject("no images in {}; give image files, or folders that hold some", list_some(names));
   }
   return {source, {0}};

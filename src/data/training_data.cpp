@@ -83,7 +83,8 @@ class Roles {
 
   // Takes the first part that the data has of test and validation, in the order asked for.
   Samples open_other(const fs::path& path, bool for_test, std::string& origin) const {
-    Opening opening{.context = context_, .one_part = !for_test, .reading = request_.reading};
+    Opening opening{
+        .context = context_, .one_part = true, .needs_test = for_test, .reading = request_.reading};
     for (const ClassLabel& known : data_.classes)
       opening.known_classes.insert({known.id, known.name});
     const Dataset other = open_dataset(path, opening);
@@ -181,6 +182,10 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
     reject("--val and --val-split both choose the validation data; give only one");
   }
   Opening opening{.context = context, .reading = request.reading};
+  if (!request.classes.empty()) {
+    for (const ClassLabel& known : read_class_file(request.classes))
+      opening.known_classes.insert(known.id);
+  }
   const Dataset dataset = open_dataset(request.data, opening);
   TrainingData data = Roles(request, share, dataset, context).assign();
   describe_classes(data, context.observer);

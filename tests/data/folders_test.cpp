@@ -61,7 +61,8 @@ TEST_F(Folders, TrainMayBeAClassAndTestMayLackLabels) {
   EXPECT_TRUE(has(error_of([&] { open("data/contest/test"); }), "images but no class folders"));
   write_images({"flat/train/1.png", "flat/test/2.png"});
   folder.write("data/flat/labels.csv", "");
-  EXPECT_TRUE(has(error_of([&] { open("data/flat"); }), "labels.csv holds the labels"));
+  EXPECT_TRUE(
+      has(error_of([&] { open("data/flat"); }), "No column of " + path("data/flat/labels.csv")));
   EXPECT_TRUE(has(error_of([&] { open("absent"); }), "absent: No such file"));
 }
 
@@ -154,13 +155,14 @@ TEST_F(Idx, ClassesComeFromTheLabelsAndTheTestFilesValidate) {
   folder.write("data/train-labels.idx1-ubyte", kLabels);
   folder.write("data/t10k-labels-idx1-ubyte", kLabels);
   gzFile zipped = gzopen(path("data/t10k-images-idx3-ubyte.gz").c_str(), "wb");
-  gzwrite(zipped, kImages.data(), kImages.size());
+  const std::string others = kImages.substr(0, 16) + "uvwxyz";
+  gzwrite(zipped, others.data(), others.size());
   gzclose(zipped);
   const TrainingData data = open_training_data({.data = path()}, context);
   EXPECT_EQ(ids_of(data.classes), "1 2 11 ");
   const Epoch epoch = first_epoch(data.validation, {{.height = 1, .width = 2, .channels = 1}, 8});
   EXPECT_EQ(epoch.labels, (std::vector{1, 0, 2}));
-  EXPECT_EQ(epoch.images[2], (std::vector<std::uint8_t>{'e', 'f'}));
+  EXPECT_EQ(epoch.images[2], (std::vector<std::uint8_t>{'y', 'z'}));
   EXPECT_TRUE(has(open_evaluation_data(path(), data.classes, context).name(1), "ubyte.gz#1"));
   EXPECT_EQ(open("data/train-images.idx3-ubyte").train.size(), 3);
   const ImageSurvey survey = survey_images(data.train, context);

@@ -66,6 +66,8 @@ TEST_F(Manifest, WhatIsAmbiguousIsRefusedWithItsLine) {
       has(fault("img/c.png,x\nimg/d.png,\"y\n007.png,z\n"), "line 2: a quote is not closed"));
   EXPECT_TRUE(
       has(fault("img/c.png,x\nimg/d.png,y\nTotal,2\n"), "line 3: \"Total\" is not an image"));
+  EXPECT_TRUE(has(fault("img/c.png,x\n007,y\n./img//c.png,y\n"),
+                  "lines 1 and 3: img/c.png is listed as both"));
   EXPECT_TRUE(has(fault("img/c.png,img/d.png,x\n"), "several columns name images"));
   EXPECT_TRUE(has(fault("name,age\nAda,36\n"), "no image with a class"));
   EXPECT_TRUE(has(fault(""), "no image with a class"));

@@ -65,7 +65,8 @@ class DataTest : public ::testing::Test {
 
   std::string path(const std::string& name = "data") const { return folder.path() / name; }
   void write_images(const std::vector<std::string>& names) const {
-    for (const std::string& name : names) folder.write("data/" + name, png_of(0));
+    // Copies of training images would be left out of a score.
+    for (const std::string& name : names) folder.write("data/" + name, png_of(0) + name);
   }
   // Image i is in class "a", "b" or "c" by turns, and has shade i.
   void write_classes(int count, ImageSize size = {6, 6}) const {

@@ -1,4 +1,4 @@
-#include "data/sources/manifest.h"
+#include "data/sources/tables/manifest.h"
 
 #include <cstdlib>
 

@@ -1,6 +1,6 @@
 #include "data/sources/file_source.h"
 
-#include "data/sources/input_file.h"
+#include <algorithm>
 
 namespace flatout {
 
@@ -25,13 +25,22 @@ std::string FileSource::name(std::int64_t index) const { return folder(index) + 
 
 Record FileSource::read(std::int64_t index, Buffer& buffer) const {
   thread_local std::string path;
-  const InputFile input(path.assign(folder(index)).append(file(index)).c_str());
-  return {.encoded = input.read(0, input.size(), buffer)};
+  return {.encoded = files_.read(path.assign(folder(index)).append(file(index)), buffer)};
 }
 
 std::uint64_t FileSource::sketch(std::int64_t index, Buffer& buffer) const {
-  const InputFile input(name(index).c_str());
-  return input.sketch(0, input.size(), buffer);
+  return files_.sketch(name(index), buffer);
+}
+
+std::shared_ptr<FileSource> FileSource::in_stored_order() const {
+  std::vector<std::pair<std::int64_t, std::int64_t>> order;
+  for (std::int64_t index = 0; index < size(); ++index)
+    order.emplace_back(files_.order_of(name(index)), index);
+  std::ranges::sort(order);
+  const auto sorted = std::make_shared<FileSource>(files_);
+  for (const auto& [place, index] : order)
+    sorted->add(folder(index), file(index), class_ids()[class_of(index)], group_of(index));
+  return sorted;
 }
 
 }  // namespace flatout

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 #include <vector>
 
@@ -31,7 +32,8 @@ struct IdxArray {
 
 class IdxReader {
  public:
-  explicit IdxReader(const fs::path& path) : path_(path), file_(gzopen(path.c_str(), "rbe")) {
+  IdxReader(const fs::path& path, const DataFiles& files)
+      : path_(path), local_(files.local(path)), file_(gzopen(local_.path.c_str(), "rbe")) {
     if (!file_) {
       reject("cannot open {}: {}; check the path and its permissions", path.string(),
              std::generic_category().message(errno));
@@ -53,7 +55,7 @@ class IdxReader {
       bytes *= static_cast<double>(array.shape.back());
     }
     const double expansion = gzdirect(file_.get()) != 0 ? 1 : kBestCompression;
-    if (bytes > static_cast<double>(fs::file_size(path_)) * expansion) reject_size("shorter");
+    if (bytes > static_cast<double>(fs::file_size(local_.path)) * expansion) reject_size("shorter");
     if (bytes > 1e9 && bytes > static_cast<double>(machine_limits().memory_bytes)) {
       reject("{} holds more than fits in memory; store its images as files", path_.string());
     }
@@ -93,6 +95,7 @@ class IdxReader {
   }
 
   fs::path path_;
+  LocalFile local_;
   std::unique_ptr<gzFile_s, Close> file_;
 };
 
@@ -103,17 +106,16 @@ std::string plain_name(std::string_view name) {
   return plain;
 }
 
-fs::path find_labels(const fs::path& images) {
+fs::path find_labels(const fs::path& images, const DataFiles& files) {
   std::string wanted = plain_name(images.filename().native());
   wanted.resize(wanted.rfind("idx"));
   if (const std::size_t word = wanted.rfind("images"); word != std::string::npos) {
     wanted.replace(word, 6, "labels");
   }
   std::vector<fs::path> found;
-  for (const auto& entry : fs::directory_iterator(fs::absolute(images).parent_path())) {
-    const std::string name = entry.path().filename();
+  for (const std::string& name : files.names_in(images.parent_path())) {
     if (!is_hidden(name) && plain_name(name).starts_with(wanted + "idx1") &&
-        entry.is_regular_file()) {
+        files.is_file(images.parent_path() / name)) {
       found.push_back(images.parent_path() / name);
     }
   }
@@ -126,7 +128,8 @@ fs::path find_labels(const fs::path& images) {
 
 class IdxSource : public Source {
  public:
-  explicit IdxSource(const fs::path& path) : path_(path), images_(IdxReader(path).read()) {
+  IdxSource(const fs::path& path, const DataFiles& files)
+      : path_(path), images_(IdxReader(path, files).read()) {
     constexpr std::int64_t kLongestSide = 8192;
     const std::vector<std::int64_t>& shape = images_.shape;
     const std::int64_t channels = shape.size() == 4 ? shape[3] : 1;
@@ -139,8 +142,8 @@ class IdxSource : public Source {
     }
     first_ = {images_.values.data(), static_cast<int>(shape[1]), static_cast<int>(shape[2]),
               static_cast<int>(channels)};
-    const fs::path labels_path = find_labels(path);
-    const IdxArray labels = IdxReader(labels_path).read();
+    const fs::path labels_path = find_labels(path, files);
+    const IdxArray labels = IdxReader(labels_path, files).read();
     if (labels.shape != std::vector{shape[0]}) {
       reject("{} has {} images, but {} is not a list of as many labels; use the matching file",
              path_, shape[0], labels_path.string());
@@ -173,8 +176,8 @@ bool is_idx_images_name(std::string_view name) {
   return plain.ends_with("idx3ubyte") || plain.ends_with("idx4ubyte") || plain.ends_with("idx3");
 }
 
-std::shared_ptr<const Source> open_idx(const fs::path& images) {
-  return std::make_shared<IdxSource>(images);
+std::shared_ptr<const Source> open_idx(const std::string& images, const DataFiles& files) {
+  return std::make_shared<IdxSource>(images, files);
 }
 
 }  // namespace flatout

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include "data/source.h"
+#include "data/sources/data_files.h"
 
 namespace flatout {
 
@@ -13,6 +13,6 @@ namespace flatout {
 bool is_idx_images_name(std::string_view name);
 
 // Finds the labels beside the images, and holds both in memory. Either may be gzipped.
-std::shared_ptr<const Source> open_idx(const std::filesystem::path& images);
+std::shared_ptr<const Source> open_idx(const std::string& images, const DataFiles& files);
 
 }  // namespace flatout

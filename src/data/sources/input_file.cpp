@@ -32,6 +32,10 @@ std::int64_t time_written(const struct stat& status) {
 
 }  // namespace
 
+void check_file_size(std::int64_t bytes) {
+  if (bytes > kLargestImageFile) throw BadImage("the file is over the limit of 2 GB");
+}
+
 // Without O_NONBLOCK, opening a named pipe would wait for a writer.
 InputFile::InputFile(const char* path)
     : descriptor_(::open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
@@ -52,7 +56,7 @@ InputFile::InputFile(const char* path)
 InputFile::~InputFile() { ::close(descriptor_); }
 
 Bytes InputFile::read(std::int64_t offset, std::int64_t count, Buffer& buffer) const {
-  if (count > kLargestImageFile) throw BadImage("the file is over the limit of 2 GB");
+  check_file_size(count);
   read_into(buffer.reset(count), offset, count);
   return buffer.bytes();
 }

@@ -6,6 +6,9 @@
 
 namespace flatout {
 
+// Throws BadImage past the limit for an image's file.
+void check_file_size(std::int64_t bytes);
+
 // An open regular file that holds images. Faults throw BadImage with the cause alone.
 class InputFile {
  public:

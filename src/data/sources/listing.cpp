@@ -67,6 +67,11 @@ void Entry::ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) 
   }
 }
 
+void Listing::add(const Entry& entry) {
+  packed += {static_cast<char>(entry.kind), static_cast<char>(entry.format)};
+  packed.append(entry.name).push_back('\0');
+}
+
 std::int64_t Listing::count(EntryKind kind) const {
   std::int64_t total = 0;
   for_each([&](const Entry& entry) { total += entry.kind == kind ? 1 : 0; });
@@ -87,7 +92,8 @@ Listing list_folder(const std::string& folder_with_slash, const std::function<vo
   const auto close = [](DIR* opened) { ::closedir(opened); };
   const std::unique_ptr<DIR, decltype(close)> folder(::opendir(folder_with_slash.c_str()));
   if (!folder) throw std::system_error(errno, std::generic_category());
-  std::string unsorted;
+  Listing found_entries;
+  const std::string& unsorted = found_entries.packed;
   std::vector<std::size_t> starts;
   for (;;) {
     errno = 0;
@@ -96,8 +102,7 @@ Listing list_folder(const std::string& folder_with_slash, const std::function<vo
     const Entry entry = classify(folder_with_slash, *found);
     if (entry.name == "." || entry.name == "..") continue;
     starts.push_back(unsorted.size());
-    unsorted += {static_cast<char>(entry.kind), static_cast<char>(entry.format)};
-    unsorted.append(entry.name).push_back('\0');
+    found_entries.add(entry);
     on_entry();
   }
   if (errno != 0) throw std::system_error(errno, std::generic_category());

@@ -21,7 +21,8 @@ struct Entry {
   void ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) const;
 };
 
-// What one folder holds, sorted by name and packed into one string, as the scan index stores it.
+// What one folder holds, with the files sorted by name, packed into one string, as the scan index
+// stores it.
 struct Listing {
   std::string packed;  // for each entry: its kind, its format, its name and a zero byte
 
@@ -33,6 +34,7 @@ struct Listing {
       at += name.size() + 3;
     }
   }
+  void add(const Entry& entry);
   std::int64_t count(EntryKind kind) const;
 };
 

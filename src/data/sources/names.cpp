@@ -25,6 +25,23 @@ std::string extension_of(std::string_view path) {
   return dot == std::string_view::npos || path[dot] == '/' ? "" : lower_case(path.substr(dot + 1));
 }
 
+std::string_view stem_of(std::string_view name) {
+  return has_image_extension(name) ? name.substr(0, name.rfind('.')) : name;
+}
+
+std::string first_line_of(std::string_view text) {
+  return std::string(text.substr(0, text.find('\n')));
+}
+
+bool is_number(std::string_view text) {
+  return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_filler(std::string_view word) {
+  return is_one_of(word, {"set", "data", "dataset", "split", "files", "input", "image", "images",
+                          "img", "imgs", "jpegimages", "jpg", "jpeg", "png"});
+}
+
 bool has_image_extension(std::string_view path) {
   return format_of_extension(extension_of(path)) != Format::unknown;
 }
@@ -81,6 +98,33 @@ Part part_mentioned_in(std::string_view name) {
     name.remove_prefix(std::min(word.size() + 1, name.size()));
   }
   return Part::none;
+}
+
+PartName part_in_name(std::string_view name) {
+  PartName found;
+  for (const std::string& word : words_of(name)) {
+    Part part = word == "trainval" ? Part::train : part_named(word);
+    // As in "trainset" and "testimages".
+    for (std::size_t length = 3; part == Part::none && length + 3 <= word.size(); ++length) {
+      if (is_filler(std::string_view(word).substr(length)))
+        part = part_named(word.substr(0, length));
+    }
+    const bool is_weak = is_one_of(word, {"dev", "eval", "evaluation", "holdout"});
+    if (is_weak) part = word == "dev" ? Part::validation : Part::test;
+    if (part == Part::none) {
+      if (!is_number(word) && !is_filler(word)) found.rest += word;
+    } else if (found.part == Part::none || found.is_weak) {
+      found.part = part;
+      found.is_weak = is_weak;
+    } else if ((found.part == Part::test) != (part == Part::test) && !is_weak) {
+      return {};  // "train_test_split" holds the parts, and is none
+    }
+  }
+  return found;
+}
+
+Part part_of_file(std::string_view path) {
+  return part_in_name(path.substr(path.rfind('/') + 1)).part;
 }
 
 }  // namespace flatout

@@ -18,6 +18,18 @@ std::string_view trimmed(std::string_view text);
 // In lower case and without the dot; empty if the last part of `path` has none.
 std::string extension_of(std::string_view path);
 
+// Without the extension, if that is an image's.
+std::string_view stem_of(std::string_view name);
+
+// Without what follows the first line end, for other libraries' messages.
+std::string first_line_of(std::string_view text);
+
+// True for one or more digits and nothing else.
+bool is_number(std::string_view text);
+
+// True for a word such as "images" or "set", which names neither a class nor a part.
+bool is_filler(std::string_view word);
+
 // True for the extensions of image formats, supported or not.
 bool has_image_extension(std::string_view path);
 
@@ -43,5 +55,19 @@ Part part_named(std::string_view name);
 
 // For a word within a file's name, as in "imagenet-val-0003.tar".
 Part part_mentioned_in(std::string_view name);
+
+// What a name such as "seg_train" or "TestImages" says of a part.
+struct PartName {
+  Part part = Part::none;
+  std::string rest;      // its other words, apart from numbers and fillers
+  bool is_weak = false;  // "dev" and "eval" name a part only beside another
+
+  bool is_plain() const { return part != Part::none && rest.empty() && !is_weak; }
+};
+
+PartName part_in_name(std::string_view name);
+
+// By the last step of a path.
+Part part_of_file(std::string_view path);
 
 }  // namespace flatout

@@ -1,6 +1,7 @@
 #include "data/sources/tar.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
 
 #include "base/error.h"
@@ -23,23 +24,30 @@ class TarSource : public FileSource {
  public:
   using Source::set_group;
 
-  void add_member(const std::string& shard, const TarMember& member, std::string_view class_id,
+  void add_member(const LocalFile& shard, const TarMember& member, std::string_view class_id,
                   std::uint64_t group) {
-    add(shard, member.name, class_id, group);
+    add(shard.name, member.name, class_id, group);
+    if (shard.unpacked) unpacked_.emplace(shard.name, shard);
     extents_.emplace_back(member.offset, member.size);
   }
 
   std::string name(std::int64_t index) const override { return folder(index) + '/' + file(index); }
   Record read(std::int64_t index, Buffer& buffer) const override {
     const auto [offset, size] = extents_[index];
-    return {.encoded = InputFile(folder(index).c_str()).read(offset, size, buffer)};
+    return {.encoded = InputFile(shard_of(index)).read(offset, size, buffer)};
   }
   std::uint64_t sketch(std::int64_t index, Buffer& buffer) const override {
     const auto [offset, size] = extents_[index];
-    return InputFile(folder(index).c_str()).sketch(offset, size, buffer);
+    return InputFile(shard_of(index)).sketch(offset, size, buffer);
   }
 
  private:
+  const char* shard_of(std::int64_t index) const {
+    const auto found = unpacked_.find(folder(index));
+    return (found == unpacked_.end() ? folder(index) : found->second.path).c_str();
+  }
+
+  std::map<std::string, LocalFile> unpacked_;  // the shards that lie in a zip
   std::vector<std::pair<std::int64_t, std::int64_t>> extents_;
 };
 
@@ -80,7 +88,7 @@ void label_by_folder(Shard& shard) {
     const std::string_view name = shard.images[0].member.name;
     const std::string_view next = first_folder(name.substr(wrapper.size()));
     const std::string longer = wrapper + std::string(next);
-    if (next.empty() || part_named(next.substr(0, next.size() - 1)) != Part::none ||
+    if (next.empty() || part_in_name(next).is_plain() ||
         !std::ranges::all_of(shard.images, [&](const LabelledMember& image) {
           const std::string& path = image.member.name;
           return path.starts_with(longer) && path.find('/', longer.size()) != std::string::npos;
@@ -93,8 +101,10 @@ void label_by_folder(Shard& shard) {
     const std::string_view path = std::string_view(image.member.name).substr(wrapper.size());
     std::string_view folder = first_folder(path);
     if (folder.empty()) continue;
-    const Part part = part_named(folder.substr(0, folder.size() - 1));
-    const std::string_view below = first_folder(path.substr(folder.size()));
+    const Part part = part_in_name(folder).is_plain() ? part_in_name(folder).part : Part::none;
+    std::string_view below = first_folder(path.substr(folder.size()));
+    // Unpacking often doubles a part's folder.
+    if (below == folder) below = first_folder(path.substr(2 * folder.size()));
     if (part != Part::none && (!below.empty() || part != Part::train)) {
       image.part = part;
       folder = below;
@@ -110,12 +120,7 @@ Shard read_shard(const fs::path& path) {
   const InputFile archive(path.c_str());
   TarIndex index = index_tar(archive);
   if (index.files.empty() && !index.damage.empty()) throw BadImage(index.damage);
-  Shard shard;
-  if (!index.damage.empty()) shard.lost.push_back({"", "the rest of a shard: " + index.damage});
-  for (const std::string& link : index.unresolved_links) shard.lost.push_back({link, "dead link"});
-  for (const std::string& name : index.sparse_files) {
-    shard.lost.push_back({name, "sparse member; make the archive without --sparse"});
-  }
+  Shard shard{.lost = index.lost()};
   std::vector<ClassMember> labels;
   Buffer buffer;
   for (TarMember& member : index.files) {
@@ -148,7 +153,8 @@ class TarParts {
  public:
   explicit TarParts(Opening& opening) : opening_(opening) {}
 
-  void add(const fs::path& path, const Shard& shard) {
+  void add(const LocalFile& file, const Shard& shard) {
+    const fs::path path = file.name;
     const std::string prefix = path.string() + '/';
     IgnoredFiles& ignored = opening_.ignored;
     for (const auto& [name, entry] : shard.others) entry.ignore(prefix + name, ignored);
@@ -163,7 +169,7 @@ class TarParts {
       const std::string_view name = image.member.name;
       part.groups.add(image.class_id, image.below, name.substr(name.rfind('/') + 1));
       if (!image.below.empty()) part.in_folders.emplace_back(part.source->size(), image.below);
-      part.source->add_member(path, image.member, image.class_id,
+      part.source->add_member(file, image.member, image.class_id,
                               opening_.finds_groups() ? image.group : 0);
     }
   }
@@ -196,7 +202,11 @@ class TarParts {
 
 }  // namespace
 
-Dataset open_tar_shards(const std::vector<fs::path>& shards, Opening& opening) {
+bool is_tar(std::string_view path, std::string_view start) {
+  return has_text_at(as_bytes(start), 257, "ustar") || extension_of(path) == "tar";
+}
+
+Dataset open_tar_shards(const std::vector<std::string>& shards, Opening& opening) {
   TarParts gathered(opening);
   // A few shards at a time, because their indexes are far larger than the compact one.
   const std::int64_t total = std::ssize(shards);
@@ -207,25 +217,22 @@ Dataset open_tar_shards(const std::vector<fs::path>& shards, Opening& opening) {
           {.activity = "indexing shards", .unit = "files", .done = first, .total = total});
     }
     std::vector<Shard> read(std::min(group, total - first));
+    std::vector<LocalFile> files(read.size());
     opening.context.pool.parallel_for(std::ssize(read), [&](std::int64_t task, int /*worker*/) {
       try {
-        read[task] = read_shard(shards[first + task]);
+        files[task] = opening.files.local(shards[first + task]);
+        read[task] = read_shard(files[task].path);
       } catch (const BadImage& fault) {
         reject("{} is not a readable tar file: {}; if it is compressed, decompress it first",
-               shards[first + task].string(), fault.what());
+               shards[first + task], fault.what());
       }
     });
     for (std::size_t task = 0; task < read.size(); ++task) {
-      gathered.add(shards[first + task], read[task]);
+      gathered.add(files[task], read[task]);
     }
   }
   const auto parts = gathered.finish();
-  if (parts.empty()) {
-    reject(
-        "{} has no labelled images; give each NAME.jpg a member NAME.cls that holds its class, "
-        "or put the images in class folders",
-        shards[0].string());
-  }
+  if (parts.empty()) return {};
   return dataset_of_parts("tar shards", parts);
 }
 

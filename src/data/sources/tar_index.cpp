@@ -97,7 +97,16 @@ void resolve_links(const std::vector<Link>& links, TarIndex& index) {
 
 }  // namespace
 
-TarIndex index_tar(const InputFile& archive) {
+std::vector<SkippedFile> TarIndex::lost() const {
+  std::vector<SkippedFile> lost;
+  if (!damage.empty()) lost.push_back({"", "the rest of a shard: " + damage});
+  for (const std::string& link : unresolved_links) lost.push_back({link, "dead link"});
+  for (const std::string& name : sparse_files)
+    lost.push_back({name, "sparse member; make the archive without --sparse"});
+  return lost;
+}
+
+TarIndex index_tar(const InputFile& archive, bool until_label) {
   TarIndex index;
   std::vector<Link> links;
   Overrides overrides;
@@ -134,6 +143,7 @@ TarIndex index_tar(const InputFile& archive) {
           }
         } else if (type == '0' || type == '\0' || type == '7') {
           index.files.push_back({name, content, size});
+          if (until_label && extension_of(name.native()) == "cls") return index;
         }
         if (type == '1') links.push_back({name, normal(overrides.link)});
         if (type == '2') links.push_back({name, normal(name.parent_path() / overrides.link)});

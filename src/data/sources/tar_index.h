@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "data/sources/input_file.h"
+#include "flatout/data.h"
 
 namespace flatout {
 
@@ -19,9 +20,13 @@ struct TarIndex {
   std::vector<std::string> unresolved_links;
   std::vector<std::string> sparse_files;  // whose content is not stored in one stretch
   std::string damage;  // why the archive could not be read to its end, if it could not
+
+  // What cannot be read, by its name within the archive.
+  std::vector<SkippedFile> lost() const;
 };
 
-// Reads only the headers of a ustar, GNU or pax archive.
-TarIndex index_tar(const InputFile& archive);
+// Reads only the headers of a ustar, GNU or pax archive. With `until_label`, the first ".cls"
+// member is the last.
+TarIndex index_tar(const InputFile& archive, bool until_label = false);
 
 }  // namespace flatout

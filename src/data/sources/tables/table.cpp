@@ -1,4 +1,4 @@
-#include "data/sources/table.h"
+#include "data/sources/tables/table.h"
 
 #include <algorithm>
 
@@ -25,7 +25,7 @@ std::string TableReader::read_cell(Row& row) {
     line_ += std::ranges::count(quoted, '\n');
     rest_.remove_prefix(row.has_open_quote ? rest_.size() : close + 1);
   }
-  const char stop = delimiter_ == ' ' ? '\n' : delimiter_;
+  const char stop = delimiter_ == kLastSpace ? '\n' : delimiter_ == kEverySpace ? ' ' : delimiter_;
   const auto* end = std::ranges::find_if(rest_, [&](char at) { return at == stop || at == '\n'; });
   cell.append(rest_.begin(), end);
   rest_.remove_prefix(end - rest_.begin());
@@ -42,7 +42,8 @@ bool TableReader::read(Row& row) {
       if (!rest_.empty()) rest_.remove_prefix(1);
     }
     ++line_;
-    if (const std::size_t gap = row[0].rfind(' '); delimiter_ == ' ' && gap != std::string::npos) {
+    if (const std::size_t gap = row[0].rfind(' ');
+        delimiter_ == kLastSpace && gap != std::string::npos) {
       row.cells = {std::string(trimmed(row[0].substr(0, gap))), row[0].substr(gap + 1)};
     }
     while (!row.cells.empty() && row.cells.back().empty()) row.cells.pop_back();

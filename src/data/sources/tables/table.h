@@ -16,11 +16,15 @@ struct Row {
   const std::string& operator[](std::size_t column) const;
 };
 
-// Reads delimited text with the quoting of RFC 4180, and passes over blank rows. With a space as
-// the delimiter, only a row's last space divides it.
+// Reads delimited text with the quoting of RFC 4180, and passes over blank rows.
 class TableReader {
  public:
-  TableReader(std::string_view text, char delimiter) : rest_(text), delimiter_(delimiter) {}
+  // Delimiters for lists that have none but spaces.
+  static constexpr char kLastSpace = ' ';
+  static constexpr char kEverySpace = '\0';
+
+  TableReader(std::string_view text, char delimiter, std::int64_t first_line = 1)
+      : rest_(text), delimiter_(delimiter), line_(first_line) {}
 
   bool read(Row& row);
 
@@ -29,7 +33,7 @@ class TableReader {
 
   std::string_view rest_;
   char delimiter_;
-  std::int64_t line_ = 1;
+  std::int64_t line_;
 };
 
 }  // namespace flatout

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "data/dataset.h"
+
+namespace flatout {
+
+// Recognises the layout of a folder or a mounted archive, or rejects it with what was found.
+Dataset open_folder(const std::string& root, Opening& opening);
+
+}  // namespace flatout

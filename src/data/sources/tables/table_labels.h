@@ -1,0 +1,11 @@
+#pragma once
+
+#include "data/sources/tables/found_tables.h"
+
+namespace flatout {
+
+// The data set that the tables found in a folder describe; empty if none has labels. Rejects
+// tables that allow several readings.
+Dataset open_by_tables(FoundTables& found, Opening& opening);
+
+}  // namespace flatout
