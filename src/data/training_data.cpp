@@ -25,8 +25,8 @@ std::vector<ClassLabel> classes_for(const TrainingDataRequest& request, const So
       request.classes.empty() ? classes_in_order(ids) : classes_from_file(request.classes, ids);
   if (classes.size() < 2) {
     reject(
-        "{} has only the class \"{}\"; give data of two or more classes, or the CSV file that "
-        "holds the labels",
+        "{} has only the class \"{}\"; give data of two or more classes, the CSV file that "
+        "holds the labels, or --label-pattern if the files' names hold them",
         request.data.string(), classes[0].id);
   }
   if (request.image_folder_order && request.classes.empty() && lies_in_class_folders(train)) {

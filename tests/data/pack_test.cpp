@@ -129,5 +129,17 @@ TEST_F(Pack, OneThatChangesWhileInUseIsNamed) {
   EXPECT_TRUE(has(error_of<std::runtime_error>(read), "whole.pack was cut short or overwritten"));
 }
 
+TEST_F(Pack, PixelsThatVanishWhileInUseEndTheProcessWithAMessage) {
+  write_classes(3);
+  pack_data({.data = path(), .out = path("small.pack"), .shrink = 4}, context);
+  const Samples samples = open("small.pack").train;
+  Buffer buffer;
+  const Record record = samples.source().read(0, buffer);
+  std::filesystem::resize_file(path("small.pack"), 0);
+  EXPECT_EXIT(std::exit(record.pixels.data[0] + 2), ::testing::ExitedWithCode(1),
+              "small.pack was cut short");
+  EXPECT_TRUE(has(error_of([&] { samples.source().read(1, buffer); }), "small.pack was cut short"));
+}
+
 }  // namespace
 }  // namespace flatout::testing

@@ -107,4 +107,7 @@ def refusal(data="d", *flags):
 
 def advice(message, start):
     """The flag that a refusal gives from `start` on, with its value, as a shell would pass them."""
-    return [word.rstrip(",;") for word in shlex.split(message[message.rindex(start) :])[:2]]
+    return [
+        word.rstrip(",;")
+        for word in shlex.split(message[message.rindex(start) :].splitlines()[0])[:2]
+    ]

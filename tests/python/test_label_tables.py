@@ -208,6 +208,21 @@ def test_a_list_of_the_classes_is_no_label_table():
     assert set(read()["train"].values()) == {"0", "1", "2"}
 
 
+def test_held_out_images_may_be_listed_or_lie_in_class_folders():
+    train, test = images("train/{i}.png"), images("test/{label}/{i}.png")
+    val = {name: train.pop(name) for name in ("train/1.png", "train/5.png")}
+    table("train.csv", "id,label", rows_of(train))
+    table("val.csv", "id,label", rows_of(val))
+    assert read() == {"train": train, "val": val, "test": test}
+
+
+def test_captions_are_not_taken_for_classes():
+    named = images("{i}.png", 20)
+    table("metadata.csv", "file_name,prompt", rows_of(named, "{name},photo {i}"))
+    for data in ("d", "d/metadata.csv"):
+        assert "prompt does not look like classes" in refusal(data)
+
+
 def test_rival_tables_are_listed_and_copies_are_one():
     named = images("images/{i}.png")
     for name in ("a.csv", "b.csv"):

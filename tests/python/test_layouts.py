@@ -65,7 +65,7 @@ def test_doubtful_folders_are_refused_with_a_flag_that_works():
     images("train/{label}/{i}.png")
     write(["car/1.png"])
     message = refusal()
-    assert "d/train/ may be a part or a class" in message
+    assert "d/train/ may be the training data or a class" in message
     assert set(read("d", *advice(message, "--label-pattern"))["train"].values()) == {"train", "car"}
     shutil.rmtree("d")
     for size in ("small", "large"):
@@ -123,8 +123,8 @@ def test_other_names_need_a_pattern(labels):
 
 
 def test_a_pattern_with_a_slash_sees_the_path():
-    expected = images("patient{i}/{label}/1.png")
-    assert read("d", "--label-pattern", "([^/]+)/[^/]+$") == {"train": expected}
+    expected = images("patient0/{label}/1.png") | images("patient1/{label}/1.png")
+    assert read("d", *advice(samples()[1], "--label-pattern")) == {"train": expected}
 
 
 @pytest.mark.parametrize("flag", ["--images", "--label-column", "--group-column"])

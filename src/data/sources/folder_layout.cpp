@@ -142,7 +142,7 @@ class FolderReader {
           return is_plain_store(folder->name);
         });
     if (wants_table || by_pattern || !has_classes || only_stores) {
-      if (Dataset dataset = open_by_tables(*tables_, opening_); !dataset.kind.empty())
+      if (Dataset dataset = open_by_tables(*tables_, homes_, opening_); !dataset.kind.empty())
         return dataset;
     }
     const bool has_containers = std::ranges::any_of(
@@ -180,6 +180,7 @@ class FolderReader {
   // Each part holds class folders or containers, or else a table may label it.
   Dataset read_parts() {
     if (!homes_.doubt.empty()) reject("{}", homes_.doubt);
+    note_shared_subfolders();
     FileParts files(opening_.files);
     const TableAdditions additions = read_beside_folders(*tables_, homes_, opening_, files);
     tables_.reset();
@@ -216,6 +217,21 @@ class FolderReader {
     if (opening_.one_part && homes_.parts.size() > 1)
       return {kind, parts[Part::train], parts[Part::validation], parts[Part::test]};
     return dataset_of_parts(kind, parts);
+  }
+
+  // PATIENT/CLASS and CLASS/KIND look alike.
+  void note_shared_subfolders() const {
+    const std::vector<Folder*> classes = main_classes();
+    if (classes.size() < 2 || opening_.one_part || classes[0]->is_divided) return;
+    const std::vector<std::string_view> names = names_within(*classes[0]);
+    if (names.size() < 2 || !std::ranges::all_of(classes, [&](const Folder* folder) {
+          return names_within(*folder) == names;
+        }))
+      return;
+    opening_.context.observer.note(
+        fmt::format("every class has the folders {}; if those are the classes, give "
+                    "--label-pattern '([^/]+)/[^/]+$'",
+                    list_some({names.begin(), names.end()})));
   }
 
   // What lies beside the class folders, and above them.

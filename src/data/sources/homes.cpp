@@ -143,10 +143,12 @@ class HomeFinder {
     return true;
   }
 
-  // Beside one or two others, "train" with folders in it is as likely a part as a vehicle.
+  // Beside one or two others, "train" or "images" with folders in it may well be the whole data
+  // set.
   void weigh_lone_train(const std::vector<Folder*>& classes) {
-    const auto train = std::ranges::find(
-        classes, Part::train, [](const Folder* child) { return part_named(child->name); });
+    const auto train = std::ranges::find_if(classes, [](const Folder* child) {
+      return part_named(child->name) == Part::train || is_plain_store(child->name);
+    });
     if (train == classes.end() || classes.size() < 2 || classes.size() > 3 || is_known(**train))
       return;
     const std::vector<std::string_view> within = names_within(**train);
@@ -155,10 +157,10 @@ class HomeFinder {
       return names.size() < 2 || names == within;
     });
     if (within.size() < 2 || !stands_out) return;
-    doubt(
-        fmt::format("{} may be a part or a class among {}; give it as DATA, or make those folders "
-                    "the classes with {}",
-                    (*train)->path, paths_of(classes), kFirstFolderPattern));
+    doubt(fmt::format(
+        "{} may be the training data or a class among {}; give it as DATA, or make those folders "
+        "the classes with {}",
+        (*train)->path, paths_of(classes), kFirstFolderPattern));
   }
 
   const Opening& opening_;

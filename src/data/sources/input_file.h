@@ -17,6 +17,7 @@ class InputFile {
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
+  int descriptor() const { return descriptor_; }
   std::int64_t size() const { return size_; }
   Bytes read(std::int64_t offset, std::int64_t count, Buffer& buffer) const;
   // The same without a limit on `count`.

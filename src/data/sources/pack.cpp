@@ -5,12 +5,14 @@
 #include "base/error.h"
 #include "data/checksum.h"
 #include "data/sources/fields.h"
-#include "data/sources/input_file.h"
+#include "data/sources/guarded_map.h"
 #include "data/sources/pack_format.h"
 #include "image/codecs/codecs.h"
 
 namespace flatout {
 namespace {
+
+static_assert(kPackGapBytes >= kPixelSlack);
 
 constexpr std::int64_t kLargestIndex = 16'000'000'000;
 
@@ -18,13 +20,14 @@ void require(bool holds, const char* otherwise) {
   if (!holds) throw std::out_of_range(otherwise);
 }
 
-// Records are read rather than mapped: touching the map of a file that was cut short ends the
-// process.
 struct PackFile {
   explicit PackFile(const std::string& given) : path(given), input(given.c_str()) {}
 
   std::string path;
   InputFile input;
+  std::string if_changed =
+      path + " was cut short or overwritten while it was being read; start again when it is whole";
+  GuardedMap map{input, if_changed};
   std::uint64_t version = 0;
   std::uint64_t records_end = 0;
   Buffer index;
@@ -35,6 +38,13 @@ Item item_at(std::string_view table, std::int64_t index) {
   Item item{};
   std::memcpy(&item, &table[index * sizeof item], sizeof item);
   return item;
+}
+
+// So that the reading thread, not the decoding one, waits for storage.
+void touch_pages(Bytes bytes) {
+  constexpr std::size_t kPageBytes = 4096;
+  const volatile std::uint8_t* data = bytes.data();
+  for (std::size_t at = 0; at < bytes.size(); at += kPageBytes) data[at];
 }
 
 class PackSource : public Source {
@@ -88,15 +98,20 @@ class PackSource : public Source {
     const InputFile& input = file_->input;
     Bytes bytes;
     try {
-      bytes = input.read(static_cast<std::int64_t>(record.offset), record.bytes, buffer);
-      if ((!checked_[index] || input.has_changed()) && checksum(bytes) != record.checksum) {
+      const bool has_changed = input.has_changed();
+      // Copying costs little beside decoding a file, but a third of the time for pixels.
+      if (record.height > 0 && !has_changed && !file_->map.bytes().empty()) {
+        bytes = file_->map.bytes().subspan(record.offset, record.bytes);
+        touch_pages(bytes);
+      } else {
+        bytes = input.read(static_cast<std::int64_t>(record.offset), record.bytes, buffer);
+      }
+      if ((!checked_[index] || has_changed) && checksum(bytes) != record.checksum) {
         throw BadImage("its checksum is wrong; the pack is damaged");
       }
     } catch (const BadImage&) {
       if (!input.has_changed()) throw;
-      reject(
-          "{} was cut short or overwritten while it was being read; start again when it is whole",
-          file_->path);
+      reject("{}", file_->if_changed);
     }
     checked_[index] = true;
     if (record.height == 0) return {.encoded = bytes};

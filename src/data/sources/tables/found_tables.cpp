@@ -79,7 +79,11 @@ FoundTables::FoundTables(const Folder& root, Opening& opening) : root_(root) {
     } catch (const InputError& error) {
       if (fault.empty() && extension_of(path) != "txt") fault = error.what();
     }
-    if (shape && shape->mostly_found() &&
+    // A file of boxes for the one image of its name may start with a number that names another.
+    const bool is_too_short =
+        shape && shape->mostly_found() && shape->header.cells.empty() &&
+        std::ranges::count(shape->sampled, shape->sampled[0]) == std::ssize(shape->sampled);
+    if (shape && !is_too_short && shape->mostly_found() &&
         !column_titled(shape->header.cells,
                        {"probability1", "probability", "prediction", "predicted"})) {
       tables.push_back({path, part, finder, std::move(*shape)});

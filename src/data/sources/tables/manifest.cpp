@@ -45,15 +45,20 @@ Dataset read_listed(const TableText& table, const TableShape& shape, const Image
     if (columns.labels.empty() && !reading.label_column.empty())
       require_column(columns.titles, reading.label_column, "--label-column", table.name);
     if (columns.labels.empty()) reject("{}", columns.doubt);
-    if (columns.sureness == LabelColumns::Sureness::unlikely && !by_path) {
-      reject("{}: its column {} does not look like classes; if it is, give --label-column {}",
-             table.name, columns.label_names(), shell_word(columns.label_names()));
-    }
   }
   const bool is_strict = by_path && reading.label_column.empty() && !table.was_json;
   const ListedImages listed =
       read_rows(table, shape, columns, finder,
                 {Part::none, opening.known_classes, reading.label_pattern, is_strict});
+  const bool never_repeat =
+      listed.images.size() >= 20 && 10 * listed.labels.all().size() >= 9 * listed.images.size();
+  const bool is_suspect =
+      !by_path || (never_repeat && !shape.header.cells.empty() && !opening.one_part);
+  if (!columns.labels.empty() && columns.sureness == LabelColumns::Sureness::unlikely &&
+      is_suspect) {
+    reject("{}: its column {} does not look like classes; if it is, give --label-column {}",
+           table.name, columns.label_names(), shell_word(columns.label_names()));
+  }
   FileParts parts(opening.files);
   if (opening.needs_labels) {
     listed.add_all_to(parts, opening.ignored);

@@ -62,6 +62,7 @@ Part part_in_path(std::string_view folders) {
 ImageIndex::ImageIndex(const Folder& root) : root_(root) {
   images_.reserve(root.images);
   for (const Folder& folder : root.all()) {
+    has_validation_folder_ |= folder.part == Part::validation;
     const std::uint32_t folder_key = key_of(lower_case(folder.name));
     folder.for_each_image([&](std::string_view name) {
       images_.push_back({key_of(plain_form(name)), folder_key,
@@ -116,6 +117,7 @@ std::vector<NameFinder::Match> NameFinder::matches(const std::string& cell, Part
   Part wanted = Part::train;
   for (const Part told : {part_, part, part_in_path(folders)})
     wanted = told == Part::none ? wanted : told;
+  if (wanted == Part::validation && !index_.has_validation_folder()) wanted = Part::train;
   const std::string plain = plain_form(name);
   std::vector<Match> found;
   for (const ImageIndex::Image& image : candidates) {

@@ -23,6 +23,7 @@ class ImageIndex {
   explicit ImageIndex(const Folder& root);
 
   const Folder& root() const { return root_; }
+  bool has_validation_folder() const { return has_validation_folder_; }
   // May include images of other names. Narrowed to folders named `folder`, if any has one.
   std::span<const Image> candidates(std::string_view name, std::string_view folder) const;
   const Folder& folder_of(const Image& image) const { return root_.all()[image.folder]; }
@@ -33,6 +34,7 @@ class ImageIndex {
  private:
   const Folder& root_;
   std::vector<Image> images_;
+  bool has_validation_folder_ = false;
 };
 
 // Finds the images of one table by their names, wherever they lie.

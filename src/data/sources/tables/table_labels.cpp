@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "data/sources/folders.h"
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/placements.h"
 
@@ -23,7 +24,7 @@ class TableLabels {
         wishes_(wishes_of(opening)),
         by_name_(!opening.reading.label_pattern.empty() && opening.reading.label_column.empty()) {}
 
-  Dataset open() {
+  Dataset open(const Homes& homes) {
     for (FoundTable& table : found_.tables) weigh(table, wishes_);
     const std::vector<FoundTable*> main = choose_main();
     if (main.empty()) return {};
@@ -49,6 +50,7 @@ class TableLabels {
       if (index < main_count && main[0]->part == Part::none) place(listed, placements, main_count);
       listed.add_all_to(parts, opening_.ignored);
     }
+    add_held_out_folders(homes, parts);
     name_unlisted();
     std::vector<std::string> names;
     for (const ListedImages& listed : taken_) names.push_back(listed.table);
@@ -169,6 +171,23 @@ class TableLabels {
     });
   }
 
+  // A table may label the training images alone, while others lie in folders of the same classes.
+  void add_held_out_folders(const Homes& homes, FileParts& parts) const {
+    const auto is_known = [&](const Folder* folder) {
+      return wishes_.known_classes.contains(folder->name);
+    };
+    for (const auto& [part, of_part] : homes.parts) {
+      if (!is_held_out(part) || &of_part == &homes.main() || !homes.has_classes(part) ||
+          parts.sources().contains(part))
+        continue;
+      if (std::ranges::all_of(of_part, [&](const Home& home) {
+            return std::ranges::all_of(home.classes, is_known);
+          })) {
+        add_class_folders(of_part, part, {}, opening_, parts);
+      }
+    }
+  }
+
   void name_unlisted() const {
     for (const Folder& folder : found_.images().all()) {
       std::vector<std::string> unlisted;
@@ -196,8 +215,8 @@ class TableLabels {
 
 }  // namespace
 
-Dataset open_by_tables(FoundTables& found, Opening& opening) {
-  return TableLabels(found, opening).open();
+Dataset open_by_tables(FoundTables& found, const Homes& homes, Opening& opening) {
+  return TableLabels(found, opening).open(homes);
 }
 
 }  // namespace flatout

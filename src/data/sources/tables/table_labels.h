@@ -1,11 +1,12 @@
 #pragma once
 
+#include "data/sources/homes.h"
 #include "data/sources/tables/found_tables.h"
 
 namespace flatout {
 
 // The data set that the tables found in a folder describe; empty if none has labels. Rejects
 // tables that allow several readings.
-Dataset open_by_tables(FoundTables& found, Opening& opening);
+Dataset open_by_tables(FoundTables& found, const Homes& homes, Opening& opening);
 
 }  // namespace flatout
