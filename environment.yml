@@ -11,6 +11,7 @@ dependencies:
   - fmt
   - giflib
   - libcurl
+  - libheif
   - libhwy
   - libiconv
   - libjpeg-turbo

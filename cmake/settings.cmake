@@ -44,7 +44,7 @@ endfunction()
 # apart from those of modules.
 function(flatout_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|mpi|onednn)/")
+  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|heif|mpi|onednn)/")
   add_library(flatout_${name} STATIC ${sources})
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -1,7 +1,7 @@
 # One library per layer; a layer may use only those it names here.
 flatout_layer(base fmt::fmt Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
 flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
-              PkgConfig::webp)
+              PkgConfig::webp ZLIB::ZLIB)
 flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash PkgConfig::deflate
               nlohmann_json::nlohmann_json)
 flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl PkgConfig::zip
@@ -51,6 +51,7 @@ if(MPI_FOUND)
   target_link_libraries(flatout_mpi PRIVATE flatout_base MPI::MPI_CXX)
 endif()
 
+add_subdirectory(image/heif)
 add_subdirectory(parquet)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)

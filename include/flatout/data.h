@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,9 +22,10 @@ struct ReadOptions {
   std::string label_column;   // of a table
   std::string label_pattern;  // a regular expression that finds the label in a file's path
   std::string group_column;   // of a table: images of one group stay on one side of a split
-  std::string bands;          // such as "4,3,2", counted from 1
-  std::string pixel_range;    // of 16-bit and float images, such as "0,4095"
-  std::string alpha;          // what becomes of transparency
+  // For a trained model, these three replace the rule that it stores.
+  std::string bands;        // such as "4,3,2", counted from 1
+  std::string pixel_range;  // of 16-bit and float images, such as "0,4095"
+  std::string alpha;        // "contrast", "white", "black" or "drop"
 };
 
 // How images are loaded. Each member is the flag of the same name.
@@ -75,8 +77,9 @@ struct CheckOptions {
 
 struct ClassCount {
   std::string name;
-  std::int64_t count = 0;      // readable images, in both parts
-  std::int64_t val_count = 0;  // those of them in the validation part
+  std::int64_t count = 0;       // readable images, in all parts
+  std::int64_t val_count = 0;   // those of them in the validation part
+  std::int64_t test_count = 0;  // and in the test part
 };
 
 struct SideRange {
@@ -87,23 +90,45 @@ struct SideRange {
 
 struct DuplicateFile {
   std::string path;
-  std::string original;  // a training file with the same bytes
+  std::string original;  // a file with the same bytes
+};
+
+// The same picture under two labels.
+struct LabelConflict {
+  std::string path;
+  std::string class_name;
+  std::string other_path;
+  std::string other_class_name;
+};
+
+// The values that the images of one sample type hold.
+struct ValueUse {
+  double least = 0;
+  double most = 0;
+  double type_most = 0;      // 255, 65535, or 1 for floating point
+  bool barely_used = false;  // they span under an eighth of that
 };
 
 struct CheckResult {
   std::string layout;  // in words, such as "class folders"
   std::vector<ClassCount> classes;
-  std::int64_t samples = 0;  // readable images, in both parts
+  std::int64_t samples = 0;  // readable images, in all parts
   std::int64_t val_samples = 0;
   SideRange height;
   SideRange width;
-  // Validation files that copy a training file; without a validation part, all copies.
+  // Files that copy one of an earlier part; if the data has no parts, all copies.
   std::vector<DuplicateFile> duplicates;
   std::vector<SkippedFile> skipped;  // samples that cannot be read
   std::vector<SkippedFile> ignored;  // files that are not samples; at most 10,000 for each reason
+  std::int64_t test_samples = 0;
+  std::vector<std::string> blank;  // images of one colour
+  std::vector<LabelConflict> conflicts;
+  std::vector<ValueUse> values;
+  std::map<std::string, std::int64_t> unsupported;  // those of `skipped`, by type
+  std::string pixel_flags;                          // the pixel rule that the images call for
 };
 
-// Decodes every image.
+// Decodes every image. Throws InputError if none can be read.
 CheckResult check_data(const CheckOptions& options, Observer& observer);
 
 struct PreviewOptions {

@@ -25,7 +25,9 @@ const BatchLoaderOptions& checked(const BatchLoaderOptions& options) {
 
 // As torchvision's classifiers want it.
 Preprocessing preprocessing_for(const BatchLoaderOptions& options, const ImageSurvey& survey) {
-  Preprocessing input{.interpolation = Interpolation::bilinear, .crop_fraction = 224.0 / 256};
+  Preprocessing input{.interpolation = Interpolation::bilinear,
+                      .crop_fraction = 224.0 / 256,
+                      .pixels = survey.rule};
   if (is_tiny(survey)) {
     input.height = survey.median_height;
     input.width = survey.median_width;
@@ -51,7 +53,7 @@ class BatchLoader::Parts {
                                                  context);
     classes_ = data.classes;
     samples_ = options.train || data.validation.size() == 0 ? data.train : data.validation;
-    const ImageSurvey survey = survey_images(data.train, context);
+    const ImageSurvey survey = survey_images(data.train, context, rule_request(options.reading));
     loading_ = {
         preprocessing_for(options, survey),       options.batch_size, options.loading, std::nullopt,
         static_cast<std::uint64_t>(options.seed), INT32_MAX};
@@ -110,10 +112,12 @@ class BatchLoader::Parts {
     if (loading_.data.cache == "off")
       return "Leave out cache=\"off\", so that only the first epoch decodes.";
     if (epochs_ <= 1) return "The first epoch fills the cache; ask again after the second.";
+    const PixelRule& rule = loading_.preprocessing.pixels;
     return fmt::format(
         "Give the cache more memory, or store the images shrunken and load that file: flatout data "
-        "pack {} --out images.pack --shrink {}",
-        shell_word(options_.data), shrunken_side(loading_.preprocessing));
+        "pack {} --out images.pack --shrink {}{}",
+        shell_word(options_.data), shrunken_side(loading_.preprocessing),
+        rule.is_settled() ? " " + describe(rule) : "");
   }
 
   BatchLoaderOptions options_;

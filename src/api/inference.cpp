@@ -21,6 +21,8 @@ Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   Model model = open_model(options.model, observer, {options.preprocessing});
   override_input(model.spec.preprocessing, options.img_size, options.fit,
                  options.preprocessing.crop_pct);
+  PixelRule& rule = model.spec.preprocessing.pixels;
+  rule = overridden(rule, pixel_flags(options.reading));
   if (!options.img_size.empty()) {
     check_weights(model, options.model + " at --img-size " + options.img_size);
   }

@@ -185,7 +185,9 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
                 options.model,
                 options.reading});
   Device device(options.compute, observer);
-  const Model model = open_model(options.model, observer, {options.preprocessing});
+  Model model = open_model(options.model, observer, {options.preprocessing});
+  PixelRule& rule = model.spec.preprocessing.pixels;
+  rule = overridden(rule, pixel_flags(options.reading));
   if (model.spec.quantization.bits != 0)
     reject("{} is quantized already; give the model that it was made from", options.model);
   const Images images = open_images(options, model.spec, device.context());

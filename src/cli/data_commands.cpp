@@ -27,14 +27,49 @@ std::string section(const std::string& heading, const std::vector<std::string>& 
   return text + fmt::format("  and {} more (--json has all)\n", lines.size() - kMostLines);
 }
 
-std::string check_text(const CheckResult& result) {
-  const bool has_parts = result.val_samples > 0;
-  std::vector<std::string> classes;
+std::string classes_text(const CheckResult& result) {
+  const bool has_val = result.val_samples > 0;
+  const bool has_test = result.test_samples > 0;
+  std::vector<std::string> lines;
   for (const ClassCount& counts : result.classes) {
-    classes.push_back(fmt::format("{:8}{}  {}", counts.count - counts.val_count,
-                                  has_parts ? fmt::format(" {:8}", counts.val_count) : "",
-                                  counts.name));
+    lines.push_back(fmt::format("{:8}{}{}  {}", counts.count - counts.val_count - counts.test_count,
+                                has_val ? fmt::format(" {:8}", counts.val_count) : "",
+                                has_test ? fmt::format(" {:8}", counts.test_count) : "",
+                                counts.name));
   }
+  const char* parts = has_val ? "Training and validation images" : "Images";
+  if (has_test)
+    parts = has_val ? "Training, validation and test images" : "Training and test images";
+  return section(fmt::format("{} by class", parts), lines);
+}
+
+std::string content_text(const CheckResult& result) {
+  std::vector<std::string> conflicts;
+  for (const LabelConflict& conflict : result.conflicts) {
+    conflicts.push_back(fmt::format("{} ({}) = {} ({})", conflict.path, conflict.class_name,
+                                    conflict.other_path, conflict.other_class_name));
+  }
+  std::vector<std::string> narrow;
+  for (const ValueUse& use : result.values) {
+    if (!use.barely_used) continue;
+    narrow.push_back(
+        fmt::format("{:g} to {:g}, of 0 to {:g}; {}", use.least, use.most, use.type_most,
+                    use.type_most == 255
+                        ? "these 8-bit images are nearly flat, so export them with more contrast"
+                        : "training stretches such images to its --pixel-range"));
+  }
+  std::vector<std::string> unsupported;
+  for (const auto& [type, count] : result.unsupported) {
+    unsupported.push_back(fmt::format("{:8}  {}", count, type));
+  }
+  return section("The same picture under two labels", conflicts) +
+         section("Blank images", result.blank) +
+         section("Values that barely use their range", narrow) +
+         section("Types that are not supported", unsupported);
+}
+
+std::string check_text(const CheckResult& result) {
+  const bool has_parts = result.val_samples + result.test_samples > 0;
   std::vector<std::string> skipped;
   for (const SkippedFile& file : result.skipped) skipped.push_back(file.path + ": " + file.reason);
   std::vector<std::string> duplicates;
@@ -51,28 +86,43 @@ std::string check_text(const CheckResult& result) {
   const auto range = [](const SideRange& side) {
     return fmt::format("{} to {} (median {})", side.least, side.most, side.median);
   };
-  return section(has_parts ? "Training and validation images by class" : "Images by class",
-                 classes) +
-         section("Ignored", ignored) +
-         section(has_parts ? "Validation files that are also training files" : "Identical files",
+  return classes_text(result) + section("Ignored", ignored) +
+         section(has_parts ? "Files that are also in another part" : "Identical files",
                  duplicates) +
-         section("Unreadable", skipped) +
+         content_text(result) + section("Unreadable", skipped) +
          fmt::format(
              "Height {}, width {}\nRead as {}: {} readable images of {} classes, {} "
-             "unreadable, {} duplicated\n",
+             "unreadable, {} duplicated, {} in conflict, {} blank\n",
              range(result.height), range(result.width), result.layout, result.samples,
-             result.classes.size(), skipped.size(), duplicates.size());
+             result.classes.size(), skipped.size(), duplicates.size(), result.conflicts.size(),
+             result.blank.size());
 }
 
 Report report(const CheckResult& result) {
   Json classes = Json::array();
   for (const ClassCount& counts : result.classes) {
-    classes.push_back(
-        {{"name", counts.name}, {"count", counts.count}, {"val_count", counts.val_count}});
+    classes.push_back({{"name", counts.name},
+                       {"count", counts.count},
+                       {"val_count", counts.val_count},
+                       {"test_count", counts.test_count}});
   }
   Json duplicates = Json::array();
   for (const DuplicateFile& file : result.duplicates) {
     duplicates.push_back({{"path", file.path}, {"original", file.original}});
+  }
+  Json conflicts = Json::array();
+  for (const LabelConflict& conflict : result.conflicts) {
+    conflicts.push_back({{"path", conflict.path},
+                         {"class", conflict.class_name},
+                         {"other_path", conflict.other_path},
+                         {"other_class", conflict.other_class_name}});
+  }
+  Json values = Json::array();
+  for (const ValueUse& use : result.values) {
+    values.push_back({{"min", use.least},
+                      {"max", use.most},
+                      {"type_max", use.type_most},
+                      {"barely_used", use.barely_used}});
   }
   const auto range = [](const SideRange& side) {
     return Json{{"min", side.least}, {"median", side.median}, {"max", side.most}};
@@ -81,9 +131,15 @@ Report report(const CheckResult& result) {
                 {"classes", classes},
                 {"samples", result.samples},
                 {"val_samples", result.val_samples},
+                {"test_samples", result.test_samples},
                 {"height", range(result.height)},
                 {"width", range(result.width)},
+                {"values", values},
+                {"pixel_flags", result.pixel_flags},
                 {"duplicates", duplicates},
+                {"conflicts", conflicts},
+                {"blank", result.blank},
+                {"unsupported", result.unsupported},
                 {"skipped", skipped_json(result.skipped)},
                 {"ignored", skipped_json(result.ignored)}}),
           check_text(result)};

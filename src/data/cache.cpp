@@ -12,6 +12,7 @@ struct Cache::Entry {
   std::size_t bytes;
   ImageSize size;
   int channels;  // 0 if encoded
+  bool ruled;
 };
 
 Cache::Cache(std::int64_t samples, std::int64_t limit, std::shared_ptr<CacheUse> use)
@@ -24,7 +25,8 @@ std::optional<Record> Cache::find(std::int64_t sample) const {
   if (entry == nullptr) return {};
   const auto* data = reinterpret_cast<const std::uint8_t*>(entry + 1);
   if (entry->channels == 0) return Record{.encoded = {data, entry->bytes}};
-  return Record{.pixels = {data, entry->size.height, entry->size.width, entry->channels}};
+  return Record{.pixels = {data, entry->size.height, entry->size.width, entry->channels},
+                .ruled = entry->ruled};
 }
 
 void Cache::offer(std::int64_t sample, const Record& record) {
@@ -33,7 +35,7 @@ void Cache::offer(std::int64_t sample, const Record& record) {
       static_cast<std::int64_t>(sizeof(Entry) + bytes.size() + kPixelSlack), alignof(Entry)));
   if (memory == nullptr) return;
   const Entry* entry =
-      new (memory) Entry{bytes.size(), record.pixels.size(), record.pixels.channels};
+      new (memory) Entry{bytes.size(), record.pixels.size(), record.pixels.channels, record.ruled};
   std::ranges::copy(bytes, memory + sizeof(Entry));
   // Balanced sampling can offer a sample twice at once.
   const Entry* absent = nullptr;

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "base/stopwatch.h"
+#include "data/file_buffer.h"
 #include "data/source.h"
 
 namespace flatout {
@@ -23,13 +24,14 @@ std::vector<std::uint64_t> read_numbers(const Samples& samples, Context context,
     const std::int64_t end = std::min(first + kRound, samples.size());
     std::atomic<std::int64_t> next = first;
     const auto read = [&] {
-      Buffer buffer;
+      FileBuffer file;
       for (std::int64_t sample = next++; sample < end; sample = next++) {
         try {
-          numbers[sample] = number_of(sample, buffer);
+          numbers[sample] = number_of(sample, file.get());
         } catch (const BadImage&) {
           numbers[sample] = 0;  // the loader will name it
         }
+        file.release();
       }
     };
     std::vector<std::future<void>> readers;

@@ -37,7 +37,7 @@ class Loader::Ring : public BackgroundWork {
         seed_(options.seed),
         context_(context),
         order_(samples_, recipe_.order, seed_),
-        skips_(samples_, options.data, context.observer) {
+        skips_(samples_, options.data, context.observer, options.needs_every_class) {
     if (recipe_.resident || recipe_.device_share > 0) open_images(options);
     if (recipe_.cache_form != CacheForm::none) {
       cache_.emplace(samples_.size(), recipe_.cache_bytes, samples_.cache_use());
@@ -127,6 +127,12 @@ class Loader::Ring : public BackgroundWork {
     batch_.images = images_.get();
     batch_.rank_sizes = share_.compare_notes(batch_.size, faults);
     for (const Fault& fault : faults) skips_.add(fault.sample, fault.reason);
+    if (!told_of_bands_ && std::ranges::any_of(makers_, &SampleMaker::has_dropped_bands)) {
+      told_of_bands_ = true;
+      context_.observer.warning(
+          "some images have further bands, which are left out as they were when this model was "
+          "trained; to use them, train a new one with --bands");
+    }
   }
 
   void make_refused(BatchSlot& slot, int row, std::int64_t position) {
@@ -138,6 +144,7 @@ class Loader::Ring : public BackgroundWork {
     } catch (const BadImage& fault) {
       slot.set_fault(row, fault.what());
     }
+    makers_[0].close();
   }
 
   std::int64_t in_epoch(std::int64_t position) const {
@@ -170,7 +177,7 @@ class Loader::Ring : public BackgroundWork {
       return samples_.read(sample, buffer);
     };
     read_ahead_.emplace(Range{std::min(first, share_.count()), share_.count()},
-                        context_.pool.size(), read, [this] {
+                        context_.pool.size(), recipe_.augmentation.mixes() ? 2 : 1, read, [this] {
                           // Taking the lock keeps the news from slipping between the owner's check
                           // and its wait.
                           { const std::lock_guard lock(mutex_); }
@@ -253,8 +260,10 @@ class Loader::Ring : public BackgroundWork {
       } catch (const BadImage& fault) {
         slot.set_fault(row, fault.what());
       } catch (const std::exception& error) {
+        maker.close();
         fail("cannot load {}: {}", samples_.name(sample), error.what());
       }
+      maker.close();
       if (read_ahead_) read_ahead_->release(position);
       // Neighbours are as random a pair as any, and mixing them needs no pass over the batch.
       if (recipe_.augmentation.mixes() && row % 2 == 1 && !slot.has_fault(row) &&
@@ -291,6 +300,7 @@ class Loader::Ring : public BackgroundWork {
 
   // The owner's alone.
   SkipLog skips_;
+  bool told_of_bands_ = false;
   Batch batch_;
   bool running_ = false;
   std::int64_t taken_batches_ = 0;

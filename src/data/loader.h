@@ -12,6 +12,7 @@
 #include "base/group.h"
 #include "base/image_device.h"
 #include "data/samples.h"
+#include "data/survey.h"
 #include "flatout/data.h"
 #include "image/preprocessing.h"
 
@@ -55,6 +56,7 @@ struct LoaderOptions {
   // Set if the device may take over some images.
   std::function<std::unique_ptr<ImageDevice>(const DeviceImageOptions&)> open_images;
   Shard shard;
+  bool needs_every_class = false;  // stop if none of a class's samples can be read
 };
 
 // Decides, after resolve_loading, what such a device does. It may measure for a second.

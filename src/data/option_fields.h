@@ -15,10 +15,14 @@ void for_each_field(ReadOptions& options, Visit&& visit) {
         "Regular expression whose first group finds the label in a file's name");
   visit("group-column", options.group_column,
         "The table's column, such as a patient, whose images stay on one side of the split");
-  visit("bands", options.bands, "One or three bands of a multi-band image, such as 4,3,2");
+  visit("bands", options.bands,
+        "One or three bands to use, such as 4 or 4,3,2 (default: the model's, or grey or RGB)");
   visit("pixel-range", options.pixel_range,
-        "Values of 16-bit and float images that become black and white, such as 0,4095");
-  visit("alpha", options.alpha, "What becomes of transparency");
+        "Values of 16-bit and float images that become black and white, such as 0,4095 (default: "
+        "the model's, or found in the training images)");
+  visit("alpha", options.alpha,
+        "Transparent parts: white, black, drop, or contrast: white unless the drawing is (default: "
+        "the model's, or contrast)");
 }
 
 template <class Visit>

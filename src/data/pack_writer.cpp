@@ -6,6 +6,7 @@
 #include "data/skip_log.h"
 #include "data/sources/fields.h"
 #include "data/sources/pack_format.h"
+#include "data/survey.h"
 #include "data/sweep.h"
 #include "data/tools.h"
 
@@ -38,8 +39,11 @@ Packed pack_image(const Source& source, OpenImage& image, int side) {
 
 class PackWriter {
  public:
-  PackWriter(const PackOptions& options, const std::vector<ClassLabel>& classes, Context context)
+  // `rule` is set if the pack's pixels go, or have been, through one.
+  PackWriter(const PackOptions& options, const std::vector<ClassLabel>& classes,
+             std::optional<PixelRule> rule, Context context)
       : options_(options),
+        rule_(std::move(rule)),
         context_(context),
         file_(link_target(options.out)),
         pending_(kPackMagic) {
@@ -72,7 +76,9 @@ class PackWriter {
           has_own_keys |= packed.content_key != packed.entry.checksum;
           write(packed.bytes);
         },
-        [&](std::int64_t sample, const std::string& reason) { skips.add(sample, reason); });
+        [&](std::int64_t sample, const std::string& reason) { skips.add(sample, reason); },
+        // A file that is kept as it is may be read by any rule later.
+        rule_.value_or(PixelRule()), rule_ ? Scrutiny::usual : Scrutiny::survey);
     append_text(index_, entries);
     append_text(index_, names);
     append_text(index_, groups.find_first_not_of('\0') == std::string::npos ? "" : groups);
@@ -83,6 +89,13 @@ class PackWriter {
 
   // Returns the file's size.
   std::int64_t finish() {
+    if (rule_ && (*rule_ != PixelRule() || options_.shrink == 0)) {
+      const PixelFlags flags = flags_of(*rule_);
+      for (const std::string& flag : {flags.bands, flags.pixel_range, flags.alpha}) {
+        append_text(index_, flag);
+      }
+      append_number(index_, rule_->legacy ? 1 : 0);
+    }
     pending_.append(kPackGapBytes, '\0');
     const std::uint64_t index_offset = size();
     write(index_);
@@ -98,14 +111,18 @@ class PackWriter {
 
   void write(std::string_view bytes) {
     constexpr std::size_t kWriteBytes = 1'000'000;
-    pending_ += bytes;
-    if (pending_.size() < kWriteBytes) return;
+    if (pending_.size() + bytes.size() < kWriteBytes) {
+      pending_ += bytes;
+      return;
+    }
     file_.write(pending_.data(), pending_.size());
-    written_ += pending_.size();
+    file_.write(bytes.data(), bytes.size());
+    written_ += pending_.size() + bytes.size();
     pending_.clear();
   }
 
   const PackOptions& options_;
+  std::optional<PixelRule> rule_;
   Context context_;
   AtomicFile file_;
   std::string pending_;
@@ -123,7 +140,15 @@ PackResult pack_data(const PackOptions& options, Context context) {
       {options.out, OutputKind::pack, "--out", options.force, {options.data}, "", options.reading});
   Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
-  PackWriter writer(options, data.classes, context);
+  const RuleRequest request = rule_request(options.reading);
+  std::optional<PixelRule> rule;
+  if (options.shrink > 0 || data.train.source().applied_rule() != nullptr) {
+    rule = survey_images(data.train, context, request).rule;
+  } else if (request.given.is_settled()) {
+    reject("without --shrink, a pack keeps the files as they are; give {} when you train on it",
+           describe(request.given));
+  }
+  PackWriter writer(options, data.classes, rule, context);
   PackResult result;
   result.samples = writer.write_part(data.train, result.skipped);
   result.val_samples = writer.write_part(data.validation, result.skipped);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/samples.h"
+#include "data/survey.h"
 #include "flatout/data.h"
 #include "image/augment/augmenter.h"
 #include "image/preprocessing.h"

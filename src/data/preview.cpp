@@ -23,7 +23,7 @@ constexpr int kSmallestShownSide = 96;
 constexpr int kGap = 4;
 
 Preprocessing preprocessing_for(const PreviewOptions& options, const ImageSurvey& survey) {
-  Preprocessing preprocessing{.channels = survey.grey ? 1 : 3};
+  Preprocessing preprocessing{.channels = survey.grey ? 1 : 3, .pixels = survey.rule};
   ImageSize size{preprocessing.height, preprocessing.width};
   if (is_tiny(survey)) {
     size = {survey.median_height, survey.median_width};
@@ -92,7 +92,7 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
                 options.reading});
   Opening opening{.context = context, .reading = options.reading};
   const TrainingData data = label_dataset(open_dataset(options.data, opening));
-  const ImageSurvey survey = survey_images(data.train, context);
+  const ImageSurvey survey = survey_images(data.train, context, rule_request(options.reading));
   LoaderOptions loading{.preprocessing = preprocessing_for(options, survey),
                         .batch_size = options.count,
                         .data = {.cache = "off"},

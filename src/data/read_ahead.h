@@ -20,8 +20,9 @@ class ReadAhead {
  public:
   using Read = std::function<Record(std::int64_t position, Buffer& buffer)>;
 
-  // `users` threads take records. Both functions are called on the reading threads.
-  ReadAhead(Range positions, int users, Read read, std::function<void()> on_ready);
+  // `users` threads take records, `together` at a time. Both functions are called on the reading
+  // threads.
+  ReadAhead(Range positions, int users, int together, Read read, std::function<void()> on_ready);
   ~ReadAhead();
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
@@ -36,6 +37,8 @@ class ReadAhead {
   struct Place {
     std::atomic<std::int64_t> holds{-1};
     bool busy = false;
+    std::int64_t position = 0;
+    std::int64_t large_bytes = 0;
     Buffer buffer;
     Record record;
     std::exception_ptr failure;
@@ -44,14 +47,20 @@ class ReadAhead {
   void serve();
   void stop();
   bool can_read() const;
+  void await_memory(Place& place, std::int64_t bytes);
 
   std::int64_t end_;
+  int together_;
   Read read_;
   std::function<void()> on_ready_;
   std::vector<Place> window_;
 
   std::mutex mutex_;
   std::condition_variable room_;
+  std::condition_variable memory_;
+  std::int64_t small_bytes_;      // what each place may keep
+  std::int64_t large_bytes_ = 0;  // held by those that need more
+  int awaiting_memory_ = 0;
   std::int64_t next_;
   std::int64_t furthest_released_;
   bool stopping_ = false;

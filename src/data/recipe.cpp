@@ -75,6 +75,7 @@ void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& 
 
 Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
   check_options(options.data);
+  check_applied_rule(samples, options.preprocessing.pixels);
   Recipe recipe{.preprocessing = options.preprocessing,
                 .exact = options.data.decode == "exact" ||
                          (options.data.decode == "auto" && !options.augment),
@@ -92,7 +93,11 @@ Recipe make_recipe(const LoaderOptions& options, const Samples& samples) {
       recipe.augmentation.only_moves_pixels()) {
     const bool has_pixels =
         recipe.cache_form == CacheForm::shrunken || samples.source().is_decoded();
-    recipe.resident = has_pixels && options.epochs > 1 && options.data.gpu_cache == "on";
+    // The device takes a source's pixels as they are.
+    const bool ruled = recipe.cache_form == CacheForm::shrunken ||
+                       samples.source().applied_rule() != nullptr ||
+                       options.preprocessing.pixels.keeps_colours();
+    recipe.resident = has_pixels && ruled && options.epochs > 1 && options.data.gpu_cache == "on";
     if (!has_pixels) recipe.device_share = options.data.gpu_decode.value_or(0);
   }
   return recipe;

@@ -26,7 +26,7 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
   constexpr std::int64_t kMostPixels = 2'100'000;
   if (recipe_.resident) {
     if (!cached && recipe_.cache_form == CacheForm::shrunken) record = shrunken(record);
-    record.open_in(decoder_);
+    open(record);
   } else {
     const Bytes file = record.encoded;
     // Only our own decoder is known to notice a file that is cut off.
@@ -35,8 +35,8 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
     if (!whole_jpeg ||
         !Random("decoder", {static_cast<std::uint64_t>(sample)}).chance(recipe_.device_share))
       return {};
-    record.open_in(decoder_);
-    if (!decoder_.is_upright_baseline_jpeg() || decoder_.size().area() > kMostPixels) return {};
+    open(record);
+    if (!decoder_.is_plain_baseline_jpeg() || decoder_.size().area() > kMostPixels) return {};
   }
   if (!cached && cache_ != nullptr) cache_->offer(sample, record);
   const Framing framing = draw_framing(random);
@@ -53,10 +53,22 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
        static_cast<float>(box.width), framing.mirror, moved.flip, moved.down, moved.right}};
 }
 
-Record SampleMaker::shrunken(const Record& record) {
+void SampleMaker::close() {
+  resizer_.trim();
+  decoder_.close();
+}
+
+void SampleMaker::open(const Record& record) {
   record.open_in(decoder_);
+  const SampleFindings& found = decoder_.findings();
+  if (found.spare_bands && !has_dropped_bands_) has_dropped_bands_ = true;
+}
+
+Record SampleMaker::shrunken(const Record& record) {
+  open(record);
   return {.pixels = resizer_.shrink(decoder_, shrunken_side(recipe_.preprocessing),
-                                    recipe_.preprocessing.channels, shrunken_)};
+                                    recipe_.preprocessing.channels, shrunken_),
+          .ruled = true};
 }
 
 Framing SampleMaker::draw_framing(Random& random) {
@@ -70,7 +82,7 @@ Framing SampleMaker::draw_framing(Random& random) {
 }
 
 void SampleMaker::make(const Record& record, Random& random, const Canvas& out) {
-  record.open_in(decoder_);
+  open(record);
   const Framing framing = draw_framing(random);
   if (recipe_.exact) {
     resizer_.exact(decoder_, framing, recipe_.preprocessing.interpolation, out);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "base/random.h"
 #include "data/cache.h"
 #include "data/recipe.h"
@@ -12,7 +14,8 @@ namespace flatout {
 class SampleMaker {
  public:
   // `cache` is null if the recipe has none.
-  SampleMaker(const Recipe& recipe, Cache* cache) : recipe_(recipe), cache_(cache) {}
+  SampleMaker(const Recipe& recipe, Cache* cache)
+      : recipe_(recipe), cache_(cache), decoder_(recipe.preprocessing.pixels) {}
 
   // For a record from the source, which is also offered to the cache. Throws BadImage.
   void make_and_cache(std::int64_t sample, Record record, Random& random, const Canvas& out);
@@ -21,8 +24,14 @@ class SampleMaker {
   // `record` or into this maker.
   std::optional<DeviceImage> defer(std::int64_t sample, Record record, bool cached, Random& random);
   void make(const Record& record, Random& random, const Canvas& out);
+  // After each sample, so that the memory of a large one goes to the next thread.
+  void close();
+
+  // Any thread may ask.
+  bool has_dropped_bands() const { return has_dropped_bands_; }
 
  private:
+  void open(const Record& record);
   Record shrunken(const Record& record);
   Framing draw_framing(Random& random);
 
@@ -32,6 +41,7 @@ class SampleMaker {
   Resizer resizer_;
   Buffer shrunken_;
   Buffer scratch_;
+  std::atomic<bool> has_dropped_bands_ = false;
 };
 
 }  // namespace flatout

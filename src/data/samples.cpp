@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "data/cache.h"
+#include "data/file_buffer.h"
 #include "data/source.h"
 
 namespace flatout {
@@ -54,8 +55,8 @@ std::uint64_t Samples::content_key(std::int64_t sample) const {
   };
   if (content_keys_ && kept() != 0) return kept();
   try {
-    Buffer buffer;
-    const Record record = read(sample, buffer);
+    FileBuffer file;
+    const Record record = read(sample, file.get());
     return content_keys_ ? kept() : source_->content_key(index, record);
   } catch (const BadImage&) {
     return 0;

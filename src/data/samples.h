@@ -118,16 +118,4 @@ Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Co
 // One name a line, in output order.
 std::vector<ClassLabel> read_class_file(const std::filesystem::path& path);
 
-// What a fixed, evenly spread selection of the images is like.
-struct ImageSurvey {
-  int median_height = 0;
-  int median_width = 0;
-  bool grey = false;             // none has colour
-  std::vector<float> mean;       // per channel (1 if grey, else 3), of pixels scaled to [0, 1]
-  std::vector<float> deviation;  // likewise; never 0
-  std::int64_t mean_file_bytes = 0;
-};
-
-ImageSurvey survey_images(const Samples& samples, Context context);
-
 }  // namespace flatout

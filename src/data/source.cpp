@@ -8,7 +8,7 @@ namespace flatout {
 
 void Record::open_in(Decoder& decoder) const {
   if (is_decoded()) {
-    decoder.open(pixels);
+    decoder.open(pixels, ruled);
   } else {
     decoder.open(encoded);
   }

@@ -11,11 +11,13 @@
 namespace flatout {
 
 class Decoder;
+struct PixelRule;
 
 // One stored image: upright pixels if it has any, or else the bytes of its file.
 struct Record {
   Bytes encoded;
   ImageView pixels;
+  bool ruled = false;  // they have been through a pixel rule
 
   bool is_decoded() const { return pixels.data != nullptr; }
   Bytes bytes() const { return is_decoded() ? Bytes(pixels.data, pixels.byte_count()) : encoded; }
@@ -34,6 +36,8 @@ class Source {
   virtual bool is_in_memory() const { return false; }
   // True if its records need no decoding, so that a cache has nothing to save.
   virtual bool is_decoded() const { return false; }
+  // The rule that its pixels have been through, if any.
+  virtual const PixelRule* applied_rule() const { return nullptr; }
 
   // Samples with the same number other than 0 belong together, as the frames of a clip do.
   virtual std::uint64_t group_of(std::int64_t index) const {

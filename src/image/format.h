@@ -2,13 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "image/buffer.h"
 
 namespace flatout {
 
-// Those up to `gif` can be decoded; the others are known only so that they can be named.
+// Those up to `netpbm` can be decoded; the others are known only so that they can be named.
 enum class Format : std::uint8_t {
   jpeg,
   png,
@@ -18,10 +19,15 @@ enum class Format : std::uint8_t {
   gif,
   heic,
   avif,
+  netpbm,
   dicom,
   jpeg_xl,
   jpeg_2000,
-  netpbm,
+  camera_raw,
+  photoshop,
+  open_exr,
+  fits,
+  nifti,
   unknown,
 };
 
@@ -32,7 +38,12 @@ Format format_of_content(Bytes bytes);
 // `extension` is in lower case, without its dot.
 Format format_of_extension(std::string_view extension);
 std::string_view format_name(Format format);
+// Why a file of a format that cannot be decoded is skipped.
+std::string unsupported_reason(Format format);
 
-constexpr bool is_decodable(Format format) { return format <= Format::gif; }
+constexpr bool is_decodable(Format format) { return format <= Format::netpbm; }
+constexpr bool is_unsupported(Format format) {
+  return !is_decodable(format) && format != Format::unknown;
+}
 
 }  // namespace flatout

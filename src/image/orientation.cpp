@@ -1,5 +1,7 @@
 #include "image/orientation.h"
 
+#include <optional>
+
 #include "image/byte_order.h"
 
 namespace flatout {
@@ -13,16 +15,7 @@ Box mirrored(Box box, ImageSize size, const Orientation& orientation) {
   return box;
 }
 
-}  // namespace
-
-Orientation Orientation::from_tag(unsigned value) {
-  if (value > 8) return {};
-  return {.mirror_x = value == 2 || value == 3 || value == 7 || value == 8,
-          .mirror_y = value == 3 || value == 4 || value == 6 || value == 7,
-          .transpose = value >= 5};
-}
-
-Orientation Orientation::from_exif(Bytes exif) {
+std::optional<unsigned> tag_in_exif(Bytes exif) {
   constexpr std::size_t kEntryBytes = 12;
   constexpr unsigned kOrientationTag = 0x112;
   constexpr unsigned kLongType = 4;
@@ -36,9 +29,32 @@ Orientation Orientation::from_exif(Bytes exif) {
   for (unsigned left = number(exif, directory, 2); left > 0 && entry + kEntryBytes <= exif.size();
        --left, entry += kEntryBytes) {
     if (number(exif, entry, 2) != kOrientationTag) continue;
-    return from_tag(number(exif, entry + 8, number(exif, entry + 2, 2) == kLongType ? 4 : 2));
+    return number(exif, entry + 8, number(exif, entry + 2, 2) == kLongType ? 4 : 2);
   }
   return {};
+}
+
+// The property is written as an attribute or as an element.
+unsigned tag_in_xmp(std::string_view xmp) {
+  constexpr std::string_view kProperty = "tiff:Orientation";
+  const std::size_t name = xmp.find(kProperty);
+  if (name == std::string_view::npos) return 0;
+  const std::size_t value = xmp.find_first_not_of("=\"'> \t\r\n", name + kProperty.size());
+  return value == std::string_view::npos ? 0 : static_cast<unsigned>(xmp[value] - '0');
+}
+
+}  // namespace
+
+Orientation Orientation::from_tag(unsigned value) {
+  if (value > 8) return {};
+  return {.mirror_x = value == 2 || value == 3 || value == 7 || value == 8,
+          .mirror_y = value == 3 || value == 4 || value == 6 || value == 7,
+          .transpose = value >= 5};
+}
+
+Orientation Orientation::from_metadata(Bytes exif, Bytes xmp) {
+  const std::optional<unsigned> tag = tag_in_exif(exif);
+  return from_tag(tag ? *tag : tag_in_xmp(as_text(xmp)));
 }
 
 ImageSize Orientation::turn(ImageSize size) const {

@@ -12,8 +12,9 @@ struct Orientation {
 
   // From EXIF's or TIFF's value, 1 to 8. Any other means upright.
   static Orientation from_tag(unsigned value);
-  // From an EXIF block, with or without its "Exif" prefix. A damaged one means upright.
-  static Orientation from_exif(Bytes exif);
+  // From an EXIF block, with or without its "Exif" prefix, or from an XMP packet if that block
+  // does not say. Either may be empty or damaged.
+  static Orientation from_metadata(Bytes exif, Bytes xmp);
 
   bool is_upright() const { return !mirror_x && !mirror_y && !transpose; }
   // Works in both directions.

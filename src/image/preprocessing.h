@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "image/pixel_rule.h"
+
 namespace flatout {
 
 enum class Interpolation { bilinear, bicubic };
@@ -23,6 +25,7 @@ struct Preprocessing {
   // Per channel, for pixels scaled to [0, 1]. The graph applies these; loaders deliver uint8.
   std::vector<float> mean;
   std::vector<float> deviation;
+  PixelRule pixels;
 
   bool operator==(const Preprocessing&) const = default;
 };

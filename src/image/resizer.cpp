@@ -43,6 +43,7 @@ void Resizer::in_fewest_channels(ImageView from, const Canvas& to, const Resampl
 
 void Resizer::exact(Decoder& image, const Framing& framing, Interpolation interpolation,
                     const Canvas& to) {
+  if (image.is_reduced()) return fast(image, framing, interpolation, to);
   const ImageView region = image.whole().part(framing.region);
   if (region.height == framing.height && region.width == framing.width) {
     const Rect kept{static_cast<int>(framing.top), static_cast<int>(framing.left), to.height,
@@ -97,6 +98,11 @@ ImageView Resizer::shrink(Decoder& image, int side, int channels, Buffer& buffer
   // The sharper filter, because these pixels will be resized once more.
   resize_part(part, Interpolation::bicubic, false, to);
   return to;
+}
+
+void Resizer::trim() {
+  grey_.trim(small_image_bytes() / 2);
+  between_.trim(small_image_bytes() / 2);
 }
 
 void Resizer::resize_part(const ImagePart& part, Interpolation interpolation, bool mirror,

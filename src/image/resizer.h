@@ -10,12 +10,14 @@ namespace flatout {
 // reuses it, and it allocates only for an image larger than any before.
 class Resizer {
  public:
-  // The bytes that Pillow's convert, crop and resize give.
+  // The bytes that Pillow's convert, crop and resize give, unless the image had to be reduced.
   void exact(Decoder& image, const Framing& framing, Interpolation interpolation, const Canvas& to);
   // Decodes only what is kept, at a reduced size where that is enough.
   void fast(Decoder& image, const Framing& framing, Interpolation interpolation, const Canvas& to);
   // The whole image with its shorter side at most `side`, in at most `channels` channels.
   ImageView shrink(Decoder& image, int side, int channels, Buffer& buffer);
+  // Frees what a large image has left behind.
+  void trim();
 
  private:
   void resize_part(const ImagePart& part, Interpolation interpolation, bool mirror,

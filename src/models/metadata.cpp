@@ -7,15 +7,17 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "models/network_file/network_file.h"
+#include "models/pixel_metadata.h"
 
 namespace flatout {
 namespace {
 
 using nlohmann::json;
 
-// Only a quantized model needs the second, so that older programs still read the others.
+// A model has the lowest version that it can, so that older programs still read it.
 constexpr int kVersion = 1;
 constexpr int kQuantizedVersion = 2;
+constexpr int kRuledVersion = 3;  // with a settled pixel rule, quantized or not
 constexpr const char* kKey = "flatout";
 constexpr int kDeepestNesting = 16;
 constexpr int kLargestSide = 8192;
@@ -93,7 +95,7 @@ json describe_ends(const ModelSpec& spec) {
     ids.push_back(text_to_json(label.id));
     names.push_back(text_to_json(label.name));
   }
-  return {
+  json ends{
       {"class_ids", ids},
       {"class_names", names},
       {"preprocessing",
@@ -103,6 +105,14 @@ json describe_ends(const ModelSpec& spec) {
         {"crop_pct", squash ? 1 : recipe.crop_fraction},
         {"mean", recipe.mean},
         {"std", recipe.deviation}}}};
+  add_pixel_rule(recipe.pixels, ends["preprocessing"]);
+  return ends;
+}
+
+Preprocessing read_own_recipe(const json& stored) {
+  Preprocessing recipe = read_recipe(stored);
+  recipe.pixels = pixel_rule_in(stored);
+  return recipe;
 }
 
 }  // namespace
@@ -160,6 +170,7 @@ Metadata to_metadata(const ModelSpec& spec) {
   description["network"] = spec.network->name;
   const Quantization& quantization = spec.quantization;
   description["version"] = quantization.bits != 0 ? kQuantizedVersion : kVersion;
+  if (spec.preprocessing.pixels.is_settled()) description["version"] = kRuledVersion;
   if (quantization.bits != 0) {
     json grids = json::object();
     for (const auto& [layer, grid] : quantization.grids) grids[layer] = {grid.scale, grid.zero};
@@ -183,22 +194,22 @@ void refuse_if_newer(const Metadata& metadata, const std::string& source) {
   } catch (const InputError&) {
     return;
   }
-  if (version > kQuantizedVersion) from_metadata(metadata, source);
+  if (version > kRuledVersion) from_metadata(metadata, source);
 }
 
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
   return parse_description(metadata.at(kKey), source, [](const json& description) {
     const auto version = description.at("version").get<double>();
-    if (version != kVersion && version != kQuantizedVersion) {
+    if (version != kVersion && version != kQuantizedVersion && version != kRuledVersion) {
       reject(
           "it has model format version {}, but this flatout reads up to version {}; upgrade "
           "flatout",
-          version, kQuantizedVersion);
+          version, kRuledVersion);
     }
-    ModelSpec spec{described_network(description), read_recipe(description.at("preprocessing")),
+    ModelSpec spec{described_network(description), read_own_recipe(description.at("preprocessing")),
                    read_classes(description)};
     spec.parameters();  // so that layers which do not fit are blamed on this file
-    if (version == kQuantizedVersion)
+    if (version == kQuantizedVersion || description.contains("quantization"))
       spec.quantization =
           read_quantization(description.at("quantization"), spec.forward(1, Mode::inference));
     return spec;
@@ -206,7 +217,8 @@ ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
 }
 
 Metadata to_onnx_metadata(const ModelSpec& spec) {
-  const json ends = describe_ends(spec);
+  json ends = describe_ends(spec);
+  ends["preprocessing"] = nest_if_ruled(ends["preprocessing"]);
   Metadata metadata;
   for (const auto& [key, value] : ends.items()) metadata[key] = value.dump();
   return metadata;
@@ -219,7 +231,8 @@ std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata) {
     text += fmt::format("{}\"{}\":{}", text.empty() ? '{' : ',', key, metadata.at(key));
   }
   return parse_description(text + '}', "its metadata", [](const json& ends) {
-    return ModelSpec{nullptr, read_recipe(ends.at("preprocessing")), read_classes(ends)};
+    return ModelSpec{nullptr, read_own_recipe(unnested(ends.at("preprocessing"))),
+                     read_classes(ends)};
   });
 }
 

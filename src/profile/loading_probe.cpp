@@ -25,7 +25,7 @@ class Copies final : public Source {
  public:
   void add(const Record& record) {
     const Bytes bytes = record.bytes();
-    entries_.push_back({content_.size(), bytes.size(), record.pixels});
+    entries_.push_back({content_.size(), bytes.size(), record.pixels, record.ruled});
     content_.insert(content_.end(), bytes.begin(), bytes.end());
     content_.resize(content_.size() + kPixelSlack);
     add_sample_of("");
@@ -50,7 +50,8 @@ class Copies final : public Source {
     if (file_) checksums_ += checksum(bytes);  // as a pack's reader does
     if (entry.pixels.channels == 0) return {.encoded = bytes};
     return {
-        .pixels = {bytes.data(), entry.pixels.height, entry.pixels.width, entry.pixels.channels}};
+        .pixels = {bytes.data(), entry.pixels.height, entry.pixels.width, entry.pixels.channels},
+        .ruled = entry.ruled};
   }
 
  private:
@@ -58,6 +59,7 @@ class Copies final : public Source {
     std::size_t offset;
     std::size_t size;
     ImageView pixels;  // for its size
+    bool ruled;
   };
   std::vector<Entry> entries_;
   std::vector<std::uint8_t> content_;
@@ -80,7 +82,7 @@ Fetched fetch(const Samples& samples, const Permutation& order, std::int64_t mos
   const std::clock_t start = std::clock();
   const Stopwatch watch;
   ReadAhead reader(
-      {0, most}, threads,
+      {0, most}, threads, 1,
       [&](std::int64_t position, Buffer& buffer) {
         return samples.source().read(samples.index_in_source(order(position)), buffer);
       },
@@ -123,12 +125,12 @@ LoadingProbe::LoadingProbe(const Samples& samples, std::int64_t room, Context co
   const auto copies = std::make_shared<Copies>();
   copies->reserve(std::min(room, static_cast<std::int64_t>(cold.bytes)));
   Buffer buffer;
-  Decoder decoder;
+  Decoder decoder({}, Scrutiny::survey);
   const Stopwatch watch;
   for (std::int64_t position = 0; position < cold.count; ++position) {
     const bool enough = copies->bytes() + static_cast<std::int64_t>(2 * mean_bytes_) > room ||
                         watch.seconds() > 2 * kFetchSeconds;
-    if (copies->size() >= 4 * threads && enough) break;
+    if (enough && (copies->size() >= 4 * threads || copies->bytes() > large_images_bytes())) break;
     try {
       const Record record = samples.source().read(samples.index_in_source(order(position)), buffer);
       record.open_in(decoder);
@@ -229,7 +231,7 @@ Loading LoadingProbe::with(const LoaderOptions& options, std::int64_t taken) con
 Loading LoadingProbe::from_pack(const LoaderOptions& options,
                                 const std::filesystem::path& folder) const {
   const auto pack = std::make_shared<Copies>();
-  Decoder decoder;
+  Decoder decoder(options.preprocessing.pixels);
   Resizer resizer;
   Buffer unused;
   Buffer pixels;
@@ -238,12 +240,13 @@ Loading LoadingProbe::from_pack(const LoaderOptions& options,
        sample < held_.size() && (pack->size() < 8 || watch.seconds() < kPassSeconds); ++sample) {
     try {
       held_.source().read(sample, unused).open_in(decoder);
-      pack->add(
-          {.pixels = resizer.shrink(decoder, shrunken_side(options.preprocessing), 3, pixels)});
+      pack->add({.pixels = resizer.shrink(decoder, shrunken_side(options.preprocessing), 3, pixels),
+                 .ruled = true});
     } catch (const BadImage&) {
       // A pack leaves it out.
     }
   }
+  decoder.close();
   if (pack->size() == 0) return with(options);
   const double each = static_cast<double>(pack->bytes()) / static_cast<double>(pack->size());
   pack->move_to(folder / fmt::format("sample-{}.pack", options.group->rank()));

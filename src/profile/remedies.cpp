@@ -74,6 +74,12 @@ class Search {
                      .before = {"flatout", "data", "pack", options_.data, "--out", remedy.pack->out,
                                 "--shrink", std::to_string(side)},
                      .changes_training = options_.loading.cache_form != "pixels"};
+    remedy.pack->reading = options_.reading;
+    for (const auto& [flag, value] : {std::pair("--bands", options_.reading.bands),
+                                      std::pair("--pixel-range", options_.reading.pixel_range),
+                                      std::pair("--alpha", options_.reading.alpha)}) {
+      if (!value.empty()) remedy.advice.before.insert(remedy.advice.before.end(), {flag, value});
+    }
     remedy.effect =
         "A pack of shrunken pixels on this disk needs no decoding and few reads, at the one-time "
         "cost of about an epoch";

@@ -14,7 +14,8 @@ namespace flatout {
 BenchData open_bench_data(const std::string& path, Context context) {
   if (path.empty()) return {};
   const TrainingData data = open_training_data({.data = path, .val_split = 0}, context);
-  return {data.train, data.classes, survey_images(data.train, context)};
+  // Which bands are shown makes no difference to the speed.
+  return {data.train, data.classes, survey_images(data.train, context, {{.legacy = true}})};
 }
 
 Model model_to_measure(const std::string& name, const std::string& img_size, const BenchData& data,
@@ -31,6 +32,7 @@ Model model_to_measure(const std::string& name, const std::string& img_size, con
     model.spec = {network, preprocessing_from_data(*network, small ? mnist : imagenet),
                   numbered_classes(network->classes.value_or(small ? 10 : 1000))};
   }
+  if (data.real()) model.spec.preprocessing.pixels = data.survey.rule;
   override_input(model.spec.preprocessing, img_size, "");
   return model;
 }

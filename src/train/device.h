@@ -6,6 +6,7 @@
 #include "base/context.h"
 #include "data/loader.h"
 #include "flatout/compute.h"
+#include "image/image_memory.h"
 #include "runtime/program.h"
 #include "train/step_graph.h"
 
@@ -53,6 +54,7 @@ class Device {
   Group& group_;
   ThreadPool pool_;
   std::int64_t limit_;
+  ImageMemoryLimit image_memory_{host_memory(), pool_.size()};
   Precision precision_ = Precision::fp32;
   std::vector<std::string> fallbacks_;
   std::unique_ptr<Backend> backend_;

@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "train/lineage.h"
 #include "train/resume.h"
+#include "train/run_survey.h"
 #include "train/settings.h"
 #include "train/starting_model.h"
 
@@ -39,10 +40,13 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
   const std::int64_t code_bytes = mapped_bytes();
   open_data(checkpoint ? &checkpoint->state : nullptr);
-  survey = survey_images(data.train, device.context());
+  survey =
+      survey_for_run(options, data, checkpoint ? &checkpoint->spec.preprocessing.pixels : nullptr,
+                     device.context());
   // A pack's pages are the system's cache, which gives way when memory is short.
   const std::int64_t host_bytes =
-      host_bytes_besides(resident_bytes() - (mapped_bytes() - code_bytes) - bytes_of(checkpoint));
+      host_bytes_besides(resident_bytes() - (mapped_bytes() - code_bytes) - bytes_of(checkpoint)) +
+      survey.large_image_bytes;
 
   if (checkpoint) {
     spec = checkpoint->spec;
@@ -52,6 +56,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   } else {
     Model model = starting_model(options, data.classes, survey, observer);
     spec = model.spec;
+    spec.preprocessing.pixels = survey.rule;
     start.tensors = std::move(model.weights);
   }
   const StepRecipe recipe = resolve_recipe(options, spec, data);
@@ -123,6 +128,7 @@ void RunPlan::plan_loading() {
   train_loading = {
       spec.preprocessing, *options.batch_size, options.loading, options.augmentation, seed,
       *options.epochs,    step->cache_room()};
+  train_loading.needs_every_class = true;
   device.equip(train_loading);
   resolve_device_loading(train_loading, data.train, survey, device.context());
   options.loading = train_loading.data;

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "data/samples.h"
+#include "data/survey.h"
 #include "flatout/train.h"
 #include "models/model.h"
 

@@ -23,7 +23,7 @@ std::string ids_of(const std::vector<ClassLabel>& classes) {
 TEST_F(Folders, ClassesHoldImagesAtAnyDepthAndClutterIsIgnored) {
   write_images({"cat/1.JPG", "cat/old/deep/2.png", "dog/no-extension", "dog/really-png.heic",
                 "dog/._3.png", ".git/4.png", "__MACOSX/cat/5.png", "stray.png"});
-  for (const char* name : {"LICENSE", "labels.tsv", "dog/Thumbs.db", "dog/x.avif", "notes/a.txt"}) {
+  for (const char* name : {"LICENSE", "labels.tsv", "dog/Thumbs.db", "cat/1.nef", "notes/a.txt"}) {
     folder.write("data/"s + name, "text");
   }
   const TrainingData data = open();
@@ -32,10 +32,9 @@ TEST_F(Folders, ClassesHoldImagesAtAnyDepthAndClutterIsIgnored) {
                                                          {"cat/old/deep/2.png", "cat"},
                                                          {"dog/no-extension", "dog"},
                                                          {"dog/really-png.heic", "dog"}}));
-  ASSERT_EQ(listener.warnings.size(), 3);
-  EXPECT_TRUE(has(listener.warnings[0], "1 (AVIF is not supported)"));
-  EXPECT_TRUE(has(listener.warnings[1], "data/notes"));
-  EXPECT_TRUE(has(listener.warnings[2], "stray.png"));
+  ASSERT_EQ(listener.warnings.size(), 2);
+  EXPECT_TRUE(has(listener.warnings[0], "data/notes"));
+  EXPECT_TRUE(has(listener.warnings[1], "stray.png"));
 }
 
 TEST_F(Folders, PartsAreRecognisedAndLabelsNeverShift) {

@@ -4,10 +4,13 @@
 
 #include "base/arithmetic.h"
 #include "fuzz.h"
+#include "image/image_memory.h"
 
-// For our Huffman decoder. The input's length chooses the reduction and the part.
+// For our Huffman decoder and sparse coefficients. The input's length chooses the reduction and the
+// part.
 void flatout::testing::fuzz_one(std::string input) {
   const std::vector<std::uint8_t> file(input.begin(), input.end());
+  static const ImageMemoryLimit kLimit(10'000, 1);
   JpegReader reader;
   Buffer buffer;
   try {

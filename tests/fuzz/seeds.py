@@ -9,8 +9,12 @@ import tarfile
 import zipfile
 from pathlib import Path
 
+import numpy
 import torch
-from PIL import Image
+from PIL import Image, PngImagePlugin
+
+sys.path.append(str(Path(__file__).parents[1] / "python"))
+import image_files  # noqa: E402
 
 PICTURE = Image.effect_mandelbrot((37, 21), (-2, -1, 1, 1), 30).convert("RGB")
 
@@ -36,6 +40,11 @@ def exif():
         yield block.tobytes()
 
 
+def heif():
+    yield from (path.read_bytes() for path in Path(__file__).parents[1].glob("fixtures/*.heic"))
+    yield from (saved("avif", mode) for mode in ("L", "RGBA"))
+
+
 def idx():
     labels = b"\0\0\x08\1\0\0\0\2\0\1"
     for images in (b"\0\0\x08\3" + b"\0\0\0\2" * 3 + bytes(8), b"\0\0\x08\4" + bytes(16)):
@@ -47,6 +56,7 @@ def idx():
 def jpeg():
     yield from (saved("jpeg", mode, optimize=True) for mode in ("L", "RGB", "CMYK"))
     yield saved("jpeg", subsampling=0, quality=98, restart_marker_blocks=2)
+    yield saved("jpeg", progressive=True)
 
 
 def manifest():
@@ -68,8 +78,21 @@ def model_file():
         yield json.dumps(metadata | tensors).encode() + bytes(21)
 
 
+def netpbm():
+    yield from (saved("ppm", mode, (9, 2)) for mode in ("1", "L", "RGB", "I", "F"))
+    yield from (b"P1 2 2 0110", b"P2\n# note\n2 1 300\n7 300", b"P3 1 1 9 1 2 3")
+    yield b"P7\nWIDTH 1\nHEIGHT 1\nDEPTH 4\nMAXVAL 255\nTUPLTYPE RGB_ALPHA\nENDHDR\nabcd"
+
+
 def pack():
     yield from (path.read_bytes() for path in Path(__file__).parents[1].glob("fixtures/pack*"))
+
+
+def png():
+    texts = PngImagePlugin.PngInfo()
+    texts.add_text("Raw profile type exif", f"\nexif\n40\n{next(exif()).hex()}\n", zip=True)
+    texts.add_itxt("XML:com.adobe.xmp", 'tiff:Orientation="6"')
+    yield from (saved("png", mode, (5, 3), pnginfo=texts) for mode in ("P", "LA", "RGBA", "I;16"))
 
 
 def pth():
@@ -114,7 +137,15 @@ def tar():
             yield content.getvalue()[:end]
 
 
-for target in (bmp, exif, idx, jpeg, manifest, model_file, pack, pth, tar):
+def tiff():
+    yield from (saved("tiff", mode, (9, 5)) for mode in ("1", "P", "RGBA", "CMYK", "I", "F"))
+    yield from (saved("tiff", compression=name) for name in ("tiff_lzw", "jpeg", "packbits"))
+    bands = numpy.arange(18 * 17 * 5).reshape(18, 17, 5)
+    yield image_files.tiff(bands.astype("u2"), extra=[0, 0, 0, 2], tile=16, planar=True)
+    yield image_files.tiff(*bands.astype("f2")[:3], tags={270: b"ImageJ=1\0"}, order=">")
+
+
+for target in (bmp, exif, heif, idx, jpeg, manifest, model_file, netpbm, pack, png, pth, tar, tiff):
     folder = Path(sys.argv[1], target.__name__)
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target()):

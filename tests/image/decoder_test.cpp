@@ -37,6 +37,10 @@ const std::vector<JpegKind> kKinds{{},
                                    {.across = 2, .quality = 20, .own_tables = true},
                                    {.down = 2, .restart_interval = 3},
                                    {.across = 4, .restart_interval = 1},
+                                   {.across = 4, .down = 2},
+                                   {.across = 2, .down = 4},
+                                   {.across = 3, .down = 2},
+                                   {.down = 4},
                                    {.across = 2, .down = 2, .progressive = true},
                                    {.arithmetic = true}};
 
@@ -132,6 +136,23 @@ TEST(Jpeg, EveryPartAtEveryReductionEqualsTheLibrarysWholeImage) {
   }
 }
 
+TEST(Jpeg, SparseCoefficientsChangeNoPixel) {
+  const ImageMemoryLimit limit(100'000, 1);
+  JpegReader reader;
+  Buffer whole_buffer;
+  Buffer part_buffer;
+  for (JpegKind kind : kKinds) {
+    kind.progressive = true;
+    const std::string file = encode_jpeg(TestImage({131, 205}, kind.channels, 100).canvas, kind);
+    for (const int reduction : {1, 4}) {
+      const ImageView whole = decode_plainly(file, reduction, whole_buffer);
+      const Rect part{9, 5, whole.height - 9, whole.width - 11};
+      reader.open(as_bytes(file));
+      EXPECT_EQ(largest_difference(reader.read(part, reduction, part_buffer), whole.part(part)), 0);
+    }
+  }
+}
+
 TEST(Jpeg, ACutIsNoticedEvenFromTheFirstPixel) {
   for (const JpegKind& kind : kKinds) {
     const std::string file = encode_jpeg(TestImage({96, 64}, kind.channels, 60).canvas, kind);
@@ -193,7 +214,7 @@ TEST(Decoder, RefusesFromTheHeaderAndByName) {
   const std::string png = encode_png(TestImage({30, 30}, 3, 60).canvas);
   EXPECT_EQ(fault_of(png.substr(0, png.size() / 2)), "the file is cut off");
   EXPECT_EQ(fault_of(""), "the file is empty");
-  EXPECT_TRUE(fault_of("\0\0\0\x18"s + "ftypheic").starts_with("HEIC is not supported"));
+  EXPECT_TRUE(fault_of(std::string(128, 0) + "DICM").starts_with("DICOM is not supported"));
   EXPECT_TRUE(fault_of("<html>404</html>").starts_with("the content is not JPEG"));
 }
 

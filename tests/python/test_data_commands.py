@@ -61,7 +61,7 @@ def test_check_reports_counts_sizes_faults_and_leaks(flatout, tmp_path):
         "train/cat/2.png": png(2, (40, 3)),
         "train/cat/empty.jpg": b"",
         "train/dog/3.png": png(3),
-        "train/dog/phone.heic": b"\0\0\0\x18ftypheic",
+        "train/dog/scan.dcm": bytes(128) + b"DICM",
         "val/dog/copy.png": png(3),
         "LICENSE": b"free",
     }
@@ -71,11 +71,12 @@ def test_check_reports_counts_sizes_faults_and_leaks(flatout, tmp_path):
     assert counts(report) == {"cat": (2, 0), "dog": (2, 1)}
     assert (report["samples"], report["val_samples"]) == (4, 1)
     assert report["width"] == {"min": 8, "median": 8, "max": 40}
-    assert reasons(report["skipped"]) == {"empty.jpg": "the file is empty"}
-    assert reasons(report["ignored"]) == {
-        "phone.heic": "HEIC is not supported",
-        "LICENSE": "not an image",
+    assert reasons(report["skipped"]) == {
+        "empty.jpg": "the file is empty",
+        "scan.dcm": "DICOM is not supported; convert it to PNG, TIFF or JPEG",
     }
+    assert report["unsupported"] == {"DICOM": 1}
+    assert reasons(report["ignored"]) == {"LICENSE": "not an image"}
     assert report["duplicates"] == [
         {"path": "data/val/dog/copy.png", "original": "data/train/dog/3.png"}
     ]

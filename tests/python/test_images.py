@@ -22,7 +22,9 @@ def probe(*words):
 
 def decode(paths, folder):
     """RGB pixels for each file, or the reason why it was refused."""
-    for index, line in enumerate(probe("decode", folder, *paths)):
+    for index, line in enumerate(
+        probe("decode", folder, *paths, "--alpha=drop", "--pixel-range=0,65535")
+    ):
         if line.startswith("refused"):
             yield line
             continue
@@ -86,7 +88,7 @@ def test_orientation_is_applied(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("kind", ["png", "webp", "tiff", "bmp"])
-def test_alpha_is_dropped_and_the_content_chooses_the_decoder(tmp_path, kind):
+def test_alpha_can_be_dropped_and_the_content_chooses_the_decoder(tmp_path, kind):
     image = noise(9, 14, 4)
     image.save(tmp_path / "wrong.JPG", kind, lossless=True, exact=True)
     (ours,) = decode([tmp_path / "wrong.JPG"], tmp_path)

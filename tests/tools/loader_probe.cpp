@@ -1,6 +1,6 @@
 // Gives the Python tests the pixels that the input pipeline makes.
 //
-//   loader_probe decode OUT FILE...
+//   loader_probe decode OUT FILE... [--legacy] [--bands=B] [--pixel-range=R] [--alpha=A]
 //     Writes OUT/<n>.raw for the nth file, and prints "height width channels" or "refused REASON".
 //   loader_probe change OUT FILE OPERATION AMOUNT
 //     Writes the pixels after one operation of augmentation.
@@ -9,6 +9,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <functional>
 #include <map>
 #include <string>
@@ -26,10 +27,20 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+PixelRule rule_in(const Words& words) {
+  const auto value = [&](const std::string& flag) {
+    const auto word =
+        std::ranges::find_if(words, [&](const std::string& one) { return one.starts_with(flag); });
+    return word == words.end() ? "" : word->substr(flag.size());
+  };
+  return overridden({.legacy = std::ranges::count(words, "--legacy") > 0},
+                    {value("--bands="), value("--pixel-range="), value("--alpha=")});
+}
+
 void decode(const Words& words) {
-  Decoder decoder;
+  Decoder decoder(rule_in(words));
   Buffer buffer;
-  for (std::size_t index = 2; index < words.size(); ++index) {
+  for (std::size_t index = 2; index < words.size() && !words[index].starts_with("--"); ++index) {
     try {
       const MappedFile file(words[index]);
       decoder.open(file.bytes());

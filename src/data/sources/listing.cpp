@@ -50,6 +50,28 @@ Entry classify(const std::string& folder, const dirent& found) {
   });
 }
 
+// A RAW file beside its JPEG, or a DICOM file beside the PNG made of it, is not a lost image.
+// `starts` are sorted by name, so files that differ only in their extensions are neighbours.
+void demote_originals(std::string& entries, const std::vector<std::size_t>& starts) {
+  const auto format_at = [&](std::size_t place) {
+    return static_cast<Format>(entries[starts[place] + 1]);
+  };
+  const auto stem_at = [&](std::size_t place) {
+    const std::string_view name(&entries[starts[place] + 2]);
+    return name.substr(0, name.rfind('.'));
+  };
+  constexpr std::size_t kNear = 4;
+  for (std::size_t place = 0; place < starts.size(); ++place) {
+    if (!is_unsupported(format_at(place))) continue;
+    for (std::size_t other = place - std::min(place, kNear);
+         other < std::min(starts.size(), place + kNear + 1); ++other) {
+      if (is_decodable(format_at(other)) && stem_at(other) == stem_at(place)) {
+        entries[starts[place]] = static_cast<char>(EntryKind::other);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void Entry::ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) const {
@@ -61,7 +83,7 @@ void Entry::ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) 
   } else if (kind == EntryKind::image) {
     ignored.add_lost(path, "image outside the class folders");
   } else if (format < Format::unknown) {
-    ignored.add_lost(path, fmt::format("{} is not supported", format_name(format)));
+    ignored.add(path, fmt::format("{} file beside an image of the same name", format_name(format)));
   } else {
     ignored.add(path, "not an image");
   }
@@ -81,11 +103,13 @@ std::int64_t Listing::count(EntryKind kind) const {
 Entry classify_file(std::string_view name, const std::function<Bytes()>& leading_bytes) {
   const std::string extension = extension_of(name);
   Format format = format_of_extension(extension);
-  if (!is_decodable(format) && !is_annotation(extension)) {
+  // Many RAW formats are TIFF by their content.
+  if (!is_decodable(format) && format != Format::camera_raw && !is_annotation(extension)) {
     const Format content = format_of_content(leading_bytes());
     if (content != Format::unknown) format = content;
   }
-  return {is_decodable(format) ? EntryKind::image : EntryKind::other, format, name};
+  // One of a type that is not supported counts as a sample that cannot be read.
+  return {format != Format::unknown ? EntryKind::image : EntryKind::other, format, name};
 }
 
 Listing list_folder(const std::string& folder_with_slash, const std::function<void()>& on_entry) {
@@ -108,6 +132,7 @@ Listing list_folder(const std::string& folder_with_slash, const std::function<vo
   if (errno != 0) throw std::system_error(errno, std::generic_category());
   const auto name_at = [&](std::size_t start) { return std::string_view(&unsorted[start + 2]); };
   std::ranges::sort(starts, {}, name_at);
+  demote_originals(found_entries.packed, starts);
   Listing listing;
   listing.packed.reserve(unsorted.size());
   for (const std::size_t start : starts) {

@@ -14,7 +14,7 @@ enum class EntryKind : std::uint8_t { image, folder, hidden, dead_link, other };
 
 struct Entry {
   EntryKind kind;
-  Format format;  // for `other`: the unsupported format, if it is known
+  Format format;  // if it is known
   std::string_view name;
 
   // Files it under the reason that its kind gives.

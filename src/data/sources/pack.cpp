@@ -1,6 +1,7 @@
 #include "data/sources/pack.h"
 
 #include <atomic>
+#include <optional>
 
 #include "base/error.h"
 #include "data/checksum.h"
@@ -31,6 +32,7 @@ struct PackFile {
   std::uint64_t version = 0;
   std::uint64_t records_end = 0;
   Buffer index;
+  std::optional<PixelRule> rule;
 };
 
 template <class Item>
@@ -87,6 +89,7 @@ class PackSource : public Source {
 
   std::string name(std::int64_t index) const override { return file_->path + '/' + names_[index]; }
   bool is_decoded() const override { return is_decoded_; }
+  const PixelRule* applied_rule() const override { return file_->rule ? &*file_->rule : nullptr; }
 
   std::uint64_t content_key(std::int64_t index, const Record& /*record*/) const override {
     return key(index);
@@ -115,9 +118,10 @@ class PackSource : public Source {
     }
     checked_[index] = true;
     if (record.height == 0) return {.encoded = bytes};
-    return {.pixels = {bytes.data(), static_cast<int>(record.height),
-                       static_cast<int>(record.width),
-                       static_cast<int>(record.bytes / record.height / record.width)}};
+    return {
+        .pixels = {bytes.data(), static_cast<int>(record.height), static_cast<int>(record.width),
+                   static_cast<int>(record.bytes / record.height / record.width)},
+        .ruled = file_->rule.has_value()};
   }
 
  private:
@@ -134,8 +138,8 @@ class PackSource : public Source {
   bool is_decoded_ = true;
 };
 
-std::shared_ptr<const PackFile> read_index(const std::string& path) {
-  const auto file = std::make_shared<PackFile>(path);
+std::shared_ptr<PackFile> read_index(const std::string& path) {
+  auto file = std::make_shared<PackFile>(path);
   const InputFile& input = file->input;
   Buffer buffer;
   const Bytes header =
@@ -159,8 +163,18 @@ std::shared_ptr<const PackFile> read_index(const std::string& path) {
   return file;
 }
 
+PixelRule read_rule(FieldReader& index) {
+  const PixelFlags flags{std::string(index.text()), std::string(index.text()),
+                         std::string(index.text())};
+  try {
+    return overridden({.legacy = index.number() != 0}, flags);
+  } catch (const InputError&) {
+    throw std::out_of_range("its pixel rule makes no sense");
+  }
+}
+
 Dataset read_pack(const std::string& path, bool with_groups) {
-  const std::shared_ptr<const PackFile> file = read_index(path);
+  const std::shared_ptr<PackFile> file = read_index(path);
   FieldReader index(file->index.bytes());
   const std::uint64_t side = index.number();
   std::vector<std::string_view> classes;
@@ -171,6 +185,8 @@ Dataset read_pack(const std::string& path, bool with_groups) {
     *part = std::make_shared<PackSource>(file, classes, index, with_groups);
     if ((*part)->size() == 0) *part = nullptr;
   }
+  if (side > 0) file->rule = PixelRule{.legacy = file->version < 2};
+  if (file->version >= 2 && !index.at_end()) file->rule = read_rule(index);
   require(dataset.train != nullptr, "it has no samples");
   return dataset;
 }

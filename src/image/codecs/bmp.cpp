@@ -16,6 +16,7 @@ namespace {
 constexpr std::size_t kFileHeaderBytes = 14;
 constexpr std::size_t kCoreHeaderBytes = 12;  // OS/2
 constexpr std::size_t kInfoHeaderBytes = 40;
+constexpr std::size_t kAlphaHeaderBytes = 56;
 
 enum Compression : std::uint8_t {
   kPlain = 0,
@@ -30,11 +31,12 @@ struct Header {
   bool top_down = false;
   unsigned bits = 0;
   unsigned compression = kPlain;
-  std::array<std::uint32_t, 3> masks{};
+  std::array<std::uint32_t, 4> masks{};  // the last is alpha's, or 0
   std::array<std::array<std::uint8_t, 3>, 256> palette{};
   Bytes pixels;
 
   bool has_runs() const { return compression == kRuns8 || compression == kRuns4; }
+  int bands() const { return masks[3] != 0 ? 4 : 3; }
   std::size_t stride() const { return round_up(std::int64_t{size.width} * bits, 32) / 8; }
 };
 
@@ -83,6 +85,9 @@ Header read_header(Bytes file) {
     }
   } else if (header.compression != kPlain) {
     header.masks = {field(file, 54, 4), field(file, 58, 4), field(file, 62, 4)};
+    if (header.compression == kAlphaFields || header_bytes >= kAlphaHeaderBytes) {
+      header.masks[3] = field(file, 66, 4);
+    }
   } else if (header.bits == 16) {
     header.masks = {0x7c00, 0x3e0, 0x1f};
   } else {
@@ -110,21 +115,24 @@ std::uint8_t scale_field(std::uint32_t pixel, std::uint32_t mask) {
   return static_cast<std::uint8_t>(most == 255 ? value : (value * 255 + most / 2) / most);
 }
 
-void decode_rows(const Header& header, const Canvas& image) {
+void decode_rows(const Header& header, Raster& raster) {
   const std::size_t pixel_bytes = header.bits / 8;
-  for (int y = 0; y < image.height; ++y) {
+  const int bands = header.bands();
+  std::uint8_t* decoded = raster.scratch(static_cast<std::size_t>(header.size.width) * bands);
+  for (int y = 0; y < header.size.height; ++y) {
     const Bytes row = header.pixels.subspan(y * header.stride());
-    for (int x = 0; x < image.width; ++x) {
-      std::uint8_t* out = image.at(y, x);
+    std::uint8_t* out = decoded;
+    for (int x = 0; x < header.size.width; ++x, out += bands) {
       if (header.bits <= 8) {
         std::memcpy(out, header.palette[index_at(row, x, header.bits)].data(), 3);
       } else if (header.bits == 24) {
         std::reverse_copy(&row[x * pixel_bytes], &row[x * pixel_bytes] + 3, out);
       } else {
         const std::uint32_t pixel = little_endian(row, x * pixel_bytes, pixel_bytes);
-        for (const std::uint32_t mask : header.masks) *out++ = scale_field(pixel, mask);
+        for (int band = 0; band < bands; ++band) out[band] = scale_field(pixel, header.masks[band]);
       }
     }
+    raster.put_row(decoded, y);
   }
 }
 
@@ -170,11 +178,21 @@ void decode_runs(const Header& header, const Canvas& image) {
 
 }  // namespace
 
-StoredImage decode_bmp(Bytes file, Buffer& buffer) {
+Orientation decode_bmp(Bytes file, Raster& raster) {
   const Header header = read_header(file);
-  Canvas image = make_canvas(buffer, header.size, 3);
-  (header.has_runs() ? decode_runs : decode_rows)(header, image);
-  return {image, {.mirror_y = !header.top_down}};
+  const ImageSize size = header.size;
+  raster.start({.size = size,
+                .bands = header.bands(),
+                .alpha = header.bands() == 4 ? 3 : -1,
+                .codec_bytes = header.has_runs() ? 3 * size.area() : 0});
+  if (header.has_runs()) {
+    const Canvas image{raster.scratch(3 * size.area()), size.height, size.width, 3};
+    decode_runs(header, image);
+    for (int y = 0; y < size.height; ++y) raster.put_row(image.row(y), y);
+  } else {
+    decode_rows(header, raster);
+  }
+  return {.mirror_y = !header.top_down};
 }
 
 }  // namespace flatout

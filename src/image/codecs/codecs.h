@@ -4,25 +4,23 @@
 
 #include "image/image.h"
 #include "image/orientation.h"
+#include "image/raster.h"
 
 namespace flatout {
-
-// An image as its file lays it out. Alpha has been dropped.
-struct StoredImage {
-  ImageView pixels;
-  Orientation orientation;
-};
 
 // Throws BadImage unless a header's size is within the limits. Call before allocating.
 ImageSize checked_size(std::int64_t height, std::int64_t width);
 
 [[noreturn]] void refuse_cut_off();
 
-// Each decodes the file's first image into `buffer`, or throws BadImage.
-StoredImage decode_png(Bytes file, Buffer& buffer);
-StoredImage decode_bmp(Bytes file, Buffer& buffer);
-StoredImage decode_webp(Bytes file, Buffer& buffer);
-StoredImage decode_tiff(Bytes file, Buffer& buffer);
-StoredImage decode_gif(Bytes file, Buffer& buffer);
+// Each puts the file's first image into `raster`, as the file lays it out, or throws BadImage.
+Orientation decode_png(Bytes file, Raster& raster);
+Orientation decode_bmp(Bytes file, Raster& raster);
+Orientation decode_webp(Bytes file, Raster& raster);
+Orientation decode_tiff(Bytes file, Raster& raster);
+Orientation decode_gif(Bytes file, Raster& raster);
+Orientation decode_netpbm(Bytes file, Raster& raster);
+// HEIC and AVIF. Throws Unavailable without the module that holds libheif.
+Orientation decode_heif(Bytes file, Raster& raster);
 
 }  // namespace flatout

@@ -31,7 +31,7 @@ void check(GifFileType* gif, int status) {
   if (status == GIF_ERROR) refuse(gif->Error);
 }
 
-// Returns the palette index that fills the screen around the frame.
+// Returns the palette index that is transparent, or NO_TRANSPARENT_COLOR.
 int seek_first_frame(GifFileType* gif) {
   GraphicsControlBlock control{.TransparentColor = NO_TRANSPARENT_COLOR};
   for (;;) {
@@ -48,7 +48,7 @@ int seek_first_frame(GifFileType* gif) {
     while (block != nullptr) check(gif, DGifGetExtensionNext(gif, &block));
   }
   check(gif, DGifGetImageDesc(gif));
-  return std::max(control.TransparentColor, 0);
+  return control.TransparentColor;
 }
 
 struct Pass {
@@ -61,12 +61,12 @@ constexpr std::array<Pass, 4> kInterlaced{{{0, 8}, {4, 8}, {2, 4}, {1, 2}}};
 
 }  // namespace
 
-StoredImage decode_gif(Bytes file, Buffer& buffer) {
+Orientation decode_gif(Bytes file, Raster& raster) {
   int error = 0;
   const auto close = [](GifFileType* opened) { DGifCloseFile(opened, nullptr); };
   const std::unique_ptr<GifFileType, decltype(close)> gif(DGifOpen(&file, read_bytes, &error));
   if (!gif) refuse(error);
-  const int background = seek_first_frame(gif.get());
+  const int clear = seek_first_frame(gif.get());
   const GifImageDesc& frame = gif->Image;
   checked_size(frame.Height, frame.Width);
   const ImageSize size = checked_size(std::max(gif->SHeight, frame.Top + frame.Height),
@@ -76,22 +76,30 @@ StoredImage decode_gif(Bytes file, Buffer& buffer) {
   std::array<GifColorType, 256> palette{};
   std::copy_n(colours->Colors, std::min<int>(colours->ColorCount, palette.size()), palette.begin());
 
-  const Canvas image = make_canvas(buffer, size, 3);
-  if (size != ImageSize{frame.Height, frame.Width}) {
-    for (std::size_t at = 0; at < image.byte_count(); at += 3) {
-      std::memcpy(image.data + at, &palette[background], 3);
+  const int bands = clear == NO_TRANSPARENT_COLOR ? 3 : 4;
+  raster.start({.size = size, .bands = bands, .alpha = bands == 4 ? 3 : -1});
+  std::uint8_t* row = raster.scratch(static_cast<std::size_t>(size.width) * bands);
+  // The screen around the frame keeps this first value.
+  std::vector<GifPixelType> indices(size.width, std::max(clear, 0));
+  const auto put = [&](int y) {
+    std::uint8_t* out = row;
+    for (const GifPixelType index : indices) {
+      std::memcpy(out, &palette[index], 3);
+      if (bands == 4) out[3] = index == clear ? 0 : 255;
+      out += bands;
     }
+    raster.put_row(row, y);
+  };
+  for (int y = 0; y < size.height; ++y) {
+    if (y < frame.Top || y >= frame.Top + frame.Height) put(y);
   }
-  std::vector<GifPixelType> indices(frame.Width);
   for (const Pass& pass : frame.Interlace ? std::span<const Pass>(kInterlaced) : kInOrder) {
     for (int y = pass.first_row; y < frame.Height; y += pass.step) {
-      check(gif.get(), DGifGetLine(gif.get(), indices.data(), frame.Width));
-      for (int x = 0; x < frame.Width; ++x) {
-        std::memcpy(image.at(frame.Top + y, frame.Left + x), &palette[indices[x]], 3);
-      }
+      check(gif.get(), DGifGetLine(gif.get(), &indices[frame.Left], frame.Width));
+      put(frame.Top + y);
     }
   }
-  return {image, {}};
+  return {};
 }
 
 }  // namespace flatout

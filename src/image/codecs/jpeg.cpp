@@ -17,6 +17,7 @@
 
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
+#include "image/codecs/jpeg_coefficients.h"
 #include "image/codecs/jpeg_huffman.h"
 
 namespace flatout {
@@ -45,6 +46,14 @@ void limit_scans(j_common_ptr info) {
   }
 }
 
+Bytes marker_starting(const jpeg_decompress_struct& info, std::string_view start) {
+  for (auto* marker = info.marker_list; marker != nullptr; marker = marker->next) {
+    const Bytes content(marker->data, marker->data_length);
+    if (has_text_at(content, 0, start)) return content;
+  }
+  return {};
+}
+
 // JPEG stores inks inverted. No colour profile is applied.
 void cmyk_to_rgb(const Canvas& image) {
   for (int y = 0; y < image.height; ++y) {
@@ -66,7 +75,10 @@ struct JpegReader::State {
   jpeg_error_mgr errors{};
   jpeg_progress_mgr monitor{.progress_monitor = limit_scans};
   HuffmanDecoder huffman;
+  SparseCoefficients coefficients;
   Orientation orientation;
+  std::int64_t file_bytes = 0;
+  std::int64_t kept_blocks = 0;  // 0 if the file has one scan, and so is decoded as it is read
   bool ends_with_marker = false;
   bool ran_out = false;
 
@@ -100,6 +112,27 @@ struct JpegReader::State {
     return TRUE;
   }
 
+  bool keeps_sparse_blocks() const {
+    return kept_blocks * static_cast<std::int64_t>(sizeof(JBLOCK)) > large_images_bytes();
+  }
+
+  void use_sparse_blocks() const {
+    info.mem->request_virt_barray = [](j_common_ptr common, int /*pool*/, boolean /*zeroed*/,
+                                       JDIMENSION across, JDIMENSION down, JDIMENSION /*window*/) {
+      return of(common).coefficients.add_array(across, down);
+    };
+    info.mem->access_virt_barray = [](j_common_ptr /*common*/, jvirt_barray_ptr array,
+                                      JDIMENSION first, JDIMENSION rows, boolean writable) {
+      return SparseCoefficients::access(array, first, rows, writable != 0);
+    };
+  }
+
+  // libjpeg-turbo before 3.0 gets the width of cropped chroma wrong if it is both scaled and
+  // interpolated, which takes a sampling factor above 2.
+  bool can_crop_columns() const {
+    return info.scale_denom == 1 || std::max(info.max_h_samp_factor, info.max_v_samp_factor) <= 2;
+  }
+
   // A file of several scans can end cleanly between two of them.
   bool has_every_scan() const {
     for (int component = 0; component < info.num_components; ++component) {
@@ -130,6 +163,7 @@ void JpegReader::open(Bytes file) {
   jpeg_decompress_struct& info = state.info;
   // A reused object would lend the last file's tables to one that lacks its own.
   jpeg_destroy_decompress(&info);
+  state.coefficients.clear();
   info.err = jpeg_std_error(&state.errors);
   state.errors.error_exit = State::on_error;
   state.errors.emit_message = State::on_message;
@@ -142,13 +176,30 @@ void JpegReader::open(Bytes file) {
   jpeg_save_markers(&info, JPEG_APP0 + 1, 0xffff);
   jpeg_read_header(&info, TRUE);
   checked_size(info.image_height, info.image_width);
-  state.orientation = {};
-  for (auto* marker = info.marker_list; marker != nullptr; marker = marker->next) {
-    const Bytes content(marker->data, marker->data_length);
-    if (!has_text_at(content, 0, "Exif")) continue;
-    state.orientation = Orientation::from_exif(content);
-    break;
+  state.orientation = Orientation::from_metadata(
+      marker_starting(info, "Exif"), marker_starting(info, "http://ns.adobe.com/xap/1.0/"));
+  state.file_bytes = std::ssize(file);
+  state.kept_blocks = 0;
+  for (int index = 0; jpeg_has_multiple_scans(&info) && index < info.num_components; ++index) {
+    const jpeg_component_info& component = info.comp_info[index];
+    state.kept_blocks += std::int64_t{component.width_in_blocks} * component.height_in_blocks;
   }
+}
+
+void JpegReader::release() {
+  jpeg_destroy_decompress(&state_->info);
+  state_ = std::make_unique<State>();
+}
+
+int JpegReader::channels() const { return state_->info.num_components; }
+
+std::int64_t JpegReader::working_bytes() const {
+  const State& state = *state_;
+  if (state.kept_blocks == 0) return state.file_bytes;
+  // A coefficient that is not zero takes about 4 bits in the file, and 16 in memory.
+  return state.keeps_sparse_blocks()
+             ? 8 * state.kept_blocks + 4 * state.file_bytes
+             : state.kept_blocks * static_cast<std::int64_t>(sizeof(JBLOCK));
 }
 
 ImageSize JpegReader::size() const {
@@ -169,6 +220,7 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   if (info.out_color_space == JCS_UNKNOWN) throw BadImage("JPEG of an unknown colour space");
   info.scale_num = 1;
   info.scale_denom = reduction;
+  if (state.keeps_sparse_blocks()) state.use_sparse_blocks();
   jpeg_start_decompress(&info);
   if (state.ran_out && !state.has_every_scan()) refuse_cut_off();
 
@@ -177,6 +229,10 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   JDIMENSION left = std::max(part.left - kMargin, 0);
   JDIMENSION width =
       std::min<JDIMENSION>(part.left + part.width + kMargin, info.output_width) - left;
+  if (!state.can_crop_columns()) {
+    left = 0;
+    width = info.output_width;
+  }
 #ifdef FLATOUT_OWN_HUFFMAN
   const bool own_huffman = state.huffman.prepare(info);
   jpeg_crop_scanline(&info, &left, &width);

@@ -17,12 +17,18 @@ class JpegReader {
   void open(Bytes file);
   ImageSize size() const;
   Orientation orientation() const;
+  // Of the decoded rows.
+  int channels() const;
+  // About what `read` needs besides its buffer.
+  std::int64_t working_bytes() const;
   // Sequential, Huffman-coded, and grey or YCbCr: what every decoder reads alike.
   bool is_baseline() const;
 
   // Decodes `part` of the image as it is when `reduction` (1, 2, 4 or 8) times smaller, with its
   // size rounded up.
   ImageView read(const Rect& part, int reduction, Buffer& buffer);
+  // Frees what it keeps between files.
+  void release();
 
  private:
   struct State;

@@ -1,11 +1,12 @@
 #include <png.h>
 
+#include <bit>
 #include <cstring>
 #include <new>
 #include <string>
 
-#include "image/byte_order.h"
 #include "image/codecs/codecs.h"
+#include "image/codecs/png_text.h"
 
 namespace flatout {
 namespace {
@@ -29,23 +30,21 @@ struct PngReader {
   ~PngReader() { png_destroy_read_struct(&png, &info, nullptr); }
 };
 
-// The chunk may follow the pixels, where libpng would insist on the rest of the file being whole.
-Orientation find_orientation(Bytes file) {
-  constexpr std::size_t kFraming = 12;
-  for (std::size_t at = 8; at + kFraming <= file.size();) {
-    const std::size_t length = big_endian(file, at, 4);
-    if (at + kFraming + length > file.size()) break;
-    if (has_text_at(file, at + 4, "eXIf")) {
-      return Orientation::from_exif(file.subspan(at + 8, length));
+// Each of Adam7's passes is a small image of its own.
+void read_interlaced(png_structp png, ImageSize size, std::uint8_t* row, Raster& raster) {
+  for (int pass = 0; pass < PNG_INTERLACE_ADAM7_PASSES; ++pass) {
+    const int count = PNG_PASS_COLS(size.width, pass);
+    for (int y = PNG_PASS_START_ROW(pass); count > 0 && y < size.height;
+         y += PNG_PASS_ROW_OFFSET(pass)) {
+      png_read_row(png, row, nullptr);
+      raster.put(row, y, PNG_PASS_START_COL(pass), count, PNG_PASS_COL_OFFSET(pass));
     }
-    at += kFraming + length;
   }
-  return {};
 }
 
 }  // namespace
 
-StoredImage decode_png(Bytes file, Buffer& buffer) {
+Orientation decode_png(Bytes file, Raster& raster) {
   const PngReader reader;
   png_structp png = reader.png;
   if (reader.info == nullptr) throw std::bad_alloc();
@@ -58,15 +57,25 @@ StoredImage decode_png(Bytes file, Buffer& buffer) {
   const ImageSize size =
       checked_size(png_get_image_height(png, reader.info), png_get_image_width(png, reader.info));
   png_set_expand(png);
-  png_set_scale_16(png);
-  png_set_strip_alpha(png);
-  const int passes = png_set_interlace_handling(png);
+  if (std::endian::native == std::endian::little) png_set_swap(png);
   png_read_update_info(png, reader.info);
-  const Canvas image = make_canvas(buffer, size, png_get_channels(png, reader.info));
-  for (int pass = 0; pass < passes; ++pass) {
-    for (int y = 0; y < size.height; ++y) png_read_row(png, image.row(y), nullptr);
+  const int bands = png_get_channels(png, reader.info);
+  RasterLayout layout{size, bands < 3 ? 1 : 3, bands, bands % 2 == 0 ? bands - 1 : -1};
+  if (png_get_bit_depth(png, reader.info) == 16) {
+    layout.type = SampleType::u16;
+    layout.top = 65535;
   }
-  return {image, find_orientation(file)};
+  raster.start(layout);
+  std::uint8_t* row = raster.scratch(png_get_rowbytes(png, reader.info));
+  if (png_get_interlace_type(png, reader.info) == PNG_INTERLACE_ADAM7) {
+    read_interlaced(png, size, row, raster);
+  } else {
+    for (int y = 0; y < size.height; ++y) {
+      png_read_row(png, row, nullptr);
+      raster.put_row(row, y);
+    }
+  }
+  return find_png_orientation(file);
 }
 
 }  // namespace flatout

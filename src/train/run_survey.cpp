@@ -1,0 +1,61 @@
+#include "train/run_survey.h"
+
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "data/unsupported.h"
+#include "models/open_model.h"
+
+namespace flatout {
+namespace {
+
+// Published models have none, so nothing is downloaded for this.
+PixelRule rule_of_starting_model(const TrainOptions& options) {
+  for (const std::string& name : {options.model, options.pretrained}) {
+    std::error_code absent;
+    if (!std::filesystem::exists(name, absent) || open_network(name)) continue;
+    try {
+      Observer quiet;
+      PixelRule rule = open_model(name, quiet).spec.preprocessing.pixels;
+      return_freed_memory();
+      return rule;
+    } catch (const InputError&) {
+      // Opening it for training will say what is wrong, or have the flags that it needs.
+      break;
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+ImageSurvey survey_for_run(TrainOptions& options, const TrainingData& data,
+                           const PixelRule* resumed, Context context) {
+  RuleRequest request = rule_request(options.reading);
+  if (resumed == nullptr) {
+    request.earlier = rule_of_starting_model(options);
+  } else if (overridden(*resumed, pixel_flags(options.reading)) == *resumed) {
+    request = {*resumed, true};
+  } else {
+    reject(
+        "{0} was trained with {1}, and cannot go on with {2}; leave that out, or start a new run "
+        "from its weights with --model {0}",
+        options.out, resumed->is_settled() ? describe(*resumed) : "the default pixel rule",
+        describe(request.given));
+  }
+  // Their loaders will warn.
+  Observer quiet;
+  for (const Samples* part : {&data.train, &data.validation, &data.test}) {
+    check_for_unsupported(*part, options.loading, quiet);
+  }
+  ImageSurvey survey = survey_images(data.train, context, request);
+  for (const Samples* part : {&data.validation, &data.test}) check_applied_rule(*part, survey.rule);
+  const PixelFlags flags = flags_of(survey.rule);
+  options.reading.bands = flags.bands;
+  options.reading.pixel_range = flags.pixel_range;
+  options.reading.alpha = flags.alpha;
+  return survey;
+}
+
+}  // namespace flatout
