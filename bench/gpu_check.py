@@ -1,152 +1,215 @@
 """Checks flatout on a GPU, and measures ResNet-50 beside PyTorch, in under ten minutes.
 
-It fails if a check or a measurement fails, or if a fast path fell back. A missed target is only
-reported.
+Each stage runs whatever the others did, and the results are written after each. The check fails if
+a stage fails or a fast path falls back. A missed target is only reported.
 """
 
 import argparse
-import importlib.util
+import contextlib
 import json
 import os
-import shutil
+import shlex
+import signal
 import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from gpu_stages import Stage, list_stages
+from gpu_summary import Results, summary_of, table_of, things_to_mend
+
 ROOT = Path(__file__).resolve().parents[1]
-SECONDS = 570
+FORMAT = "flatout gpu-check 1"
+FILES = ("results.json", "summary.txt", "selftest.csv", "ops.csv", "engines.txt", "log.txt")
+LEAST_SECONDS = 5  # that a stage is worth starting with
 
 
-def library_path() -> str:
-    """A bundle's own libraries, and those that came with PyTorch."""
-    folders = [ROOT / "lib", ROOT / "lib" / "flatout"]
-    if nvidia := importlib.util.find_spec("nvidia"):
-        for top in nvidia.submodule_search_locations or []:
-            folders += sorted(Path(top).glob("*/lib"))
-    found = [str(folder) for folder in folders if folder.is_dir()]
-    return ":".join(filter(None, [*found, os.environ.get("LD_LIBRARY_PATH")]))
-
-
-def write_photos(folder: Path, count: int) -> None:
-    """Of ImageNet's usual size and about its 110 kB: smooth shapes with grain."""
-    import numpy as np
-    from PIL import Image
-
-    def write(number: int) -> None:
-        random = np.random.default_rng(number)
-        shapes = Image.fromarray(random.integers(0, 256, (12, 16, 3), dtype=np.uint8))
-        smooth = np.asarray(shapes.resize((500, 375), Image.Resampling.BICUBIC))
-        grainy = smooth + random.integers(-20, 21, (375, 500, 1))
-        path = folder / str(number % 8) / f"{number}.jpg"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        Image.fromarray(grainy.clip(0, 255).astype(np.uint8)).save(path, quality=92)
-
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(write, range(count)))
+def last_document(output: str) -> dict[str, Any]:
+    """The last whole JSON object that starts a line. Stages print their figures as they go."""
+    text = "\n" + output
+    start = len(text)
+    while (start := text.rfind("\n{", 0, start)) >= 0:
+        with contextlib.suppress(ValueError):
+            return dict(json.JSONDecoder().raw_decode(text, start + 1)[0])
+    return {}
 
 
 class Check:
-    def __init__(self, out: Path, flatout: list[str]) -> None:
+    def __init__(self, out: Path, scratch: Path, results: Results) -> None:
         self.out = out
-        self.flatout = flatout
-        self.deadline = time.monotonic() + SECONDS
-        self.results: dict[str, Any] = {"failures": []}
+        self.scratch = scratch
+        self.results = results
+        self.set_up: list[list[str]] = []
+        self.engines = self.read("engines.txt")
 
-    def run(self, name: str, command: list[str], most_seconds: float) -> Any:
-        """Keeps the last JSON that the command printed, even if it was cut off."""
-        print(f"{name}...", file=sys.stderr, flush=True)
-        seconds = max(1, min(most_seconds, self.deadline - time.monotonic()))
-        done = subprocess.run(
-            ["timeout", "-k", "2", f"{seconds:.0f}", *command], capture_output=True, text=True
-        )
-        start = done.stdout.rfind("\n{") + 1
-        try:
-            self.results[name] = json.JSONDecoder().raw_decode(done.stdout[start:])[0]
-        except ValueError:
-            self.results[name] = {}
-        if done.returncode != 0:
-            ending = (done.stderr + done.stdout)[-2000:]
-            self.results["failures"].append(f"{name} ended with {done.returncode}: {ending}")
+    def read(self, name: str) -> str:
+        path = self.out / name
+        return path.read_text(errors="replace") if path.exists() else ""
+
+    def environment(self, stage: Stage) -> dict[str, str]:
+        if not stage.own:
+            return dict(os.environ)
+        # PyTorch's copies of cuDNN, cuBLAS and NCCL will do.
+        folders = self.results.get("machine", {}).get("report", {}).get("library_folders", [])
+        folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *folders]
+        return os.environ | {
+            "LD_LIBRARY_PATH": ":".join(filter(os.path.isabs, folders)),
+            "XDG_CACHE_HOME": str(self.scratch),
+            "FLATOUT_SELFTEST": "off",  # it has stages of its own, and must not stop the others
+        }
+
+    def execute(self, command: list[str], stage: Stage, deadline: float) -> tuple[str, str, str]:
+        """The outcome, its detail and the output. Messages go straight to the log."""
+        with open(self.out / "log.txt", "ab+", 0) as log, tempfile.TemporaryFile() as output:
+            log.write(f"\n== {stage.name}: {shlex.join(command)}\n".encode(errors="replace"))
+            start = log.tell()
+            try:
+                process = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=log,
+                    env=self.environment(stage),
+                    start_new_session=True,
+                )
+            except OSError as error:
+                return "failed", str(error), ""
+            try:
+                status = process.wait(max(0, deadline - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                status = None
+            finally:
+                # Its workers too. One that is stuck in the driver may never end, so wait briefly.
+                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, signal.SIGKILL)
+                    process.wait(2)
+            log.seek(start)
+            said = log.read().decode(errors="replace").strip().rpartition("\n")[2][-300:]
+            output.seek(0)
+            printed = output.read()
+            if status != 0:
+                log.write(printed[-20_000:])
+        text = printed.decode(errors="replace")
+        if status is None:
+            return "timed out", f"its last words were: {said}" if said else "it said nothing", text
+        if status < 0:
+            return "crashed", f"{signal.strsignal(-status)} {said}".strip(), text
+        if status == 2 and "--precision" in said and "has only" in said:
+            return "skipped", said, text
+        return ("passed", "", text) if status == 0 else ("failed", said or f"status {status}", text)
+
+    def run(self, stage: Stage, seconds: float) -> None:
+        start = time.monotonic()
+        outcome, detail, output = "skipped" if stage.skipped else "passed", stage.skipped, ""
+        if outcome == "passed" and stage.setup and stage.setup not in self.set_up:
+            outcome, detail, _ = self.execute(stage.setup, stage, start + seconds)
+            self.set_up += [stage.setup] if outcome == "passed" else []
+        if outcome == "passed":
+            outcome, detail, output = self.execute(stage.command, stage, start + seconds)
+        if outcome == "timed out" and seconds < stage.seconds:
+            outcome, detail = "not run", "the check's time ran out before its end"
+        self.results[stage.name] = {
+            "outcome": outcome,
+            "detail": detail,
+            "seconds": time.monotonic() - start,
+            "report": last_document(output),
+        }
         self.save()
-        return self.results[name]
-
-    def bench(self, name: str, *flags: str) -> dict[str, Any]:
-        report = self.run(name, [*self.flatout, "bench", "--json", *flags], 60)
-        result: dict[str, Any] = report.get("results", [{}])[0]
-        self.results["failures"] += [
-            f"{name} fell back: {one}" for one in result.get("fallbacks", [])
-        ]
-        return result
-
-    def target(self, name: str, ours: float | None, theirs: float | None, least: float) -> None:
-        ratio = ours / theirs if ours and theirs else None
-        met = ratio is not None and ratio >= least
-        self.results.setdefault("targets", []).append(
-            {"name": name, "ratio": ratio, "wanted": least, "met": met}
-        )
-        found = "unmeasured" if ratio is None else f"{ratio:.2f}"
-        print(f"{name:<44}{found:>11}  wanted {least:.2f}  {'met' if met else 'MISSED'}")
 
     def save(self) -> None:
-        self.out.write_text(json.dumps(self.results, indent=2) + "\n")
+        chosen = sorted(self.scratch.glob("flatout/cudnn/*.txt"))
+        contents = (
+            json.dumps({"format": FORMAT, "stages": self.results}, indent=1) + "\n",
+            summary_of(self.results),
+            table_of(
+                self.results, "rows", ["name", "precision", "cases", "worst_error", "failure"]
+            ),
+            table_of(self.results, "ops", ["op", "layer", "seconds", "flops", "bytes"]),
+            self.engines + "".join(path.read_text(errors="replace") for path in chosen),
+        )
+        for name, content in zip(FILES, contents, strict=False):
+            with tempfile.NamedTemporaryFile(dir=self.out, delete=False) as file:
+                file.write(content.encode())
+            os.chmod(file.name, 0o644)
+            os.replace(file.name, self.out / name)
+
+
+def earlier_results(out: Path, adding: bool) -> Results:
+    """Raises ValueError if the folder has files that would be lost."""
+    present = [name for name in FILES if os.path.lexists(out / name)]
+    if not present:
+        return {}
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        document = json.loads((out / FILES[0]).read_text())
+        if adding and document["format"] == FORMAT:
+            return dict(document["stages"])
+    raise ValueError(
+        f"{out} already has {present[0]}; choose another --out, or add to earlier results "
+        "with --stage"
+    )
+
+
+def make_parser() -> argparse.ArgumentParser:
+    stages = list_stages("", "", "cuda", Path())
+    parser = argparse.ArgumentParser(
+        prog="scripts/gpu-check",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        epilog="stages, with their deadlines:\n"
+        + "\n".join(f"  {one.name:<18}{one.seconds:>4} s  {one.purpose}" for one in stages),
+    )
+    names = [stage.name for stage in stages]
+
+    def deadline(text: str) -> tuple[str, float]:
+        name, _, seconds = text.partition("=")
+        if name not in names or not float(seconds) > 0:
+            raise ValueError
+        return name, float(seconds)
+
+    programs = [ROOT / "bin/flatout", ROOT / "build/bin/flatout"]
+    add = parser.add_argument
+    add("--out", type=Path, default=Path("gpu-check"), help="the folder (default: %(default)s)")
+    add("--stage", nargs="+", choices=names, metavar="NAME", help="run only these")
+    add("--seconds", type=float, default=570, help="for all stages (default: %(default)s)")
+    add("--deadline", nargs="+", type=deadline, default=[], metavar="NAME=SECONDS")
+    add("--device", choices=("cuda", "cpu"), default="cuda", help="cpu rehearses")
+    add("--python", default=sys.executable, help="one that has torch and torchvision")
+    add("--flatout", default=next(filter(Path.exists, programs), programs[1]), help="the program")
+    return parser
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/gpu-check", description=__doc__)
-    parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda", help="cpu rehearses")
-    parser.add_argument("--out", type=Path, default=Path("gpu-check.json"))
-    bundled = ROOT / "bin" / "flatout"
-    parser.add_argument(
-        "--flatout", default=bundled if bundled.exists() else ROOT / "build/bin/flatout"
-    )
+    parser = make_parser()
     options = parser.parse_args()
-    if not importlib.util.find_spec("torchvision"):
-        parser.error(f"{sys.executable} has no torchvision; set PYTHON to one that has")
-    real = options.device == "cuda"
-    check = Check(options.out, ["env", f"LD_LIBRARY_PATH={library_path()}", str(options.flatout)])
-
-    selftest = ["selftest", "--device", options.device, "--json"]
-    report = check.run("selftest", [*check.flatout, *selftest, *([] if real else ["--quick"])], 120)
-    if "rows" not in report:
-        sys.exit(check.results["failures"][0])
-    print(report["device"])
-    if real and (sanitizer := shutil.which("compute-sanitizer")):
-        *environment, program = check.flatout
-        watched = [*environment, sanitizer, "--error-exitcode", "1", program]
-        check.run("compute-sanitizer", [*watched, *selftest, "--quick", "--precision", "fp16"], 90)
-
-    batch, side = ("256", "224") if real else ("4", "32")
-    shape = ["--device", options.device, "--batch-size", batch, "--img-size", side]
-    ours = ["--model", "resnet50", *shape, *([] if real else ["--steps", "2"])]
-    with tempfile.TemporaryDirectory() as photos:
-        write_photos(Path(photos), 8 * int(batch))
-        train = check.bench("train", *ours)
-        strict = check.bench("train in fp32", *ours, "--precision", "fp32")
-        infer = check.bench("infer", *ours, "--mode", "infer")
-        # The epochs of a set too large to cache are what is meant.
-        files = check.bench(
-            "train from files", *ours, "--data", photos, "--cache", "off", "--augment", "imagenet"
+    end = time.monotonic() + options.seconds
+    try:
+        results = earlier_results(options.out, adding=options.stage is not None)
+        options.out.mkdir(parents=True, exist_ok=True)
+    except (OSError, ValueError) as error:
+        parser.error(str(error))
+    # So that the running stage is ended too.
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: sys.exit(128 + number))
+    with tempfile.TemporaryDirectory() as scratch:
+        stages = list_stages(
+            str(options.flatout), options.python, options.device, Path(scratch) / "photos"
         )
-        peer = check.run(
-            "pytorch", [sys.executable, str(ROOT / "bench/torch_gpu.py"), photos, *shape], SECONDS
-        )
-
-    def best(work: str) -> float | None:
-        return max(peer.get(work, {}).values(), default=None)
-
-    rate = "images_per_second"
-    check.target("training, over PyTorch's best", train.get(rate), best("train"), 1)
-    check.target("inference, over PyTorch's best", infer.get(rate), best("infer"), 1)
-    check.target("training from JPEGs, over PyTorch's best", files.get(rate), best("files"), 1.3)
-    check.target("the GPU's busy share meanwhile", files.get("utilization"), 1, 0.95)
-    check.target("mixed precision, over strict fp32", train.get(rate), strict.get(rate), 1.9)
-    check.save()
-    print(*check.results["failures"], f"Wrote {options.out}", sep="\n")
-    return 1 if check.results["failures"] else 0
+        # The machine's stage finds the libraries for the others.
+        stages = [s for s in stages if not options.stage or s.name in ["machine", *options.stage]]
+        check = Check(options.out, Path(scratch), results)
+        for stage in stages:
+            results.setdefault(stage.name, {"outcome": "not run", "detail": "", "seconds": 0})
+        check.save()
+        for stage in stages:
+            stage.seconds = dict(options.deadline).get(stage.name, stage.seconds)
+            if (left := end - time.monotonic()) < LEAST_SECONDS:
+                break
+            print(f"{stage.name}: {stage.purpose}", file=sys.stderr, flush=True)
+            check.run(stage, min(stage.seconds, left))
+    print(f"\n{summary_of(results)}\nThe results are in {options.out}")
+    return 1 if things_to_mend(results) else 0
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""ResNet-50 in PyTorch with AMP and channels-last, eager and compiled: on resident input, and from
+"""ResNet-50 in PyTorch with AMP and channels-last, eager or compiled: on resident input, and from
 JPEG files. It prints all its figures after each, so that a time limit loses only the rest."""
 
 import argparse
 import json
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 
 import torch
 import torchvision
@@ -21,7 +21,7 @@ def read_image(path: str) -> Tensor:
     return image
 
 
-def file_batches(folder: str, size: int, side: int, device: str) -> Iterator[Batch]:
+def file_batches(folder: str, size: int, side: int, device: str) -> Generator[Batch, None, None]:
     """Bytes cross to the device, and workers never restart."""
     transform = v2.Compose([v2.RandomResizedCrop(side), v2.RandomHorizontalFlip()])
     images = torchvision.datasets.ImageFolder(folder, transform, loader=read_image)
@@ -37,6 +37,7 @@ def file_batches(folder: str, size: int, side: int, device: str) -> Iterator[Bat
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos")
+    parser.add_argument("--mode", choices=("eager", "compiled"), required=True)
     parser.add_argument("--device", required=True)
     parser.add_argument("--batch-size", type=int, required=True)
     parser.add_argument("--img-size", type=int, required=True)
@@ -54,9 +55,9 @@ def main() -> None:
         pixels.contiguous(memory_format=torch.channels_last),
         torch.zeros(size, dtype=torch.int64, device=device),
     )
-    figures: dict[str, dict[str, float]] = {"train": {}, "infer": {}, "files": {}}
+    figures: dict[str, float] = {}
 
-    def record(work: str, mode: str, step: Callable[[], object], warm_up: int = 5) -> None:
+    def record(work: str, step: Callable[[], object], warm_up: int = 5) -> None:
         def run(steps: int) -> float:
             start = time.perf_counter()
             for _ in range(steps):
@@ -66,7 +67,7 @@ def main() -> None:
             return float(size) * steps / (time.perf_counter() - start)
 
         run(warm_up if on_gpu else 1)
-        figures[work][mode] = run(40 if on_gpu else 2)
+        figures[work] = run(40 if on_gpu else 2)
         print(json.dumps(figures), flush=True)
 
     def train(forward: Callable[[Tensor], Tensor], batch: Batch) -> None:
@@ -77,19 +78,15 @@ def main() -> None:
         scaler.step(optimizer)
         scaler.update()
 
-    def measure(mode: str, forward: Callable[[Tensor], Tensor]) -> None:
-        network.train()
-        record("train", mode, lambda: train(forward, resident))
-        batches = file_batches(options.photos, size, side, device)
-        # What the workers have prepared ahead must be used up first.
-        record("files", mode, lambda: train(forward, next(batches)), 2 * (os.cpu_count() or 1) + 5)
-        network.eval()
-        with torch.no_grad(), mixed:
-            record("infer", mode, lambda: forward(resident[0]))
-
-    measure("eager", network)
-    if on_gpu:
-        measure("compiled", torch.compile(network))
+    model = torch.compile(network) if options.mode == "compiled" else network
+    record("train", lambda: train(model, resident))
+    batches = file_batches(options.photos, size, side, device)
+    # What the workers have prepared ahead must be used up first.
+    record("files", lambda: train(model, next(batches)), 2 * len(os.sched_getaffinity(0)) + 5)
+    batches.close()  # its workers would go on taking the cores
+    network.eval()
+    with torch.no_grad(), mixed:
+        record("infer", lambda: model(resident[0]))
 
 
 if __name__ == "__main__":

@@ -50,7 +50,8 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer);
 // Each member is the flag of the same name.
 struct ExportOptions {
   PreprocessingOptions preprocessing;
-  bool force = false;  // replace an `out` that is not an earlier export
+  bool force = false;      // replace an `out` that is not an earlier export
+  bool symmetric = false;  // int8 with zero points of 0, as TensorRT takes it
 };
 
 // Writes the model as ONNX, and returns that file's size.

@@ -25,6 +25,7 @@ struct KernelArgs {
   void* scratch = nullptr;
   void* packed = nullptr;  // see Packing
   const StepValues* step = nullptr;
+  bool whole_batch = false;  // whether the host knows that every row is filled
 
   template <class T = float>
   const T* in(std::size_t position) const {
@@ -63,7 +64,8 @@ struct Kernel {
   std::int64_t scratch_bytes = 0;
   std::vector<InPlace> in_place;
   std::optional<Packing> packing;
-  bool replayable = true;  // false if the host has to run `enqueue` itself at every step
+  bool replayable = true;           // false if the host has to run `enqueue` itself at every step
+  std::int64_t repeated_bytes = 0;  // that it moves besides one pass over its inputs and outputs
 };
 
 struct Launch {
@@ -77,7 +79,17 @@ struct Launch {
 class Executable {
  public:
   virtual ~Executable() = default;
-  virtual void enqueue() = 0;
+  // `whole_batch` is as in KernelArgs.
+  virtual void enqueue(bool whole_batch) = 0;
+};
+
+// Follows a few bytes of device memory, without ever leaving the device idle.
+class Gauge {
+ public:
+  virtual ~Gauge() = default;
+  virtual void enqueue_reading() = 0;
+  // The last reading or, where the device runs behind the host, the one before it if there is one.
+  virtual void read(void* host) = 0;
 };
 
 // Device memory, which starts as zeros. Freed with its last owner.
@@ -118,6 +130,7 @@ class Backend {
   virtual void upload(void* device, const void* host, std::int64_t bytes) = 0;
   virtual void download(void* host, const void* device, std::int64_t bytes) = 0;
   virtual void copy(void* device, const void* other, std::int64_t bytes) = 0;
+  virtual std::unique_ptr<Gauge> make_gauge(const void* device, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
 
   // The seconds that the device takes for what `work` enqueues. Waits for it.

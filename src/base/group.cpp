@@ -1,5 +1,6 @@
 #include "base/group.h"
 
+#include <cmath>
 #include <cstring>
 
 namespace flatout {
@@ -13,6 +14,7 @@ class Alone final : public Group {
   void start_share(void* /*data*/, const Parts& /*parts*/, int /*element_bytes*/) override {}
   void wait() override {}
   void set_deadline(double /*seconds*/) override {}
+  double deadline() const override { return HUGE_VAL; }
   void check_deadline(double /*seconds_waited*/) override {}
 };
 

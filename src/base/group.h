@@ -44,6 +44,7 @@ class Group {
   virtual void wait() = 0;
 
   virtual void set_deadline(double seconds) = 0;
+  virtual double deadline() const = 0;
   // For a wait outside this class that depends on the others. Ends the job past the deadline.
   virtual void check_deadline(double seconds_waited) = 0;
 
@@ -87,20 +88,15 @@ class Group {
 // This process by itself.
 Group& alone();
 
-// Whether mpirun or srun started this process as one of several.
+// Whether this process was started as one of several, by --ranks, mpirun or srun.
 bool started_as_a_rank();
 
-// The job that this process was started in. The first call joins it, and throws Unavailable
-// without MPI.
+// The job that this process was started in. The first call joins it. That throws Unavailable
+// if it needs MPI
+// and there is none, or InputError if MPI does not connect what the launcher started.
 Group& whole_job();
 
 // Leaves the job, if it was joined, once every rank has got as far. A rank that fails just exits.
 void leave_job();
-
-// What the MPI module exports.
-struct JobEntry {
-  Group& (*join)();
-  void (*leave)();
-};
 
 }  // namespace flatout

@@ -32,22 +32,30 @@ std::vector<fs::path> module_folders() {
   return folders;
 }
 
-}  // namespace
-
-void* module_entry(const std::string& name) {
+fs::path module_file(const std::string& name) {
   const std::string file = fmt::format("libflatout_{}.so", name);
-  const std::vector<fs::path> folders = module_folders();
-  for (const fs::path& folder : folders) {
+  for (const fs::path& folder : module_folders()) {
     std::error_code ignored;
-    if (!fs::exists(folder / file, ignored)) continue;
-    // Open MPI's own plug-ins look for its symbols globally.
-    void* module = dlopen((folder / file).c_str(), RTLD_NOW | (name == "mpi" ? RTLD_GLOBAL : 0));
-    void* entry = module != nullptr ? dlsym(module, ("flatout_" + name).c_str()) : nullptr;
-    if (entry != nullptr) return entry;
-    throw Unavailable(fmt::format("{}; install that library, or run scripts/setup", dlerror()));
+    if (fs::exists(folder / file, ignored)) return folder / file;
   }
   throw Unavailable(fmt::format("this build has no {} in {}; scripts/setup builds it", file,
                                 own_module_folder().string()));
+}
+
+}  // namespace
+
+void* module_entry(const std::string& name) {
+  // Open MPI's own plug-ins look for its symbols globally.
+  void* module = dlopen(module_file(name).c_str(), RTLD_NOW | (name == "mpi" ? RTLD_GLOBAL : 0));
+  void* entry = module != nullptr ? dlsym(module, ("flatout_" + name).c_str()) : nullptr;
+  if (entry != nullptr) return entry;
+  throw Unavailable(fmt::format("{}; install that library, or run scripts/setup", dlerror()));
+}
+
+std::string module_stamp(const std::string& name) {
+  const fs::path file = module_file(name);
+  return fmt::format("{} {}", fs::file_size(file),
+                     fs::last_write_time(file).time_since_epoch().count());
 }
 
 }  // namespace flatout

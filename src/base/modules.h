@@ -15,6 +15,9 @@ class Unavailable : public std::runtime_error {
 // lib/flatout/ beside the program's folder, or in $FLATOUT_MODULES. Throws Unavailable.
 void* module_entry(const std::string& name);
 
+// Differs between builds of the module. Throws Unavailable.
+std::string module_stamp(const std::string& name);
+
 template <class Function>
 Function& load_module(const std::string& name) {
   return *reinterpret_cast<Function*>(module_entry(name));

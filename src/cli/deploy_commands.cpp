@@ -84,6 +84,8 @@ void add_export(const Command& root) {
   command.argument("MODEL", *model, kModelHelp);
   command("out", *out, "The ONNX file to write");
   const auto options = std::make_shared<ExportOptions>();
+  command("symmetric", options->symmetric,
+          "Write an int8 model with signed bytes and zero points of 0, as TensorRT takes it");
   command.force(options->force);
   for_each_field(options->preprocessing, command);
   command.on_run([model, out, options](Observer& observer) {

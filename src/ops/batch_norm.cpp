@@ -5,21 +5,13 @@
 #include "ops/per_channel.h"
 
 namespace flatout {
-namespace {
-
-void expect_each(const Operands& inputs, std::initializer_list<int> positions,
-                 const TensorType& wanted) {
-  for (const int position : positions) inputs.expect(position, wanted, "a per-channel input");
-}
-
-}  // namespace
 
 std::vector<TensorType> Moments::infer(const Operands& inputs) const {
   return {per_channel(inputs[0]), per_channel(inputs[0])};
 }
 
 std::vector<TensorType> BatchNorm::infer(const Operands& inputs) const {
-  expect_each(inputs, {kMean, kVariance, kScale, kShift}, per_channel(inputs[kX]));
+  expect_per_channel(inputs, {kMean, kVariance, kScale, kShift}, inputs[kX]);
   inputs.expect_if_present(kResidual, inputs[kX], "residual");
   return {inputs[kX]};
 }
@@ -49,13 +41,13 @@ void BatchNorm::differentiate(Derivation& derivation) const {
 }
 
 std::vector<TensorType> NormTerms::infer(const Operands& inputs) const {
-  expect_each(inputs, {kMean, kVariance, kScale, kShift}, per_channel(inputs[kMean]));
+  expect_per_channel(inputs, {kMean, kVariance, kScale, kShift}, inputs[kMean]);
   return {type_for(inputs[kMean])};
 }
 
 std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) const {
   const TensorType sums = per_channel(inputs[kX]);
-  expect_each(inputs, {kMean, kVariance}, sums);
+  expect_per_channel(inputs, {kMean, kVariance}, sums);
   inputs.expect(kDy, inputs[kX], "gradient");
   if (!inputs.has(kGate)) return {sums, sums};
   inputs.expect(kGate, inputs[kX], "gate");
@@ -64,16 +56,16 @@ std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) co
 
 std::vector<TensorType> BatchNormDataGrad::infer(const Operands& inputs) const {
   const TensorType& dy = inputs[kDy];
-  expect_each(inputs, {kVariance, kScale}, per_channel(dy));
+  expect_per_channel(inputs, {kVariance, kScale}, dy);
   if (!inputs.has(kX)) return {dy};
   inputs.expect(kX, dy, "input");
-  expect_each(inputs, {kMean, kDScale, kDShift}, per_channel(dy));
+  expect_per_channel(inputs, {kMean, kDScale, kDShift}, dy);
   return {dy};
 }
 
 std::vector<TensorType> FoldBatchNorm::infer(const Operands& inputs) const {
   const TensorType bias{DType::f32, {inputs[kWeight].shape[0]}};
-  expect_each(inputs, {kMean, kVariance, kScale, kShift}, bias);
+  expect_per_channel(inputs, {kMean, kVariance, kScale, kShift}, bias);
   inputs.expect_if_present(kBias, bias, "bias");
   return {inputs[kWeight], bias};
 }

@@ -8,6 +8,7 @@
 #include "models/transplant.h"
 #include "profile/step_timing.h"
 #include "report/trace.h"
+#include "train/fastest_form.h"
 #include "train/settings.h"
 #include "train/team.h"
 
@@ -149,10 +150,10 @@ class Trial {
   }
 
   void infer() {
-    if (!model_.spec.quantization.int8_layers.empty()) result_.precision = "int8";
-    Classifier classifier(model_.spec,
-                          static_cast<int>(divide_up(result_.batch_size, device_.group().size())),
-                          device_);
+    const auto rows = static_cast<int>(divide_up(result_.batch_size, device_.group().size()));
+    const ModelSpec spec = fastest_form(model_.spec, rows, device_);
+    if (!spec.quantization.int8_layers.empty()) result_.precision = "int8";
+    Classifier classifier(spec, rows, device_);
     classifier.start(model_.weights);
     model_.weights = {};
     result_.planned_memory_bytes = classifier.own_bytes();

@@ -13,6 +13,10 @@ SupportQuery support_of(const Backend& backend) {
 Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
     : graph_(std::move(graph)), backend_(backend) {
   verify(graph_);
+  for (const Value& value : graph_.values) {
+    if (value.storage == Storage::input && value.type.shape.size() > 1)
+      rows_ = std::max(rows_, value.type.shape[0]);
+  }
   for (const Node& node : graph_.nodes) {
     const Signature signature = graph_.signature(node);
     if (node.as<Collective>() != nullptr) {
@@ -89,7 +93,7 @@ void Program::write(ValueId input, const void* host, std::int64_t rows) {
 
 void Program::run(Phase phase) {
   last_steps_[static_cast<int>(phase)] = step_;
-  executables_[static_cast<int>(phase)]->enqueue();
+  executables_[static_cast<int>(phase)]->enqueue(is_whole_batch());
 }
 
 void Program::read(ValueId output, void* host, std::int64_t rows) {
@@ -108,7 +112,7 @@ std::vector<LaunchTime> Program::launches(Phase phase) const {
       continue;
     }
     const Signature signature = graph_.signature(node);
-    std::int64_t bytes = 0;
+    std::int64_t bytes = kernels_[slot.node].repeated_bytes;
     for (const TensorType& type : signature.outputs) bytes += type.bytes();
     for (int position = 0; position < signature.inputs.size(); ++position) {
       if (!signature.inputs.has(position)) continue;
@@ -130,6 +134,7 @@ std::vector<LaunchTime> Program::run_timed(Phase phase) {
   for (int index = 0; index < std::ssize(launches_); ++index) {
     if (schedule_.slots[index].phase != phase) continue;
     Launch launch = launches_[index];
+    launch.args.whole_batch = is_whole_batch();
     if (is_tiled(index)) launch.args.step = &first_tile;
     (time++)->seconds = repeats_of(index) * backend_.time([&] { launch.enqueue(launch.args); });
   }

@@ -23,7 +23,8 @@ struct LaunchTime {
   std::string node;
   double seconds = 0;
   double flops = 0;
-  double bytes = 0;  // of its inputs and outputs, and twice for what it changes
+  double bytes =
+      0;  // of its inputs and outputs, twice for what it changes, and what it passes again
 };
 
 // A graph compiled for one back end. Its memory need is known before anything is allocated.
@@ -64,6 +65,7 @@ class Program {
   double repeats_of(std::int64_t slot) const {
     return is_tiled(slot) ? static_cast<double>(tiled_.tiles) : 1;
   }
+  bool is_whole_batch() const { return rows_ > 0 && step_.samples >= rows_; }
   void* block_address(int block) const;
   std::int64_t bytes_of_rows(ValueId value, std::int64_t rows) const;
 
@@ -72,6 +74,7 @@ class Program {
   std::vector<Kernel> kernels_;
   Schedule schedule_;
   MemoryPlan plan_;
+  std::int64_t rows_ = 0;  // of a whole batch
   Tiled tiled_;
   DeviceBuffer arena_;
   std::vector<Launch> launches_;  // one for each slot

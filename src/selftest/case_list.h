@@ -24,18 +24,21 @@ class Cases {
   void add(const OpType& op, const std::string& detail, std::vector<CaseInput> inputs,
            std::vector<int> differentiable = {}) {
     list_.push_back({fmt::format("{} {}", op.name(), detail), std::make_shared<OpType>(op),
-                     std::move(inputs), std::move(differentiable), always_fp32, optional});
+                     std::move(inputs), std::move(differentiable), always_fp32, optional,
+                     for_gpus});
   }
   const std::vector<OpCase>& list() const { return list_; }
 
   // Of the cases added from now on.
   bool always_fp32 = false;
   bool optional = false;
+  bool for_gpus = false;
 
  private:
   std::vector<OpCase> list_;
 };
 
+void add_gpu_cases(Cases& cases);
 void add_int8_cases(Cases& cases);
 void add_loss_and_update_cases(Cases& cases);
 

@@ -17,6 +17,7 @@
 #include "ops/lstm.h"
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
+#include "ops/space_to_depth.h"
 #include "selftest/case_list.h"
 
 namespace flatout::selftest {
@@ -288,6 +289,7 @@ const std::vector<OpCase>& op_cases() {
     add_loss_and_update_cases(cases);
     cases.add(FoldBatchNorm(kEpsilon), "with a bias",
               {fixed({5, 3, 3, 2}), fixed({5}), variances(5), fixed({5}), fixed({5}), fixed({5})});
+    add_gpu_cases(cases);
     return cases;
   }();
   return kCases.list();
@@ -310,6 +312,11 @@ std::optional<OpCase> OpCase::narrowed(DType dtype) const {
   if (const auto* normalize = dynamic_cast<const Normalize*>(op.get())) {
     const auto changed = std::make_shared<Normalize>(*normalize);
     changed->dtype = dtype;
+    test.op = changed;
+  }
+  if (const auto* blocked = dynamic_cast<const NormalizeToBlocks*>(op.get())) {
+    const auto changed = std::make_shared<NormalizeToBlocks>(*blocked);
+    changed->normalize.dtype = dtype;
     test.op = changed;
   }
   return test;

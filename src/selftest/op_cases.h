@@ -26,6 +26,7 @@ struct OpCase {
   std::vector<int> differentiable;  // the inputs whose gradients are checked
   bool always_fp32 = false;
   bool optional = false;  // a fused form that a back end may decline
+  bool for_gpus = false;  // the CPU has no use for its op, or learns nothing from its size
 
   Signature signature() const;
   int batch() const;

@@ -23,8 +23,11 @@ double tolerance_of(Precision precision, DType result) {
   // here have 2,500 terms, the worst of many errors is some four times the usual one, and so is the
   // largest result. That gives 3e-6; allow three times as much.
   constexpr double kSummed = 1e-5;
+  // Tensor cores may cut a factor off after 11 bits, which takes up to 2^-10 of it and never adds.
+  // A product has two such factors, and a variance is made of its square.
+  if (precision == Precision::tf32) return 4 * 0x1p-10;
   // One rounding is off by 2^-11 or 2^-8 of its value. A result may have three: of a product that
-  // is stored before its epilogue, of a bias, and its own. tf32 cuts both factors to 11 bits.
+  // is stored before its epilogue, of a bias, and its own.
   if (precision == Precision::bf16 || result == DType::bf16) return 3 * 0x1p-8;
   return precision != Precision::fp32 || result == DType::f16 ? 3 * 0x1p-11 : kSummed;
 }
@@ -104,7 +107,7 @@ std::vector<Result> run(Backend& backend, const Signature& node, const std::map<
     args.inputs[kernel.packing->input] = nullptr;
   }
   launches.push_back({kernel.enqueue, args});
-  backend.link(launches)->enqueue();
+  backend.link(launches)->enqueue(samples == test.batch());
   backend.synchronize();
 
   for (const Guarded& tensor : memory) tensor.content();

@@ -37,6 +37,9 @@ void Learner::start(const Snapshot& from, DeviceBuffer arena) {
     state_->write(kLossScaleName, LossScale::type(), &scale);
   }
   state_->write(kTotalsName, Totals::type(), &from.totals);
+  totals_gauge_ =
+      backend_.make_gauge(state_->address(kTotalsName, Totals::type()), Totals::type().bytes());
+  totals_gauge_->enqueue_reading();
   program_.bind(*state_, std::move(arena));
   prepare();
 }
@@ -63,6 +66,7 @@ void Learner::step(const Batch& batch, double learning_rate, std::uint64_t rando
     program_.set_step(values);
   }
   program_.run(Phase::update);
+  totals_gauge_->enqueue_reading();
 }
 
 Range Learner::divide(std::span<const int> sizes, StepValues& values) {
@@ -98,6 +102,12 @@ void Learner::write_inputs(const Batch& batch, Range rows) {
   program_.write(step_.labels, batch.labels + rows.begin, rows.size());
   program_.write(step_.other_labels, batch.other_labels + rows.begin, rows.size());
   program_.write(step_.other_shares, batch.other_shares + rows.begin, rows.size());
+}
+
+Totals Learner::recent_totals() const {
+  Totals totals;
+  totals_gauge_->read(&totals);
+  return totals;
 }
 
 Totals Learner::totals() const {

@@ -35,6 +35,9 @@ class Learner {
   void step(const Batch& batch, double learning_rate, std::uint64_t random_key = 0,
             const std::function<void(int)>& on_part = {});
 
+  // Without leaving the device idle, and so on a GPU without the last step.
+  Totals recent_totals() const;
+
   // These wait for the device. All ranks take a snapshot together.
   Totals totals() const;
   Snapshot snapshot() const;
@@ -57,6 +60,7 @@ class Learner {
   std::vector<float> rank_shares_;
   Program program_;
   std::unique_ptr<State> state_;
+  std::unique_ptr<Gauge> totals_gauge_;
 };
 
 // The model's tensors out of a snapshot's: the averages where there are any.

@@ -7,6 +7,7 @@
 #include "train/lineage.h"
 #include "train/resume.h"
 #include "train/run_survey.h"
+#include "train/same_run.h"
 #include "train/settings.h"
 #include "train/starting_model.h"
 
@@ -66,16 +67,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   if (checkpoint) check_tensors(start.tensors, step->learner(), options.out);
   state.identity = identity_of(options, recipe, data);
   state.split = data.split;
-  if (device.group().size() > 1) {
-    std::string own = std::to_string(start.totals.applied_steps);
-    for (const auto& [flag, value] : state.identity) own += "; " + flag + ' ' + value;
-    if (const std::string leaders = device.group().follow(own); leaders != own) {
-      reject(
-          "rank {} sees another run than rank 0 (steps {}, against {}); give every host the same "
-          "files",
-          device.group().rank(), own, leaders);
-    }
-  }
+  require_same_run(*this, device.group());
   schedule = resolve_schedule(options, data.train.size());
   plan_loading();
 }

@@ -6,11 +6,13 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/modules.h"
 #include "base/random.h"
 #include "selftest/op_check.h"
 #include "store/environment.h"
 #include "train/classifier.h"
 #include "train/learner.h"
+#include "train/self_test_images.h"
 
 namespace flatout {
 namespace {
@@ -38,17 +40,43 @@ Network small_residual_layers(const Preprocessing& /*input*/, int classes) {
           {"fc", LinearLayer{classes}}};
 }
 
+// With channels in multiples of 8 and a strided stem, a GPU's graph has other ops.
+Network aligned_residual_layers(const Preprocessing& /*input*/, int classes) {
+  Network layers;
+  const auto add_normed = [&](const std::string& name, ConvLayer conv, const std::string& input) {
+    layers.push_back({name, conv, {input}});
+    layers.push_back({name + ".bn", BatchNormLayer()});
+  };
+  const auto add_block = [&](const std::string& name, const std::string& input,
+                             const std::string& shortcut, int stride) {
+    add_normed(name + ".inner", {8, {3, stride, 1}}, input);
+    layers.push_back({name + ".inner.relu", ReluLayer()});
+    add_normed(name + ".outer", {16, {1, 1, 0}}, name + ".inner.relu");
+    layers.push_back({name + ".add", AddLayer(), {name + ".outer.bn", shortcut}});
+    layers.push_back({name, ReluLayer()});
+  };
+  add_normed("stem", {8, {7, 2, 3}}, kInputName);
+  layers.push_back({"stem.relu", ReluLayer()});
+  add_normed("down", {16, {1, 2, 0}}, "stem.relu");
+  add_block("a", "stem.relu", "down.bn", 2);
+  add_block("b", "a", "a", 1);
+  layers.push_back({"mean", GlobalAveragePoolLayer()});
+  layers.push_back({"fc", LinearLayer{classes}});
+  return layers;
+}
+
 // What some steps do to the weights, as one list, and the logits after them.
 struct Lesson {
+  ArchitecturePtr network;
   std::vector<float> changes;
   std::vector<float> logits;
 };
 
 // The steps have batches of their own, short ones too, and all but the first may be replayed.
-Lesson learn(Device& device) {
+Lesson learn(const ArchitecturePtr& network, Device& device) {
   constexpr int kRows = 16;
   constexpr int kClasses = 3;
-  Model model{{small_residual_network(), imagenet_preprocessing(), numbered_classes(kClasses)}};
+  Model model{{network, imagenet_preprocessing(), numbered_classes(kClasses)}};
   model.spec.preprocessing.height = model.spec.preprocessing.width = 12;
   initialize_missing(model, 1);
   Learner learner(
@@ -71,7 +99,7 @@ Lesson learn(Device& device) {
     batch.size = size;
     learner.step(batch, 0.02);
   }
-  Lesson lesson;
+  Lesson lesson{network};
   const Weights weights = learner.weights();
   for (const Parameter& parameter : model.spec.parameters()) {
     // Running statistics would drown the rest, and show in the logits.
@@ -102,7 +130,7 @@ Finding compare(const char* what, const std::vector<float>& found, const std::ve
           fmt::format("{} are off by {:.3g} of their length", what, share)};
 }
 
-SelfTestRow check_steps(Device& device, Precision precision, const Lesson& wanted) {
+SelfTestRow check_steps(Device& device, Precision precision, const std::vector<Lesson>& lessons) {
   // A rounding of e flips about that share of the ReLUs and pools, and each flip changes a term of
   // the gradient wholly. So the length of the error goes with the root of e.
   const double rounding = precision == Precision::fp32   ? 0x1p-24
@@ -110,14 +138,17 @@ SelfTestRow check_steps(Device& device, Precision precision, const Lesson& wante
                                                          : 0x1p-11;
   Finding finding;
   try {
-    const Lesson found = learn(device);
-    finding =
-        compare("the weights' changes", found.changes, wanted.changes, 2 * std::sqrt(rounding));
-    finding.include(compare("the logits", found.logits, wanted.logits, 2 * std::sqrt(rounding)));
+    const double allowed = 2 * std::sqrt(rounding);
+    for (const Lesson& wanted : lessons) {
+      const Lesson found = learn(wanted.network, device);
+      finding.include(compare("the weights' changes", found.changes, wanted.changes, allowed));
+      finding.include(compare("the logits", found.logits, wanted.logits, allowed));
+    }
   } catch (const std::runtime_error& error) {
     finding = {HUGE_VAL, error.what()};
   }
-  return {"training steps", std::string(name_of(precision)), 1, finding.error, finding.failure};
+  return {"training steps", std::string(name_of(precision)), static_cast<int>(lessons.size()),
+          finding.error, finding.failure};
 }
 
 std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool quick) {
@@ -136,6 +167,7 @@ std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool qui
     ++progress.done;
     const auto test =
         is_half(dtype_of(precision)) ? plain.narrowed(dtype_of(precision)) : std::nullopt;
+    if (plain.for_gpus && device.backend().is_host()) continue;
     // What is always fp32 is tested once, unless this is the only precision.
     if (precision != Precision::fp32 && plain.always_fp32 && !quick) continue;
     const selftest::OpCase& chosen = test ? *test : plain;
@@ -145,8 +177,11 @@ std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool qui
     if (tally.seen++ % kQuickStride != 0 && quick) continue;
     device.context().observer.progress(progress);
     ++tally.run;
+    // tf32 changes only products.
+    const bool exact = plain.always_fp32 || (precision == Precision::tf32 &&
+                                             plain.op->flops(plain.signature().inputs) == 0);
     tally.finding.include(
-        checker.check(device.backend(), chosen, plain.always_fp32 ? Precision::fp32 : precision));
+        checker.check(device.backend(), chosen, exact ? Precision::fp32 : precision));
   }
   std::vector<SelfTestRow> rows;
   for (const auto& [name, tally] : by_op) {
@@ -165,7 +200,12 @@ ArchitecturePtr small_residual_network() {
 SelfTestResult self_test(const ComputeOptions& options, bool quick, Observer& observer) {
   Device device(options, observer, alone(), Device::FirstUse::trust);
   Device reference({.device = "reference", .threads = 1, .fusion = false}, observer);
-  const Lesson wanted = learn(reference);
+  std::vector<Lesson> wanted{learn(small_residual_network(), reference)};
+  if (!device.backend().is_host()) {
+    wanted.push_back(
+        learn(std::make_shared<Architecture>(Architecture{"aligned", aligned_residual_layers}),
+              reference));
+  }
   SelfTestResult result{device.backend().description()};
   const std::string asked = device.options().precision;
   for (const Precision precision : device.backend().precisions()) {
@@ -175,6 +215,7 @@ SelfTestResult self_test(const ComputeOptions& options, bool quick, Observer& ob
       result.rows.push_back(std::move(row));
     result.rows.push_back(check_steps(device, precision, wanted));
   }
+  for (SelfTestRow& row : check_images(device)) result.rows.push_back(std::move(row));
   result.fallbacks = device.fallbacks();
   result.passed = std::ranges::all_of(result.rows, &std::string::empty, &SelfTestRow::failure);
   return result;
@@ -183,22 +224,26 @@ SelfTestResult self_test(const ComputeOptions& options, bool quick, Observer& ob
 void test_if_new(const ComputeOptions& options, const std::string& description,
                  Observer& observer) {
   const std::filesystem::path cache = cache_folder();
+  // A new build has new kernels.
+  const std::string setting = description + options.precision + module_stamp("cuda");
   const std::filesystem::path mark =
-      cache / "tested" / fmt::format("{:016x}", Random(description + options.precision, {}).bits());
+      cache / "tested" / fmt::format("{:016x}", Random(setting, {}).bits());
   std::error_code ignored;
   if (variable({"FLATOUT_SELFTEST"}) == "off" ||
       (!cache.empty() && std::filesystem::exists(mark, ignored)))
     return;
-  observer.note(fmt::format("Checking this card and driver once, in {}", options.precision));
+  observer.note(fmt::format("Checking this card, driver and build once, in {}", options.precision));
   Observer quiet;
   for (const SelfTestRow& row : self_test(options, true, quiet).rows) {
     if (row.failure.empty()) continue;
     fail(
         "{} does not compute correctly in {} ({}: {}). Please report what `flatout selftest` "
-        "prints; "
-        "meanwhile try another --precision or --device cpu, or set FLATOUT_SELFTEST=off to go on "
-        "regardless",
-        description, row.precision, row.name, row.failure);
+        "prints; meanwhile {}",
+        description, row.precision, row.name, row.failure,
+        row.precision == "uint8"
+            ? "set FLATOUT_SELFTEST=off, and train with --gpu-decode 0 --gpu-cache off"
+            : "try another --precision or --device cpu, or set FLATOUT_SELFTEST=off to go on "
+              "regardless");
   }
   if (cache.empty()) return;
   std::filesystem::create_directories(mark.parent_path(), ignored);

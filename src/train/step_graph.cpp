@@ -3,10 +3,13 @@
 #include "ops/exchange.h"
 #include "passes/autodiff.h"
 #include "passes/fusion.h"
+#include "passes/gated_norms.h"
+#include "passes/gather_casts.h"
 #include "passes/int8.h"
 #include "passes/mixed_precision.h"
 #include "passes/prologue.h"
 #include "passes/recompute.h"
+#include "passes/space_to_depth.h"
 #include "passes/tiling.h"
 
 namespace flatout {
@@ -204,6 +207,7 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& re
     pool_early(graph, target.supported);
   }
   lower_precision(graph, target.dtype, variables);
+  if (target.fusion) block_the_stem(graph, target.supported);
   step.gradients =
       differentiate(graph, scores[CrossEntropy::kLoss], variables, kNoValue, auxiliary);
   if (target.fusion) {
@@ -223,6 +227,10 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepRecipe& re
   if (recipe.accumulates) accumulate(graph, findings);
   if (distributed && recipe.accumulates) sum_accumulated(graph, recipe.ranks, findings.gradients);
   UpdateBuilder(step, recipe, findings).run();
+  if (target.fusion) {
+    gate_norms_by_bits(graph, target.supported);
+    gather_casts(graph, target.supported);
+  }
   return step;
 }
 
@@ -238,7 +246,10 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     forward = spec.forward(batch_size, Mode::inference);
     if (target.fusion) fold_batch_norms(forward.graph, target.supported);
     lower_precision(forward.graph, target.dtype);
-    if (target.fusion) fuse(forward.graph, target.supported);
+    if (target.fusion) {
+      block_the_stem(forward.graph, target.supported);
+      fuse(forward.graph, target.supported);
+    }
   } else {
     forward = build_fused_graph(spec, batch_size);
     std::map<ValueId, ByteGrid> grids;

@@ -191,10 +191,11 @@ void Trainer::step() {
   state_.position = position;
   const bool point_due = state_.steps % divide_up(job_.schedule.steps, kCurvePoints) == 0;
   const bool progress_due = since_progress_.every(0.1);
-  // Only this waits for the device, so the time is right wherever it is recorded.
-  if (point_due || progress_due || passed_multiple_of(epoch_steps_) ||
-      passed_multiple_of(options_.val_every)) {
+  // Only before a review does this wait for the device, so that the review's time is right.
+  if (passed_multiple_of(epoch_steps_) || passed_multiple_of(options_.val_every)) {
     read_totals();
+  } else if (point_due || progress_due) {
+    take_totals(job_.step->learner().recent_totals());
   }
   state_.now.seconds += watch.seconds();
   state_.now.seconds_waited += loader.seconds_waited() - waited_before;
@@ -221,8 +222,10 @@ void Trainer::watch_speed() {
   hinted_ = true;
 }
 
-void Trainer::read_totals() {
-  state_.now.totals = job_.step->learner().totals();
+void Trainer::read_totals() { take_totals(job_.step->learner().totals()); }
+
+void Trainer::take_totals(const Totals& totals) {
+  state_.now.totals = totals;
   if (const double skipped = state_.now.totals.skipped_in_a_row; skipped >= kMostSkippedInARow) {
     diverged(fmt::format("the last {} steps were not finite", skipped));
   }
@@ -253,7 +256,8 @@ void Trainer::show_progress(std::int64_t done_in_batch) {
 }
 
 void Trainer::add_point() {
-  if (state_.now.images == state_.at_last_point.images) return;
+  const auto steps_in = [](const Totals& all) { return all.applied_steps + all.skipped_steps; };
+  if (steps_in(state_.now.totals) <= steps_in(state_.at_last_point.totals)) return;
   state_.history.training.push_back(point_between(state_.at_last_point, state_.now, state_.steps,
                                                   job_.schedule.at(state_.position - 1)));
   state_.at_last_point = state_.now;

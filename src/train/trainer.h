@@ -29,6 +29,7 @@ class Trainer {
   bool note_validation(const Headline& headline, bool scheduled);
   bool is_history_light();
   void read_totals();
+  void take_totals(const Totals& totals);
   void gather_skipped();
   enum class Saving : std::uint8_t { checkpoint, best_model };
   void save(Saving what = Saving::checkpoint);

@@ -13,9 +13,12 @@ set(modules ${PROJECT_BINARY_DIR}/emulated)
 set_target_properties(emulated_cuda PROPERTIES OUTPUT_NAME flatout_cuda
                       LIBRARY_OUTPUT_DIRECTORY ${modules} INSTALL_RPATH "${library_folders}")
 
-add_executable(cuda_tests backend_test.cpp feeding_test.cpp keep_libraries.cpp planning_test.cpp)
+add_executable(cuda_tests backend_test.cpp counts_test.cpp feeding_test.cpp keep_libraries.cpp planning_test.cpp)
 target_link_libraries(cuda_tests PRIVATE test_support flatout_train JPEG::JPEG)
 target_compile_options(cuda_tests PRIVATE -O0)
+list(TRANSFORM library_folders APPEND /stubs OUTPUT_VARIABLE stub_folders)
+find_library(stub_driver cuda PATHS ${stub_folders} NO_DEFAULT_PATH NO_CACHE)
+set_source_files_properties(counts_test.cpp PROPERTIES COMPILE_DEFINITIONS FLATOUT_STUB_DRIVER="${stub_driver}")
 add_dependencies(cuda_tests emulated_cuda)
 # The sanitizer's dlopen ignores the run path of the library that calls it.
 list(JOIN library_folders : search_path)

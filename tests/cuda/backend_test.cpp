@@ -29,12 +29,33 @@ TEST_P(Kernels, PassTheOpSuiteAndTrainLikeTheReference) {
   const SelfTestResult result = self_test(gpu(std::get<0>(GetParam())), false, silent);
   EXPECT_THAT(failures_of(result), IsEmpty());
   EXPECT_GT(result.rows.size(), 25);
+  EXPECT_THAT(result.fallbacks, IsEmpty());
+  const auto row = [&](const char* name) {
+    const auto found = std::ranges::find(result.rows, name, &SelfTestRow::name);
+    return found != result.rows.end() ? *found : SelfTestRow();
+  };
+  EXPECT_EQ(row("decoded JPEGs").cases, 112);
+  EXPECT_EQ(row("cached and cropped images").cases, 112);
+  if (std::get<0>(GetParam()) != std::string("tf32")) return;
+  for (const char* name : {"conv", "conv_data_grad", "conv_weight_grad", "linear"})
+    EXPECT_GT(row(name).worst_error, 0.02) << "the doubles do not round " << name;
 }
 
 INSTANTIATE_TEST_SUITE_P(InBothThreadOrders, Kernels,
                          ::testing::Combine(::testing::Values("fp32", "fp16", "bf16"),
                                             ::testing::Values("processors=2",
                                                               "descending,processors=40")));
+
+INSTANTIATE_TEST_SUITE_P(InBothRoundings, Kernels,
+                         ::testing::Values(std::tuple("tf32", ""),
+                                           std::tuple("tf32", "tf32_rounds")));
+
+TEST_F(Emulated, WrongPixelsFromNvjpegStopTheFirstUse) {
+  unsetenv("FLATOUT_SELFTEST");
+  turn("swapped_colours");
+  EXPECT_THAT(error_of<std::runtime_error>([&] { Device(gpu(), silent); }),
+              ::testing::AllOf(HasSubstr("decoded JPEGs"), HasSubstr("--gpu-decode 0")));
+}
 
 TEST_F(Emulated, AMissingBarrierFailsTheSelfTestWhichStopsTheFirstUse) {
   unsetenv("FLATOUT_SELFTEST");
@@ -128,16 +149,21 @@ TEST_F(Steps, GoWrongWithoutEitherKindOfEventWait) {
 TEST_F(Steps, AreTwoGraphLaunchesAndNeverWaitForTheDevice) {
   Device device(gpu("fp16"), silent);
   Learner learner = start(device);
-  for (int step = 0; step < 12; ++step) learner.step(batch(step), 0.01);
+  for (int step = 0; step < 12; ++step) learner.step(batch(step % 6), 0.01);
   const auto counts = [] {
-    return std::array{count("graph launches"), count("kernel launches"),
-                      count("convolutions"),   count("allocations"),
-                      count("downloads"),      count("waits for an idle device")};
+    return std::array{count("graph launches"), count("kernel launches"), count("convolutions"),
+                      count("allocations"), count("waits for an idle device")};
   };
   auto wanted = counts();
   wanted[0] += 2 * 5;
-  for (int step = 0; step < 5; ++step) learner.step(batch(step), 0.01);
+  for (int step = 0; step < 5; ++step) {
+    learner.step(batch(step), 0.01);
+    const Totals totals = learner.recent_totals();
+    EXPECT_EQ(totals.applied_steps + totals.skipped_steps, 12 + step) << "they are one step late";
+  }
   EXPECT_EQ(counts(), wanted);
+  learner.totals();
+  EXPECT_EQ(count("waits for an idle device"), wanted[4] + 1) << "a wait would be seen";
 }
 
 TEST_F(Steps, SkipAnOverflowOnTheDevice) {

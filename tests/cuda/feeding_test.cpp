@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "cuda/emulated.h"
+#include "train/trainer.h"
 
 namespace flatout::testing {
 namespace {
@@ -128,12 +129,61 @@ TEST_F(Feeding, MakesGreyInputWithTheOtherFilter) {
   EXPECT_THAT(loaded(gpu()), like_the_cpu());
 }
 
+TEST_F(Feeding, TriesTheHardwareFirstAndTheOtherModesForTheRest) {
+  const auto matcher = like_the_cpu();
+  const auto counts = [] {
+    return std::array{count("decoded images"), count("images decoded in hardware"),
+                      count("preallocations"), count("allocations while decoding")};
+  };
+  auto wanted = counts();
+  // 11 of the 20 have an even width.
+  wanted = {wanted[0] + 3 * 20, wanted[1] + 3 * 11, wanted[2] + 1, wanted[3]};
+  turn("jpeg_hardware");
+  EXPECT_THAT(loaded(gpu()), matcher);
+  EXPECT_EQ(counts(), wanted);
+  EXPECT_THAT(fallbacks, IsEmpty());
+  turn("no_gpu_huffman");
+  EXPECT_THAT(loaded(gpu()), matcher);
+  EXPECT_THAT(fallbacks, IsEmpty());
+}
+
 TEST_F(Feeding, HandsWhatNvjpegRefusesToTheCpu) {
   const auto matcher = like_the_cpu();
-  for (const char* knobs : {"jpeg_hardware", "bad_width=27", "no_nvjpeg"}) {
+  for (const char* knobs : {"jpeg_hardware,no_gpu_huffman", "bad_width=27", "no_nvjpeg"}) {
     turn(knobs);
     EXPECT_THAT(loaded(gpu()), matcher) << knobs;
     EXPECT_THAT(fallbacks, ElementsAre(HasSubstr("decoded on the CPU")));
+  }
+}
+
+TEST_F(Feeding, NoTrainingStepWaitsForTheDevice) {
+  // It is asked once before each step.
+  struct Counter : Observer {
+    std::vector<std::int64_t> waits;
+    bool stop_requested() override {
+      waits.push_back(count("waits for an idle device"));
+      return false;
+    }
+  };
+  for (const DataOptions& loading : {DataOptions{.gpu_cache = "off", .gpu_decode = 0},
+                                     DataOptions{.cache = "off", .gpu_decode = 1},
+                                     DataOptions{.cache_form = "pixels", .gpu_cache = "on"}}) {
+    TrainOptions run{.data = folder.path() / "data", .model = "mlp"};
+    run.img_size = "8";
+    run.epochs = 3;
+    run.batch_size = 2;
+    run.val_split = 0;
+    run.augmentation.augment = "crop";
+    run.loading = loading;
+    run.compute = gpu("bf16");
+    run.out = folder.path() / "run";
+    std::filesystem::remove_all(run.out);
+    Counter counter;
+    Trainer(run, counter).run();
+    // The last epoch has 11 steps, and each is a point of the run's curve.
+    const auto last = std::span(counter.waits).last(12);
+    EXPECT_LT(last[0], last[1]) << "the review between two epochs waits";
+    EXPECT_THAT(std::vector(last.begin() + 1, last.end()), ::testing::Each(last[1]));
   }
 }
 

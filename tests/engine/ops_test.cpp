@@ -24,6 +24,7 @@ class Ops : public ::testing::TestWithParam<Subject::Choice> {};
 TEST_P(Ops, MatchTheReferenceOnFullAndShortBatches) {
   Subject subject(GetParam());
   for (const selftest::OpCase& test : selftest::op_cases()) {
+    if (test.for_gpus) continue;
     ASSERT_EQ(subject.backend().objection(test.signature()), std::nullopt) << test.name;
     EXPECT_EQ(checker().check(subject.backend(), test, Precision::fp32).failure, "");
   }
@@ -84,7 +85,7 @@ TEST(HalfOps, MatchTheReferenceOnTheCpu) {
   for (const Precision precision : {Precision::fp16, Precision::bf16}) {
     for (const selftest::OpCase& plain : selftest::op_cases()) {
       const auto test = plain.narrowed(dtype_of(precision));
-      if (!test || subject.backend().objection(test->signature())) continue;
+      if (!test || test->for_gpus || subject.backend().objection(test->signature())) continue;
       EXPECT_EQ(checker().check(subject.backend(), *test, precision).failure, "")
           << name_of(precision);
     }

@@ -2,12 +2,10 @@
 
 import json
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT, emulated_gpu, flatout_json, make_classes, run_flatout, weights_of
+from conftest import emulated_gpu, flatout_json, make_classes, run_flatout, weights_of
 from PIL import Image
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -101,20 +99,3 @@ def test_half_precisions_reach_the_accuracy_of_fp32():
     top1 = {name: flatout_json(*words, name)["val_top1"] for name in ("fp32", "fp16", "bf16")}
     print(top1)
     assert all(abs(value - top1["fp32"]) <= 0.005 for value in top1.values())
-
-
-def test_the_gpu_check_rehearses_on_the_cpu():
-    command = [ROOT / "scripts/gpu-check", "--device", "cpu", "--flatout", BIN / "flatout"]
-    subprocess.run(command, check=True, env=os.environ | {"PYTHON": sys.executable})
-    results = json.loads(Path("gpu-check.json").read_text())
-    assert results["selftest"]["passed"] and not results["failures"]
-    assert sum(target["ratio"] is not None for target in results["targets"]) == 4
-
-
-def test_the_gpu_check_fails_on_a_fallback():
-    from gpu_check import Check
-
-    environment = [f"{name}={value}" for name, value in emulated_gpu("no_capture").items()]
-    check = Check(Path("out.json"), ["env", *environment, str(BIN / "flatout")])
-    check.bench("train", "--model", "mlp", "-b", "2", "--steps", "1", "--img-size", "4")
-    assert ["not as a CUDA graph" in failure for failure in check.results["failures"]] == [True]

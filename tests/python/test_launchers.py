@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
@@ -77,6 +78,28 @@ def test_tasks_that_mpi_does_not_connect_are_refused(data, variables, cause):
     assert cause in message and "--ranks 2" in message and f"`env {name}=1`" in message
     assert not Path("runs").exists()
     assert flatout_json("train", data, *RECIPE, env=env | {name: "1"})["steps"] == 4
+
+
+@pytest.mark.parametrize("differing", ["lr = ", "starting weights", "images with"])
+def test_hosts_that_see_different_runs_are_refused(data, differing):
+    words = [BIN / "flatout", "train", *RECIPE]
+    ours, theirs = [*words, data], [*words, data]
+    if differing == "lr = ":
+        theirs += ["--lr", "0.5"]
+    elif differing == "starting weights":
+        for command, seed in ((ours, 1), (theirs, 2)):
+            start = flatout_json("train", data, *RECIPE, "--seed", seed)["model"]
+            command += ["--model", shutil.copy(start, f"{seed}.safetensors")]
+    else:
+        theirs[-1] = shutil.copytree(data, "copy")
+        with open("copy/red/0.png", "ab") as file:
+            file.write(b"changed")
+        for command in (ours, theirs):
+            command += ["--val-split", "0"]
+    done = subprocess.run(
+        [*MPIRUN, "-np", "1", *ours, ":", "-np", "1", *theirs], capture_output=True, text=True
+    )
+    assert done.returncode == 2 and f"rank 1 has {differing}" in done.stderr
 
 
 @pytest.mark.parametrize("asked", [False, True])

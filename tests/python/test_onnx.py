@@ -47,8 +47,8 @@ def assert_close(found, wanted, share=2e-4):
     assert np.abs(found - wanted).max() <= share * np.abs(wanted).max()
 
 
-def check_export(model, share=2e-4):
-    flatout_json("export", model, "--out", "out.onnx")
+def check_export(model, share=2e-4, flags=()):
+    flatout_json("export", model, "--out", "out.onnx", *flags)
     file = onnx.load("out.onnx")
     onnx.checker.check_model(file, full_check=True)
     metadata = {entry.key: json.loads(entry.value) for entry in file.metadata_props}
@@ -83,12 +83,31 @@ def test_exports_give_our_logits(tmp_path, network, size):
         assert flatout.load("out.onnx").classes == ["blue", "green", "red"]
 
 
+def activation_grids(path):
+    graph = onnx.load(path).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    nodes = [node for node in graph.node if node.op_type == "QuantizeLinear"]
+    return [(constants[node.input[1]], constants[node.input[2]]) for node in nodes]
+
+
 def test_an_int8_export_gives_our_logits(data):
     model = flatout.train(data, model="resnet18", img_size=32, epochs=3).model
     flatout_json("quantize", model, data, "--out", "int8.safetensors")
     # Either may round a value on the edge of a step the other way, and one step is 1/255.
     check_export("int8.safetensors", share=0.02)
     assert Path("out.onnx").stat().st_size < 0.3 * Path(model).stat().st_size
+    usual = activation_grids("out.onnx")
+
+    # Its steps are up to twice as large.
+    check_export("int8.safetensors", share=0.04, flags=["--symmetric"])
+    symmetric = activation_grids("out.onnx")
+    assert len(symmetric) == len(usual) > 10
+    for (scale, zero), (usual_scale, usual_zero) in zip(symmetric, usual, strict=True):
+        assert zero.dtype == np.int8 and zero == 0
+        reach = max(int(usual_zero) / 128, (255 - int(usual_zero)) / 127)
+        assert scale == pytest.approx(usual_scale * reach)
+    refusal = run_flatout("export", model, "--out", "out.onnx", "--symmetric", status=2)
+    assert "is for int8 models" in refusal.stderr
 
 
 def export_from_pytorch(network, side, dynamo):

@@ -42,8 +42,20 @@ def test_every_back_end_computes_int8_alike(data):
     model = FIXTURES / "model-v2-int8.safetensors"
     wanted = probabilities(model, data, "--device", "reference")
     assert probabilities(model, data, "--device", "cpu") == pytest.approx(wanted, abs=2e-3)
-    on_gpu = probabilities(model, data, "--device", "cuda", env=emulated_gpu())
+    on_gpu = probabilities(model, data, "--device", "cuda", env=emulated_gpu("float_seconds=100"))
     assert on_gpu == pytest.approx(wanted, abs=2e-3)
+
+
+@pytest.mark.parametrize(("slow", "fast"), [("int8", "bf16"), ("float", "int8")])
+def test_on_a_gpu_a_quantized_model_computes_in_the_faster_form(data, slow, fast):
+    model = FIXTURES / "model-v2-int8.safetensors"
+    gpu = emulated_gpu(f"{slow}_seconds=100")
+    done = run_flatout("eval", model, data, "--json", env=gpu)
+    assert f"computes in {fast}" in done.stderr and json.loads(done.stdout)["top1"] == 1
+    words = ["--mode", "infer", "--model", model, "-b", 2, "--steps", 1, "--per-op"]
+    result = flatout_json("bench", *words, env=gpu)["results"][0]
+    assert result["precision"] == fast
+    assert any(op["op"] == "int8_conv" for op in result["ops"]) == (fast == "int8")
 
 
 @pytest.mark.parametrize("bits", [8, 4])
@@ -54,7 +66,7 @@ def test_files_of_version_2_still_open(data, bits):
 def test_a_sensitive_layer_stays_in_float(data):
     model = flatout_json("train", data, "--model", "mlp")["model"]
     with safe_open(model, "pt") as file:
-        metadata = file.metadata()
+        metadata = {"flatout": file.metadata()["flatout"]}
     weights = load_file(model)
     # One unit dwarfs the others, and the next layer ignores it.
     weights["fc1.bias"][0] = 1e5

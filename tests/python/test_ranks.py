@@ -125,16 +125,32 @@ def test_nccl_and_host_staging_on_two_emulated_gpus(data, knobs):
     flags = ["--device", "cuda:0,1", "--precision", "fp32", "--gpu-cache", "off"]
     for comm in COMMS[:-1]:
         assert_alike(train(data, *flags, "--comm", comm, env=emulated_gpu(knobs)), wanted)
-    assert list(Path().glob("nccl-double-*/*"))
+    assert list(Path().glob("nccl-double-on=lo-*/*"))
 
 
-def test_a_missing_or_failing_nccl_is_announced(data):
+@pytest.mark.parametrize(
+    ("knobs", "cause"),
+    [
+        ("no_nccl", "a library is missing"),
+        ("nccl_has_no_id", "NCCL failed"),
+        ("nccl_start_fails,nccl_faulty_rank=1", "on another rank"),
+        ("nccl_start_hangs,nccl_faulty_rank=0", "does not finish starting"),
+    ],
+)
+def test_gradients_go_through_the_host_if_nccl_does_not_start(data, knobs, cause):
+    words = ["--model", "mlp", "--epochs", 1, "--device", "cuda:0,1", "--rank-timeout", "4s"]
+    done = run_flatout("train", data, *words, "--comm", "allreduce", env=emulated_gpu(knobs))
+    assert "go through host memory: " in done.stderr and cause in done.stderr
+
+
+@pytest.mark.parametrize("faulty", ["", ",nccl_faulty_rank=1"])
+def test_an_nccl_error_ends_every_rank(data, faulty):
+    """The double ends a process that frees memory while a collective is stuck, with a signal."""
     words = ["train", data, *RECIPE, "--device", "cuda:0,1", "--comm", "allreduce"]
-    assert "go through host memory" in run_flatout(*words, env=emulated_gpu("no_nccl")).stderr
-    assert (
-        "NCCL failed"
-        in run_flatout(*words, env=emulated_gpu("nccl_fails_after=30"), status=1).stderr
-    )
+    env = emulated_gpu("nccl_fails_after=30" + faulty) | {"JOB_UNDER_TEST": str(Path.cwd())}
+    messages = run_flatout(*words, env=env, status=1).stderr
+    assert "NCCL failed" in messages and "broken rule" not in messages
+    assert "has waited" not in messages and not processes_of_the_job()
 
 
 def test_bench_reports_the_link(data):

@@ -16,13 +16,16 @@ ConvProblem problem_of(Direction direction, const OpType& op, const TensorType& 
           op.window, op.groups};
 }
 
-// They take turns with the scratch memory.
-Kernel one_after_another(const Kernel& first, const Kernel& second) {
-  const auto enqueue = [first = first.enqueue, second = second.enqueue](const KernelArgs& args) {
+// They take turns with the scratch memory. The epilogue reads `result` again, and may rewrite it.
+Kernel with_epilogue(const Kernel& plain, const Kernel& epilogue, const TensorType& result,
+                     bool changes) {
+  const auto enqueue = [first = plain.enqueue, second = epilogue.enqueue](const KernelArgs& args) {
     first(args);
     second(args);
   };
-  return {enqueue, std::max(first.scratch_bytes, second.scratch_bytes)};
+  return {.enqueue = enqueue,
+          .scratch_bytes = std::max(plain.scratch_bytes, epilogue.scratch_bytes),
+          .repeated_bytes = (changes ? 2 : 1) * result.bytes()};
 }
 
 // The bias is at `packed` if this stands in for a fused kernel.
@@ -50,9 +53,10 @@ Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& pr
         .first = args.out(Conv::kMean),
         .second = args.out(Conv::kVariance)};
   };
-  return one_after_another(plain,
-                           epilogue_kernel(gpu, node.outputs[Conv::kY],
-                                           op.moments ? Summing::moments : Summing::none, ending));
+  const TensorType& y = node.outputs[Conv::kY];
+  return with_epilogue(
+      plain, epilogue_kernel(gpu, y, op.moments ? Summing::moments : Summing::none, ending), y,
+      changes);
 }
 
 void announce_unfused(Gpu& gpu, const CudaError& error) {
@@ -135,7 +139,7 @@ Kernel data_grad(const ConvDataGrad& op, const Signature& node, Gpu& gpu,
                     .second = args.out(Grad::kDShift)};
   };
   const Summing summing = node.inputs.has(Grad::kNormX) ? Summing::gradients : Summing::none;
-  return one_after_another(plain, epilogue_kernel(gpu, dx, summing, ending));
+  return with_epilogue(plain, epilogue_kernel(gpu, dx, summing, ending), dx, changes);
 }
 
 Kernel weight_grad(const ConvWeightGrad& op, const Signature& node, Gpu& gpu,
@@ -146,8 +150,8 @@ Kernel weight_grad(const ConvWeightGrad& op, const Signature& node, Gpu& gpu,
   const auto convolution =
       convolutions.plan(problem_of(Direction::weight_gradient, op, x, dy, gpu));
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
-    clear_unfilled_rows(gpu, x, args.inputs[Grad::kX], args.step);
-    clear_unfilled_rows(gpu, dy, args.inputs[Grad::kDy], args.step);
+    clear_unfilled_rows(gpu, x, args.inputs[Grad::kX], args);
+    clear_unfilled_rows(gpu, dy, args.inputs[Grad::kDy], args);
     convolution->enqueue({args.inputs[Grad::kX], args.outputs[0], args.inputs[Grad::kDy]},
                          args.scratch);
   };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "backend/cuda/conv_graph.h"
+#include "backend/cuda/engine_candidates.h"
 #include "backend/cuda/engine_choices.h"
 
 namespace flatout::cuda {
@@ -13,90 +13,11 @@ namespace {
 
 constexpr std::int64_t kUsualWorkspace = 256 << 20;
 constexpr int kTimedEngines = 8;
-
-struct Plan {
-  int candidate;
-  Descriptor descriptor;
-  std::int64_t workspace;
-};
-
-bool is_acceptable(const Descriptor& config, const ConvProblem& problem) {
-  const Descriptor engine =
-      config.children(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR).at(0);
-  for (const auto note : engine.values<cudnnBackendNumericalNote_t>(
-           CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-           CUDNN_NUMERICAL_NOTE_TYPE_COUNT)) {
-    // fp32 would get TF32 unasked, and the others round more than the precision promises.
-    const bool tf32 = note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE && problem.dtype == DType::f32;
-    if ((tf32 && !problem.tf32) || note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS ||
-        note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-        note == CUDNN_NUMERICAL_NOTE_FFT || note == CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6 ||
-        note == CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13) {
-      return false;
-    }
-  }
-  // Those take a second each to plan.
-  return std::ranges::count(engine.values<cudnnBackendBehaviorNote_t>(
-                                CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
-                                CUDNN_BEHAVIOR_NOTE_TYPE_COUNT),
-                            CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
-}
-
-// The engines that the heuristics propose, best first, and then those that they fall back on.
-class Candidates {
- public:
-  Candidates(const ConvProblem& problem, cudnnHandle_t handle)
-      : problem_(problem), handle_(handle), graph_(conv_graph(problem, handle)) {}
-
-  // The first usable one from number `first` on.
-  std::optional<Plan> plan_from(int first, std::int64_t most_workspace) {
-    for (int candidate = std::max(first, 0); reaches(candidate); ++candidate) {
-      try {
-        if (!is_acceptable(configs_[candidate], problem_)) continue;
-        const Descriptor plan =
-            Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR)
-                .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_)
-                .refer(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, {configs_[candidate]})
-                .finalize();
-        const std::int64_t workspace =
-            plan.values<std::int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1)
-                .at(0);
-        if (workspace >= 0 && workspace <= most_workspace) return Plan{candidate, plan, workspace};
-      } catch (const CudaError& error) {
-        last_refusal = error.what();
-      }
-    }
-    return std::nullopt;
-  }
-
-  std::string last_refusal = "none is proposed";
-
- private:
-  bool reaches(int candidate) {
-    constexpr std::array kModes{CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK};
-    while (candidate >= std::ssize(configs_) && modes_asked_ < kModes.size()) {
-      try {
-        const std::vector<Descriptor> more =
-            Descriptor(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR)
-                .refer(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, {graph_})
-                .set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, kModes[modes_asked_])
-                .finalize()
-                .children(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
-        configs_.insert(configs_.end(), more.begin(), more.end());
-      } catch (const CudaError& error) {
-        last_refusal = error.what();
-      }
-      ++modes_asked_;
-    }
-    return candidate < std::ssize(configs_);
-  }
-
-  ConvProblem problem_;
-  cudnnHandle_t handle_;
-  Descriptor graph_;
-  std::vector<Descriptor> configs_;
-  std::size_t modes_asked_ = 0;
-};
+// Engines that compile at run time add a second to every start, so they are for large problems, and
+// must be clearly faster.
+constexpr int kTimedCompilingEngines = 2;
+constexpr std::int64_t kBytesWorthCompiling = 4 << 20;
+constexpr double kCompilingHandicap = 1.1;
 
 class TunedConvolution final : public Convolution {
  public:
@@ -106,19 +27,20 @@ class TunedConvolution final : public Convolution {
         gpu_(gpu),
         handle_(handle),
         choices_(choices),
-        candidates_(problem, handle) {
-    const std::int64_t tensor_bytes =
-        TensorType{problem.dtype, problem.x}.bytes() + TensorType{problem.dtype, problem.y}.bytes();
-    const std::int64_t most = kUsualWorkspace + 2 * tensor_bytes;
-    const std::optional<int> known = choices.find(problem.describe());
-    if (known) plan_ = candidates_.plan_from(*known, most);
-    timed_before_ = plan_ && plan_->candidate == known;
-    if (!timed_before_) plan_ = candidates_.plan_from(0, most);
-    if (!plan_)
-      plan_ = candidates_.plan_from(0, static_cast<std::int64_t>(gpu.properties().totalGlobalMem));
+        candidates_(problem, handle),
+        tensor_bytes_(TensorType{problem.dtype, problem.x}.bytes() +
+                      TensorType{problem.dtype, problem.y}.bytes()) {
+    const std::int64_t most = kUsualWorkspace + 2 * tensor_bytes_;
+    plan_ = first_plan(most);
+    if (!plan_) plan_ = first_plan(static_cast<std::int64_t>(gpu.properties().totalGlobalMem));
     if (!plan_) give_up(candidates_.last_refusal);
-    // The same whatever has been timed before, so that the memory plan is too.
-    workspace_ = std::max(plan_->workspace, std::min(kUsualWorkspace, tensor_bytes));
+    // Enough for all that will be timed, and the same whatever has been timed before, so that the
+    // memory plan is too.
+    workspace_ = std::max(plan_->engine.workspace, std::min(kUsualWorkspace, tensor_bytes_));
+    for_each_contender(most, [&](const Engine& engine) {
+      workspace_ = std::max(workspace_, engine.workspace);
+      return true;
+    });
   }
 
   std::int64_t workspace_bytes() const override { return workspace_; }
@@ -137,7 +59,8 @@ class TunedConvolution final : public Convolution {
             .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses)
             .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
             .finalize();
-    if (!timed_before_) choose_fastest(pack);
+    if (!chosen_ && !take_earlier_choice()) choose_fastest(pack);
+    chosen_ = true;
     execute(*plan_, pack);
   }
 
@@ -150,38 +73,84 @@ class TunedConvolution final : public Convolution {
     check(cudnn().cudnnBackendExecute(handle_, plan.descriptor.get(), pack.get()), "convolving");
   }
 
+  // It shows that the problem can be solved, which should not take a compilation.
+  std::optional<Plan> first_plan(std::int64_t most_workspace) {
+    for (auto one = candidates_.next(0); one; one = candidates_.next(one->candidate + 1)) {
+      if (one->compiles) continue;
+      std::optional<Plan> plan = candidates_.plan(*one);
+      if (plan && plan->engine.workspace <= most_workspace) return plan;
+    }
+    return std::nullopt;
+  }
+
+  // Offers the likeliest engines, until `take` has accepted enough.
+  template <class Take>
+  void for_each_contender(std::int64_t most_workspace, const Take& take) {
+    int compiling = tensor_bytes_ >= kBytesWorthCompiling ? kTimedCompilingEngines : 0;
+    int precompiled = kTimedEngines;
+    for (auto one = candidates_.next(0); one && precompiled > 0;
+         one = candidates_.next(one->candidate + 1)) {
+      if (one->workspace > most_workspace || (one->compiles && compiling-- <= 0)) continue;
+      if (take(*one) && !one->compiles) --precompiled;
+    }
+  }
+
+  std::optional<Plan> plan_within_workspace(const Engine& engine) {
+    if (engine.candidate == plan_->engine.candidate) return plan_;
+    std::optional<Plan> plan = candidates_.plan(engine);
+    return plan && plan->engine.workspace <= workspace_ ? plan : std::nullopt;
+  }
+
+  bool take_earlier_choice() {
+    const std::optional<int> known = choices_.find(problem_.describe());
+    const std::optional<Engine> engine = known ? candidates_.next(*known) : std::nullopt;
+    const std::optional<Plan> plan =
+        engine && engine->candidate == known ? plan_within_workspace(*engine) : std::nullopt;
+    if (plan) plan_ = plan;
+    return plan.has_value();
+  }
+
   // On the real tensors: the result is overwritten, never added to, so that does no harm.
   void choose_fastest(const Descriptor& pack) {
+    constexpr int kRuns = 2;
     double best = HUGE_VAL;
-    int timed = 0;
-    std::string failure;
-    for (auto plan = plan_; plan; plan = candidates_.plan_from(plan->candidate + 1, workspace_)) {
+    std::string times;
+    std::string failure = "none can be planned";
+    for_each_contender(workspace_, [&](const Engine& engine) {
+      const std::optional<Plan> plan = plan_within_workspace(engine);
+      times += fmt::format("{}engine {}{} ", times.empty() ? "" : ", ", engine.index,
+                           engine.compiles ? " (compiled)" : "");
       try {
+        if (!plan) throw CudaError(candidates_.last_refusal);
         execute(*plan, pack);
         const double seconds = gpu_.time([&] {
-          execute(*plan, pack);
-          execute(*plan, pack);
+          for (int run = 0; run < kRuns; ++run) execute(*plan, pack);
         });
-        if (seconds < best) plan_ = plan;
-        best = std::min(best, seconds);
-        if (++timed == kTimedEngines) break;
+        const double cost = seconds * (engine.compiles ? kCompilingHandicap : 1);
+        if (cost < best) plan_ = plan;
+        best = std::min(best, cost);
+        times += fmt::format("{:.0f} us", 1e6 * seconds / kRuns);
+        return true;
       } catch (const CudaError& error) {
         failure = error.what();
+        times += "refused";
+        return false;
       }
-    }
-    if (timed == 0) give_up(failure);
-    choices_.add(problem_.describe(), plan_->candidate);
-    timed_before_ = true;
+    });
+    if (best == HUGE_VAL) give_up(failure);
+    choices_.add(problem_.describe(), plan_->engine.candidate,
+                 fmt::format("took engine {} of: {}", plan_->engine.index, times));
   }
 
   ConvProblem problem_;
   Gpu& gpu_;
   cudnnHandle_t handle_;
   EngineChoices& choices_;
-  Candidates candidates_;
+  EngineCandidates candidates_;
+  std::int64_t tensor_bytes_;
   std::optional<Plan> plan_;
   std::int64_t workspace_ = 0;
-  bool timed_before_ = false;
+  bool chosen_ = false;
 };
 
 class Cudnn final : public Convolutions {

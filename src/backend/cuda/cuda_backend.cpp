@@ -3,12 +3,12 @@
 #include <limits>
 
 #include "backend/cuda/cards.h"
+#include "backend/cuda/gauge.h"
 #include "backend/cuda/images.h"
 #include "backend/cuda/kernels.h"
 #include "backend/cuda/nccl_communicator.h"
 #include "backend/cuda/replay.h"
 #include "base/modules.h"
-
 #include "ops/conv.h"
 
 namespace flatout::cuda {
@@ -41,6 +41,9 @@ class CudaBackend final : public Backend {
     add_int8_kernels(kernels_, gpu_, blas_);
     add_row_kernels(kernels_, gpu_);
     add_batch_norm_kernels(kernels_, gpu_);
+    add_gated_norm_kernels(kernels_, gpu_);
+    add_space_to_depth_kernels(kernels_, gpu_);
+    add_cast_kernels(kernels_, gpu_);
     add_pool_kernels(kernels_, gpu_);
     add_elementwise_kernels(kernels_, gpu_);
     add_layout_kernels(kernels_, gpu_);
@@ -109,6 +112,9 @@ class CudaBackend final : public Backend {
   }
   void copy(void* device, const void* other, std::int64_t bytes) override {
     gpu_.copy(device, other, bytes);
+  }
+  std::unique_ptr<Gauge> make_gauge(const void* device, std::int64_t bytes) override {
+    return make_late_gauge(gpu_, device, bytes);
   }
   void synchronize() override { gpu_.synchronize(); }
 

@@ -16,7 +16,9 @@ EngineChoices::EngineChoices(const std::string& setting) {
   std::ifstream file(path_);
   int candidate = 0;
   for (std::string problem; file >> candidate >> std::ws && std::getline(file, problem);) {
-    choices_[problem] = candidate;
+    // A line without a remark is from a time when fewer engines were tried.
+    if (const std::size_t end = problem.find('\t'); end != std::string::npos)
+      choices_[problem.substr(0, end)] = candidate;
   }
 }
 
@@ -25,13 +27,13 @@ std::optional<int> EngineChoices::find(const std::string& problem) const {
   return found != choices_.end() ? std::optional(found->second) : std::nullopt;
 }
 
-void EngineChoices::add(const std::string& problem, int candidate) {
+void EngineChoices::add(const std::string& problem, int candidate, const std::string& remark) {
   choices_[problem] = candidate;
   if (path_.empty()) return;
   std::error_code ignored;
   std::filesystem::create_directories(path_.parent_path(), ignored);
   // One short append, so that processes do not mix their lines.
-  std::ofstream(path_, std::ios::app) << fmt::format("{} {}\n", candidate, problem);
+  std::ofstream(path_, std::ios::app) << fmt::format("{} {}\t{}\n", candidate, problem, remark);
 }
 
 }  // namespace flatout::cuda

@@ -14,7 +14,8 @@ class EngineChoices {
   explicit EngineChoices(const std::string& setting);
 
   std::optional<int> find(const std::string& problem) const;
-  void add(const std::string& problem, int candidate);
+  // The remark is for people who read the file.
+  void add(const std::string& problem, int candidate, const std::string& remark);
 
  private:
   std::filesystem::path path_;

@@ -16,6 +16,11 @@ std::int64_t decoded_bytes(const DeviceImage& image) {
       std::int64_t{image.height} * image.width * (image.channels > 0 ? image.channels : 3), 16);
 }
 
+// Batches of files differ in size, and should seldom have to allocate.
+std::byte* with_room_to_vary(Growing& memory, std::int64_t bytes) {
+  return memory.at_least(memory.get() == nullptr ? bytes + bytes / 2 : bytes);
+}
+
 class GpuImages final : public ImageDevice {
  public:
   GpuImages(Gpu& gpu, const DeviceImageOptions& options) : gpu_(gpu), options_(options) {
@@ -59,7 +64,8 @@ class GpuImages final : public ImageDevice {
     }
     if (drawings.empty()) return;
     Slot& slot = slots_[turn_];
-    std::byte* list = slot.drawings.at_least(std::ssize(images) * std::int64_t{sizeof(Drawing)});
+    std::byte* list =
+        with_room_to_vary(slot.drawings, std::ssize(images) * std::int64_t{sizeof(Drawing)});
     gpu_.upload(list, drawings.data(), std::ssize(drawings) * std::int64_t{sizeof(Drawing)});
     slot.loaded.hold_back(gpu_.stream());
     draw_images(gpu_, options_, reinterpret_cast<const Drawing*>(list),
@@ -113,8 +119,8 @@ class GpuImages final : public ImageDevice {
     std::vector<JpegDecoder::Job> jobs;
     std::string cause = "nvJPEG refuses them";
     try {
-      auto* file = reinterpret_cast<std::uint8_t*>(slot.host.at_least(file_bytes));
-      std::byte* rgb = slot.pixels.at_least(pixel_bytes);
+      auto* file = reinterpret_cast<std::uint8_t*>(with_room_to_vary(slot.host, file_bytes));
+      std::byte* rgb = with_room_to_vary(slot.pixels, pixel_bytes);
       for (const DeviceImage& image : images) {
         jobs.push_back(
             {{file, image.bytes.size()}, image.height, image.width, passing_[image.sample] = rgb});

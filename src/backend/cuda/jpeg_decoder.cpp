@@ -14,6 +14,8 @@ struct Api {
   Library library{"nvjpeg", NVJPEG_VER_MAJOR};
   FLATOUT_IMPORT(nvjpegCreateEx);
   FLATOUT_IMPORT(nvjpegDestroy);
+  FLATOUT_IMPORT(nvjpegSetDeviceMemoryPadding);
+  FLATOUT_IMPORT(nvjpegSetPinnedMemoryPadding);
   FLATOUT_IMPORT(nvjpegJpegStateCreate);
   FLATOUT_IMPORT(nvjpegJpegStateDestroy);
   FLATOUT_IMPORT(nvjpegJpegStreamCreate);
@@ -22,6 +24,7 @@ struct Api {
   FLATOUT_IMPORT(nvjpegGetImageInfo);
   FLATOUT_IMPORT(nvjpegDecodeBatchedSupported);
   FLATOUT_IMPORT(nvjpegDecodeBatchedInitialize);
+  FLATOUT_IMPORT(nvjpegDecodeBatchedPreAllocate);
   FLATOUT_IMPORT(nvjpegDecodeBatched);
 };
 
@@ -32,16 +35,20 @@ void require(nvjpegStatus_t status) {
     throw CudaError(fmt::format("nvJPEG does not start ({})", static_cast<int>(status)));
 }
 
-class Nvjpeg final : public JpegDecoder {
+using Job = JpegDecoder::Job;
+
+// One of nvJPEG's ways to decode. It frees a buffer that has become too small, which waits for the
+// whole device, so its buffers are made large at once.
+class Mode {
  public:
-  Nvjpeg() {
+  Mode(const Api& api, nvjpegBackend_t backend)
+      : api_(api), in_hardware_(backend == NVJPEG_BACKEND_HARDWARE) {
+    constexpr std::size_t kPadding = 1 << 20;
     nvjpegHandle_t handle = nullptr;
-    const auto create = [&](nvjpegBackend_t backend) {
-      return api_.nvjpegCreateEx(backend, nullptr, nullptr, NVJPEG_FLAGS_DEFAULT, &handle);
-    };
-    in_hardware_ = worked(create(NVJPEG_BACKEND_HARDWARE));
-    if (!in_hardware_) require(create(NVJPEG_BACKEND_GPU_HYBRID));
+    require(api_.nvjpegCreateEx(backend, nullptr, nullptr, NVJPEG_FLAGS_DEFAULT, &handle));
     handle_ = {handle, api_.nvjpegDestroy};
+    require(api_.nvjpegSetDeviceMemoryPadding(kPadding, handle));
+    require(api_.nvjpegSetPinnedMemoryPadding(kPadding, handle));
     nvjpegJpegState_t state = nullptr;
     require(api_.nvjpegJpegStateCreate(handle, &state));
     state_ = {state, api_.nvjpegJpegStateDestroy};
@@ -50,12 +57,15 @@ class Nvjpeg final : public JpegDecoder {
     header_ = {header, api_.nvjpegJpegStreamDestroy};
   }
 
-  void decode(std::span<Job> jobs, cudaStream_t stream) override {
+  // Takes what it can of the jobs that are still refused.
+  void decode(std::span<Job> jobs, cudaStream_t stream) {
     std::vector<Job*> accepted;
     for (Job& job : jobs) {
-      job.refused = !accepts(job);
-      if (!job.refused) accepted.push_back(&job);
+      if (!job.refused || !accepts(job)) continue;
+      job.refused = false;
+      accepted.push_back(&job);
     }
+    if (in_hardware_) reserve_for(accepted);
     if (accepted.empty() || decode_together(accepted, stream)) return;
     // A batch has one status, which does not say whose fault it is.
     for (Job* job : accepted) {
@@ -65,6 +75,29 @@ class Nvjpeg final : public JpegDecoder {
   }
 
  private:
+  // Only the hardware's buffers can be asked for. With room to spare, so that this is seldom.
+  void reserve_for(const std::vector<Job*>& jobs) {
+    constexpr int kSideStep = 256;
+    const auto with_spare = [](std::int64_t needed, int step) {
+      return static_cast<int>(round_up(needed + needed / 4, step));
+    };
+    std::array<int, 3> room = room_;
+    auto& [count, width, height] = room;
+    if (std::ssize(jobs) > count) count = with_spare(std::ssize(jobs), 16);
+    for (const Job* job : jobs) {
+      if (job->width > width) width = with_spare(job->width, kSideStep);
+      if (job->height > height) height = with_spare(job->height, kSideStep);
+    }
+    // Past that, one large photo would make the room for all the others far too large.
+    constexpr std::int64_t kMostPixels = 200'000'000;
+    if (room == room_ || std::int64_t{count} * width * height > kMostPixels) return;
+    room_ = room;
+    // If this fails, decoding allocates what it needs.
+    api_.nvjpegDecodeBatchedPreAllocate(handle_.get(), state_.get(), count, width, height,
+                                        NVJPEG_CSS_444, NVJPEG_OUTPUT_RGBI);
+    cudaGetLastError();
+  }
+
   bool accepts(const Job& job) const {
     int components = 0;
     nvjpegChromaSubsampling_t subsampling = NVJPEG_CSS_UNKNOWN;
@@ -103,11 +136,38 @@ class Nvjpeg final : public JpegDecoder {
     return done;
   }
 
-  const Api api_;
-  bool in_hardware_ = false;
+  const Api& api_;
+  bool in_hardware_;
+  std::array<int, 3> room_{};  // in images, width and height
   Owned<nvjpegHandle_t> handle_;
   Owned<nvjpegJpegState_t> state_;
   Owned<nvjpegJpegStream_t> header_;
+};
+
+class Nvjpeg final : public JpegDecoder {
+ public:
+  Nvjpeg() {
+    try {
+      modes_.emplace_back(api_, NVJPEG_BACKEND_HARDWARE);
+    } catch (const CudaError&) {
+      cudaGetLastError();  // most cards have no such decoder
+    }
+    try {
+      modes_.emplace_back(api_, NVJPEG_BACKEND_GPU_HYBRID);
+    } catch (const CudaError&) {
+      cudaGetLastError();
+      if (modes_.empty()) modes_.emplace_back(api_, NVJPEG_BACKEND_DEFAULT);
+    }
+  }
+
+  void decode(std::span<Job> jobs, cudaStream_t stream) override {
+    for (Job& job : jobs) job.refused = true;
+    for (Mode& mode : modes_) mode.decode(jobs, stream);
+  }
+
+ private:
+  const Api api_;
+  std::vector<Mode> modes_;  // the fastest first
 };
 
 }  // namespace

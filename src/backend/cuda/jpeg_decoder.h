@@ -22,7 +22,8 @@ class JpegDecoder {
   virtual void decode(std::span<Job> jobs, cudaStream_t stream) = 0;
 };
 
-// The card's hardware decoder if it has one. Throws Unavailable or CudaError.
+// Each image goes to the card's hardware decoder if that takes it, and else to the mode that does
+// even the Huffman decoding on the GPU. Throws Unavailable or CudaError.
 std::unique_ptr<JpegDecoder> open_nvjpeg();
 
 }  // namespace flatout::cuda

@@ -14,6 +14,9 @@ void add_lstm_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
 void add_int8_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
 void add_row_kernels(KernelTable& table, Gpu& gpu);
 void add_batch_norm_kernels(KernelTable& table, Gpu& gpu);
+void add_gated_norm_kernels(KernelTable& table, Gpu& gpu);
+void add_space_to_depth_kernels(KernelTable& table, Gpu& gpu);
+void add_cast_kernels(KernelTable& table, Gpu& gpu);
 void add_pool_kernels(KernelTable& table, Gpu& gpu);
 void add_elementwise_kernels(KernelTable& table, Gpu& gpu);
 void add_layout_kernels(KernelTable& table, Gpu& gpu);
@@ -56,8 +59,9 @@ enum class Summing { none, moments, gradients };
 Kernel epilogue_kernel(Gpu& gpu, const TensorType& type, Summing summing,
                        std::function<Epilogue(const KernelArgs&)> describe);
 
-// Zeroes a batch's unfilled rows, for the libraries, which sum over all of them.
-void clear_unfilled_rows(Gpu& gpu, const TensorType& type, void* tensor, const StepValues* step);
+// Zeroes a batch's unfilled rows, for the libraries, which sum over all of them. For a whole batch
+// it launches nothing.
+void clear_unfilled_rows(Gpu& gpu, const TensorType& type, void* tensor, const KernelArgs& args);
 
 // From or to fp32, which is the other one of the two.
 void convert(Gpu& gpu, const TensorType& half, bool widens, const void* from, void* to);

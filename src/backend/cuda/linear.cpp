@@ -44,8 +44,8 @@ Kernel weight_grad(const LinearWeightGrad& op, const Signature& node, Gpu& gpu, 
   const TensorType dy = node.inputs[Grad::kDy];
   return {[=, &gpu, &blas, tf32 = gpu.tf32](const KernelArgs& args) {
     if (!op.every_row) {
-      clear_unfilled_rows(gpu, x, args.inputs[Grad::kX], args.step);
-      clear_unfilled_rows(gpu, dy, args.inputs[Grad::kDy], args.step);
+      clear_unfilled_rows(gpu, x, args.inputs[Grad::kX], args);
+      clear_unfilled_rows(gpu, dy, args.inputs[Grad::kDy], args);
     }
     blas.multiply(matrix_of(dy, args.inputs[Grad::kDy], true), matrix_of(x, args.inputs[Grad::kX]),
                   matrix_of(x, args.outputs[0]), dy.channels(), x.sample_elements(), x.shape[0],

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 #include "backend/cuda/library.h"
 #include "base/modules.h"
@@ -42,29 +43,36 @@ class Nccl final : public Communicator {
  public:
   Nccl(const Api& api, Gpu& gpu, Group& group) : api_(api), gpu_(gpu), group_(group) {
     ncclUniqueId id{};
-    if (group.leads()) require(api_.ncclGetUniqueId(&id));
+    agree_on_start([&] { require(group.leads() ? api_.ncclGetUniqueId(&id) : ncclSuccess); });
+    id = group.follow(id);
     // Only a non-blocking communicator can be given up safely.
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;
-    settle(api_.ncclCommInitRankConfig(&communicator_, group.size(), group.follow(id), group.rank(),
-                                       &config));
+    agree_on_start([&] {
+      require(api_.ncclCommInitRankConfig(&communicator_, group.size(), id, group.rank(), &config));
+    });
+    try_a_sum();
     gpu_.while_waiting = [this](double seconds) { watch(seconds); };
   }
 
   ~Nccl() override {
-    bool orderly = std::uncaught_exceptions() == 0;
-    try {
-      if (orderly) settle(api_.ncclCommFinalize(communicator_));
-    } catch (const CudaError&) {
-      orderly = false;
-    }
     gpu_.while_waiting = nullptr;
-    (orderly ? api_.ncclCommDestroy : api_.ncclCommAbort)(communicator_);
+    if (communicator_ == nullptr || std::uncaught_exceptions() > 0) {
+      abandon();
+      return;
+    }
+    try {
+      settle(api_.ncclCommFinalize(communicator_));
+      api_.ncclCommDestroy(communicator_);
+    } catch (const CudaError&) {
+      // It has been abandoned.
+    }
   }
 
   void all_reduce(void* data, std::int64_t elements, DType dtype) override {
+    cudaStream_t stream = begin();
     settle(
-        api_.ncclAllReduce(data, data, elements, type_of(dtype), ncclSum, communicator_, begin()));
+        api_.ncclAllReduce(data, data, elements, type_of(dtype), ncclSum, communicator_, stream));
   }
 
   void reduce(const void* data, const Parts& parts, DType dtype, void* own) override {
@@ -101,7 +109,58 @@ class Nccl final : public Communicator {
   }
 
  private:
+  // Takes a step of the start, and waits until it and `awaited` are over on all ranks. If it fails
+  // or hangs on any, all throw Unavailable.
+  void agree_on_start(const std::function<void()>& step, const Event* awaited = nullptr) {
+    constexpr double kMostSeconds = 120;
+    enum State : unsigned { kBusy = 1, kFailed = 2 };
+    std::string cause = "NCCL has failed to start on another rank";
+    const Stopwatch waited;
+    for (bool first = true;; first = false) {
+      unsigned own = 0;
+      try {
+        if (first) step();
+        if (communicator_ != nullptr && is_in_progress()) own = kBusy;
+        if (awaited != nullptr && !awaited->has_passed()) own = kBusy;
+        if (own == kBusy && waited.seconds() > std::min(kMostSeconds, group_.deadline()))
+          throw CudaError("NCCL does not finish starting; NCCL_DEBUG=WARN says more");
+      } catch (const CudaError& error) {
+        cause = error.what();
+        own = kFailed;
+      }
+      const unsigned all = group_.any(own);
+      if (all == 0) return;
+      if ((all & kFailed) != 0) break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    abandon();
+    throw Unavailable(cause);
+  }
+
+  // The cards connect only at the first collective, which is where a broken link shows.
+  void try_a_sum() {
+    const DeviceBuffer number = allocate_on_device(sizeof(float));
+    float value = 1;
+    gpu_.upload(number.get(), &value, sizeof value);
+    agree_on_start([&] {
+      require(api_.ncclAllReduce(number.get(), number.get(), 1, ncclFloat32, ncclSum, communicator_,
+                                 begin()));
+    });
+    agree_on_start([&] { done_.record(stream_.get()); }, &done_);
+    agree_on_start([&] {
+      gpu_.download(&value, number.get(), sizeof value);
+      if (value != static_cast<float>(group_.size()))
+        throw CudaError(fmt::format("NCCL sums {} ones to {}", group_.size(), value));
+    });
+  }
+
+  // Ends the collectives that are stuck. Until then, freeing any memory would wait for them.
+  void abandon() {
+    if (communicator_ != nullptr) api_.ncclCommAbort(std::exchange(communicator_, nullptr));
+  }
+
   cudaStream_t begin() {
+    if (communicator_ == nullptr) throw CudaError("NCCL has failed before");
     ready_.record(gpu_.stream());
     ready_.hold_back(stream_.get());
     return stream_.get();
@@ -110,30 +169,39 @@ class Nccl final : public Communicator {
   template <class Call>
   void for_each_part(const Parts& parts, const Call& call) {
     require(api_.ncclGroupStart());
+    ncclResult_t first_error = ncclSuccess;
     for (int rank = 0; rank < std::ssize(parts); ++rank) {
-      if (parts[rank].size() > 0) require(call(parts[rank], rank));
+      const ncclResult_t result = parts[rank].size() > 0 ? call(parts[rank], rank) : ncclSuccess;
+      if (first_error == ncclSuccess && result != ncclInProgress) first_error = result;
     }
-    settle(api_.ncclGroupEnd());
+    const ncclResult_t ending = api_.ncclGroupEnd();  // which has to come before an abort
+    require(first_error);
+    settle(ending);
   }
 
-  void require(ncclResult_t result) const {
+  void require(ncclResult_t result) {
     if (result == ncclSuccess || result == ncclInProgress) return;
+    abandon();
     throw CudaError(
         fmt::format("NCCL failed: {}; NCCL_DEBUG=WARN says more, and --comm host does without it",
                     api_.ncclGetErrorString(result)));
   }
 
-  // Returns whether NCCL is still busy with the last call.
-  bool watch(double seconds_waited) const {
+  bool is_in_progress() {
     ncclResult_t state = ncclSuccess;
     require(api_.ncclCommGetAsyncError(communicator_, &state));
     require(state);
-    group_.check_deadline(seconds_waited);
     return state == ncclInProgress;
   }
 
+  // Returns whether NCCL is still busy with the last call.
+  bool watch(double seconds_waited) {
+    group_.check_deadline(seconds_waited);
+    return communicator_ != nullptr && is_in_progress();
+  }
+
   // The call's work is on the stream only once it is no longer in progress.
-  void settle(ncclResult_t result) const {
+  void settle(ncclResult_t result) {
     require(result);
     for (const Stopwatch waited; watch(waited.seconds());) std::this_thread::yield();
   }

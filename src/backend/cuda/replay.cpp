@@ -1,5 +1,7 @@
 #include "backend/cuda/replay.h"
 
+#include <array>
+
 namespace flatout::cuda {
 namespace {
 
@@ -14,40 +16,45 @@ class Replay final : public Executable {
     }
   }
 
-  void enqueue() override {
+  void enqueue(bool whole_batch) override {
+    const int form = whole_batch ? 1 : 0;
     for (Run& run : runs_) {
-      if (times_run_ == 1 && run.launches[0].replayable) capture(run);
-      if (run.graph) {
+      Owned<cudaGraphExec_t>& graph = run.graphs[form];
+      if (times_run_[form] == 1 && run.launches[0].replayable) graph = capture(run, whole_batch);
+      if (graph) {
         const NvtxRange range("graph");
-        check(cudaGraphLaunch(run.graph.get(), gpu_.stream()), "launching a graph");
+        check(cudaGraphLaunch(graph.get(), gpu_.stream()), "launching a graph");
       } else {
-        launch_each(run);
+        launch_each(run, whole_batch);
       }
     }
-    ++times_run_;
+    ++times_run_[form];
   }
 
  private:
   struct Run {
     std::vector<Launch> launches;
-    Owned<cudaGraphExec_t> graph;
+    // For short batches, which have rows to clear, and for whole ones.
+    std::array<Owned<cudaGraphExec_t>, 2> graphs;
   };
 
-  static void launch_each(const Run& run) {
-    for (const Launch& launch : run.launches) {
+  static void launch_each(Run& run, bool whole_batch) {
+    for (Launch& launch : run.launches) {
       const NvtxRange range(launch.label.c_str());
+      launch.args.whole_batch = whole_batch;
       launch.enqueue(launch.args);
     }
   }
 
   // Capturing runs nothing, so a failure leaves the step still to be done.
-  void capture(Run& run) {
+  Owned<cudaGraphExec_t> capture(Run& run, bool whole_batch) {
+    Owned<cudaGraphExec_t> captured;
     cudaGraph_t graph = nullptr;
     try {
       // In the global mode, another thread's allocation would break the capture.
       check(cudaStreamBeginCapture(gpu_.stream(), cudaStreamCaptureModeThreadLocal), "capturing");
       try {
-        launch_each(run);
+        launch_each(run, whole_batch);
       } catch (const std::exception&) {
         cudaStreamEndCapture(gpu_.stream(), &graph);
         cudaGetLastError();
@@ -56,16 +63,17 @@ class Replay final : public Executable {
       check(cudaStreamEndCapture(gpu_.stream(), &graph), "capturing");
       cudaGraphExec_t executable = nullptr;
       check(cudaGraphInstantiate(&executable, graph, 0), "instantiating a graph");
-      run.graph = {executable, cudaGraphExecDestroy};
+      captured = {executable, cudaGraphExecDestroy};
     } catch (const std::exception& error) {
       gpu_.fall_back("steps run launch by launch, not as a CUDA graph", error.what());
     }
     if (graph != nullptr) cudaGraphDestroy(graph);
+    return captured;
   }
 
   Gpu& gpu_;
   std::vector<Run> runs_;
-  std::int64_t times_run_ = 0;
+  std::array<std::int64_t, 2> times_run_{};
 };
 
 }  // namespace

@@ -70,11 +70,11 @@ DeviceBuffer allocate_pinned(std::int64_t bytes) {
 
 std::byte* Growing::at_least(std::int64_t bytes) {
   if (bytes > bytes_) {
-    // With room to spare, because freeing waits for the whole device.
-    const std::int64_t wanted = bytes_ > 0 ? bytes + bytes / 4 : bytes;
-    buffer_.reset();
-    bytes_ = 0;
-    buffer_ = allocate_(wanted);
+    // Freeing waits for the whole device, and for ever if a collective is stuck. So the smaller
+    // buffers are kept to the end; as each has twice the size of the last, that at most doubles it.
+    const std::int64_t wanted = std::max(bytes, 2 * bytes_);
+    const DeviceBuffer larger = allocate_(wanted);
+    buffer_ = {larger.get(), [larger, smaller = buffer_](std::byte* /*memory*/) {}};
     bytes_ = wanted;
   }
   return buffer_.get();

@@ -14,6 +14,7 @@
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "ops/batch_norm.h"
+#include "ops/cast_many.h"
 #include "ops/elementwise.h"
 #include "ops/tiling.h"
 
@@ -24,12 +25,25 @@ class LaunchLoop final : public Executable {
  public:
   explicit LaunchLoop(std::vector<Launch> launches) : launches_(std::move(launches)) {}
 
-  void enqueue() override {
+  void enqueue(bool /*whole_batch*/) override {
     for (const Launch& launch : launches_) launch.enqueue(launch.args);
   }
 
  private:
   std::vector<Launch> launches_;
+};
+
+// The host's work is done as it is enqueued, so the memory itself holds the last reading.
+class DirectGauge final : public Gauge {
+ public:
+  DirectGauge(const void* memory, std::int64_t bytes) : memory_(memory), bytes_(bytes) {}
+
+  void enqueue_reading() override {}
+  void read(void* host) override { std::memcpy(host, memory_, bytes_); }
+
+ private:
+  const void* memory_;
+  std::int64_t bytes_;
 };
 
 void norm_terms(const NormTerms& op, const Call& call) {
@@ -92,6 +106,7 @@ std::optional<std::string> HostBackend::objection(const Signature& node) const {
 
 Kernel HostBackend::prepare(const Signature& node) {
   if (!has_half_floats(node) || dynamic_cast<const Cast*>(&node.op) != nullptr ||
+      dynamic_cast<const CastMany*>(&node.op) != nullptr ||
       dynamic_cast<const RowMove*>(&node.op) != nullptr) {
     return kernels_.prepare(node);
   }
@@ -141,6 +156,10 @@ void HostBackend::download(void* host, const void* device, std::int64_t bytes) {
 
 void HostBackend::copy(void* device, const void* other, std::int64_t bytes) {
   if (bytes > 0) std::memcpy(device, other, bytes);
+}
+
+std::unique_ptr<Gauge> HostBackend::make_gauge(const void* device, std::int64_t bytes) {
+  return std::make_unique<DirectGauge>(device, bytes);
 }
 
 double HostBackend::time(const std::function<void()>& work) {

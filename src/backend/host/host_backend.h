@@ -21,6 +21,7 @@ class HostBackend : public Backend {
   void upload(void* device, const void* host, std::int64_t bytes) override;
   void download(void* host, const void* device, std::int64_t bytes) override;
   void copy(void* device, const void* other, std::int64_t bytes) override;
+  std::unique_ptr<Gauge> make_gauge(const void* device, std::int64_t bytes) override;
   void synchronize() override {}
   double time(const std::function<void()>& work) override;
   std::unique_ptr<Communicator> connect(Group& group) override;

@@ -1,6 +1,8 @@
 #include "ops/elementwise.h"
 
+#include "backend/host/widening.h"
 #include "backend/reference/kernels.h"
+#include "ops/cast_many.h"
 #include "ops/dropout.h"
 #include "ops/dropout_mask.h"
 
@@ -20,6 +22,13 @@ void normalize(const Normalize& op, const Call& call) {
     const std::size_t c = i % op.mean.size();
     return (call.args.in<std::uint8_t>(0)[i] / 255.0 - op.mean[c]) / op.deviation[c];
   });
+}
+
+void cast_many(const CastMany& op, const Call& call) {
+  for (int position = 0; position < call.inputs.size(); ++position) {
+    convert_plainly(call.args.inputs[position], call.inputs[position].dtype,
+                    call.args.outputs[position], op.dtype, call.inputs[position].elements());
+  }
 }
 
 void relu(const Relu& op, const Call& call) {
@@ -55,6 +64,7 @@ void channel_sum(const ChannelSum& /*op*/, const Call& call) {
 
 void add_elementwise_kernels(KernelTable& table) {
   add_plain_kernel(table, normalize);
+  add_plain_kernel(table, cast_many);
   add_plain_kernel(table, relu);
   add_plain_kernel(table, relu_grad);
   add_plain_kernel(table, add);

@@ -9,6 +9,8 @@ namespace flatout::reference {
 void add_conv_kernels(KernelTable& table);
 void add_linear_kernels(KernelTable& table);
 void add_batch_norm_kernels(KernelTable& table);
+void add_gated_norm_kernels(KernelTable& table);
+void add_space_to_depth_kernels(KernelTable& table);
 void add_elementwise_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_layout_kernels(KernelTable& table);

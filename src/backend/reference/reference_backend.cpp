@@ -12,6 +12,8 @@ class ReferenceBackend final : public HostBackend {
     reference::add_conv_kernels(kernels());
     reference::add_linear_kernels(kernels());
     reference::add_batch_norm_kernels(kernels());
+    reference::add_gated_norm_kernels(kernels());
+    reference::add_space_to_depth_kernels(kernels());
     reference::add_elementwise_kernels(kernels());
     reference::add_pool_kernels(kernels());
     reference::add_layout_kernels(kernels());

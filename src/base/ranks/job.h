@@ -21,6 +21,7 @@ class Job final : public Group {
   void start_share(void* data, const Parts& parts, int element_bytes) override;
   void wait() override;
   void set_deadline(double seconds) override { deadline_ = seconds; }
+  double deadline() const override { return deadline_; }
   void check_deadline(double seconds_waited) override;
 
   // Once every rank has got as far.

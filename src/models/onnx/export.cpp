@@ -213,14 +213,17 @@ class LayerWriter {
   Shape y_;
 };
 
-std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid) {
-  const auto code = static_cast<std::byte>(grid.zero);
-  const std::string scale = out.floats({{}, {grid.scale}});
-  const std::string zero = out.constant("", onnx::TensorProto::UINT8, {}, {&code, 1});
+// The symmetric grid covers the same range, so after a ReLU its steps are twice as large.
+std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid, bool symmetric) {
+  const float symmetric_scale = std::max(grid.value(0) / -128, grid.value(255) / 127);
+  const auto code = static_cast<std::byte>(symmetric ? 0 : grid.zero);
+  const std::string scale = out.floats({{}, {symmetric ? symmetric_scale : grid.scale}});
+  const std::string zero = out.constant(
+      "", symmetric ? onnx::TensorProto::INT8 : onnx::TensorProto::UINT8, {}, {&code, 1});
   return out.node("DequantizeLinear", {out.node("QuantizeLinear", {x, scale, zero}), scale, zero});
 }
 
-void write_graph(const Model& model, onnx::GraphProto& graph) {
+void write_graph(const Model& model, bool symmetric, onnx::GraphProto& graph) {
   const ForwardGraph forward = model.spec.forward(1, Mode::inference);
   const auto shape_of = [&](const std::string& layer) {
     return forward.graph.type(forward.outputs.at(layer)).shape;
@@ -232,8 +235,9 @@ void write_graph(const Model& model, onnx::GraphProto& graph) {
   std::map<std::string, std::string> outputs;
   const auto finish = [&](const std::string& layer, const std::string& output) {
     const auto grid = model.spec.quantization.grids.find(layer);
-    outputs[layer] =
-        grid != model.spec.quantization.grids.end() ? rounded(out, output, grid->second) : output;
+    outputs[layer] = grid != model.spec.quantization.grids.end()
+                         ? rounded(out, output, grid->second, symmetric)
+                         : output;
   };
   out.begin(kInputName);
   finish(kInputName, "images");
@@ -253,13 +257,13 @@ void write_graph(const Model& model, onnx::GraphProto& graph) {
 
 }  // namespace
 
-std::string to_onnx(const Model& model) {
+std::string to_onnx(const Model& model, bool symmetric) {
   onnx::ModelProto file;
   file.set_ir_version(kIrVersion);
   file.set_producer_name("flatout");
   file.add_opset_import()->set_version(kOpset);
   file.mutable_graph()->set_name(model.spec.network->name);
-  write_graph(model, *file.mutable_graph());
+  write_graph(model, symmetric, *file.mutable_graph());
   for (const auto& [key, value] : to_onnx_metadata(model.spec)) {
     onnx::StringStringEntryProto& entry = *file.add_metadata_props();
     entry.set_key(key);

@@ -11,8 +11,8 @@
 namespace flatout {
 
 // From normalised NCHW "images" to "logits", for any batch. int8 becomes QuantizeLinear and
-// DequantizeLinear pairs.
-std::string to_onnx(const Model& model);
+// DequantizeLinear pairs, which may be `symmetric`: signed, with zero points of 0.
+std::string to_onnx(const Model& model, bool symmetric = false);
 
 // As a model with a network file of its own. Throws InputError, with all the ops that it lacks.
 // The flags describe the graph's input, before any normalising that the graph does itself.

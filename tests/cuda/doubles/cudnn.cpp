@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "cuda/doubles/cudnn_shadow.h"
@@ -25,7 +27,7 @@ using Type = cudnnBackendAttributeType_t;
 void* real_symbol(const char* name) {
   static void* const kLibrary =
       dlopen(fmt::format("libcudnn.so.{}", CUDNN_MAJOR).c_str(), RTLD_NOW);
-  require(kLibrary != nullptr, "the real cuDNN is installed");
+  model_only(kLibrary != nullptr, "a machine that has the real cuDNN");
   static auto& known = *new std::map<const char*, void*>;
   void*& symbol = known[name];
   return symbol != nullptr ? symbol : symbol = dlsym(kLibrary, name);
@@ -66,14 +68,15 @@ Handle described_card() {
   FLATOUT_REAL(cudnnBackendSetAttribute)
   (card, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION, CUDNN_TYPE_CHAR, std::ssize(profile),
    profile.c_str());
-  require(FLATOUT_REAL(cudnnBackendFinalize)(card) == CUDNN_STATUS_SUCCESS,
-          "cuDNN takes the card's description");
+  model_only(FLATOUT_REAL(cudnnBackendFinalize)(card) == CUDNN_STATUS_SUCCESS,
+             "a cuDNN that takes this card's description");
   return card;
 }
 
 cudnnStatus_t create(cudnnBackendDescriptorType_t type, Handle* handle) {
   const cudnnStatus_t status = FLATOUT_REAL(cudnnBackendCreateDescriptor)(type, handle);
   shadows()[*handle] = std::make_shared<Shadow>(Shadow{type});
+  shadows()[*handle]->handle = *handle;
   return status;
 }
 
@@ -103,6 +106,21 @@ cudnnStatus_t get(Handle handle, Name name, Type type, std::int64_t most, std::i
                   void* values) {
   for (std::int64_t i = 0; name == CUDNN_ATTR_ENGINEHEUR_RESULTS && i < most; ++i) {
     shadows().at(static_cast<Handle*>(values)[i])->heuristics = shadows().at(handle);
+    shadows().at(static_cast<Handle*>(values)[i])->place = static_cast<int>(i);
+  }
+  if (name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE && shadows().at(handle)->unloaded) {
+    *count = 1;
+    *static_cast<std::int64_t*>(values) = 0;
+    return CUDNN_STATUS_SUCCESS;
+  }
+  // With this knob, each engine wants more than the one before.
+  const bool of_plan = name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE;
+  if ((of_plan || name == CUDNN_ATTR_ENGINECFG_WORKSPACE_SIZE) && knob("growing_workspace") != 0) {
+    const Shadow& own = *shadows().at(handle);
+    *count = 1;
+    *static_cast<std::int64_t*>(values) =
+        (of_plan ? own.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG) : own).place << 20;
+    return CUDNN_STATUS_SUCCESS;
   }
   return FLATOUT_REAL(cudnnBackendGetAttribute)(handle, name, type, most, count, values);
 }
@@ -116,14 +134,35 @@ bool is_fused(const Shadow& plan) {
   return graph_of(plan).links.at(CUDNN_ATTR_OPERATIONGRAPH_OPS).size() > 1;
 }
 
+bool has_note(const Shadow& plan, Name name, Type type, int note) {
+  Handle engine = nullptr;
+  std::int64_t count = 0;
+  std::array<int, 32> notes{};
+  FLATOUT_REAL(cudnnBackendCreateDescriptor)(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine);
+  get(plan.link(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).handle, CUDNN_ATTR_ENGINECFG_ENGINE,
+      CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, &engine);
+  get(engine, name, type, notes.size(), &count, notes.data());
+  FLATOUT_REAL(cudnnBackendDestroyDescriptor)(engine);
+  return std::count(notes.begin(), notes.begin() + count, note) > 0;
+}
+
+// The real one compiles for a second, and needs a driver. With the knob "stub_driver" the toolkit's
+// stub stands in for that; otherwise it is refused.
+bool compiles(const Shadow& plan) {
+  return has_note(plan, CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE,
+                  CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION);
+}
+
 cudnnStatus_t finalize(Handle handle) {
-  const Shadow& shadow = *shadows().at(handle);
+  Shadow& shadow = *shadows().at(handle);
   const bool is_plan = shadow.type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR;
   if (is_plan) {
     require(shadow.values.contains(CUDNN_ATTR_EXECUTION_PLAN_HANDLE) &&
                 graph_of(shadow).values.contains(CUDNN_ATTR_OPERATIONGRAPH_HANDLE),
-            "plans and graphs have the handle");
+            "plans and graphs have the handle",
+            "cuDNN Backend API, the attributes of operation graphs and execution plans");
     if (is_fused(shadow) && knob("no_fused_plans") != 0) return CUDNN_STATUS_NOT_SUPPORTED;
+    if (compiles(shadow) && knob("stub_driver") == 0) return CUDNN_STATUS_NOT_SUPPORTED;
   }
   if (is_plan || shadow.type == CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR) {
     Handle card = described_card();
@@ -133,7 +172,9 @@ cudnnStatus_t finalize(Handle handle) {
   }
   const cudnnStatus_t status = FLATOUT_REAL(cudnnBackendFinalize)(handle);
   if (is_plan && status == CUDNN_STATUS_SUCCESS) count("plans");
-  return status;
+  // The stub lets cuDNN get as far as loading what it has compiled.
+  shadow.unloaded = is_plan && status == CUDNN_STATUS_EXECUTION_FAILED_CUDA_DRIVER;
+  return shadow.unloaded ? CUDNN_STATUS_SUCCESS : status;
 }
 
 cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle pack) {
@@ -144,16 +185,19 @@ cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle pack) {
   std::int64_t found = 0;
   require(get(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &found,
               &bytes) == CUDNN_STATUS_SUCCESS,
-          "the plan is finalised");
+          "the plan is finalised", "cuDNN Backend API, cudnnBackendExecute");
   void* workspace = tensors.list<void*>(CUDNN_ATTR_VARIANT_PACK_WORKSPACE)[0];
   require_device_memory(workspace, bytes);
   count("convolutions");
+  const bool tensor_cores = has_note(*shadows().at(plan), CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                     CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
   // Timing repeats the same work on the same tensors.
   const bool repeats = std::exchange(tensors.executed, true);
-  enqueue(handle->stream, [=, run = interpret(graph_of(*shadows().at(plan)), tensors)] {
-    if (bytes > 0) std::memset(workspace, 0xff, std::min<std::int64_t>(bytes, 1 << 20));
-    if (!repeats) run();
-  });
+  enqueue(handle->stream,
+          [=, run = interpret(graph_of(*shadows().at(plan)), tensors, tensor_cores)] {
+            if (bytes > 0) std::memset(workspace, 0xff, std::min<std::int64_t>(bytes, 1 << 20));
+            if (!repeats) run();
+          });
   return CUDNN_STATUS_SUCCESS;
 }
 

@@ -15,6 +15,7 @@ struct Tensor {
   std::vector<std::int64_t> strides;
   DType dtype;
   void* data = nullptr;  // null if it is virtual
+  bool tf32 = false;     // as it is read
 
   std::int64_t elements() const { return size[0] * size[1] * size[2] * size[3]; }
   // A dimension of 1 is broadcast.
@@ -39,8 +40,12 @@ using Values = std::map<std::int64_t, std::vector<double>>;
 
 std::vector<double>& read(const Tensor& tensor, Values& values) {
   std::vector<double>& held = values[tensor.id];
-  for (std::int64_t i = std::ssize(held); i < tensor.elements(); ++i)
-    held.push_back(load(tensor.data, tensor.dtype, i));
+  if (!held.empty()) return held;
+  std::vector<float> loaded(tensor.elements());
+  for (std::int64_t i = 0; i < std::ssize(loaded); ++i)
+    loaded[i] = load(tensor.data, tensor.dtype, i);
+  if (tensor.tf32) cut_to_tf32(loaded);
+  held.assign(loaded.begin(), loaded.end());
   return held;
 }
 
@@ -61,22 +66,23 @@ Tensor tensor_of(const Shadow& shadow, const Shadow& pack) {
   if (shadow.list<char>(CUDNN_ATTR_TENSOR_IS_VIRTUAL)[0] != 0) return tensor;
   const std::vector<std::int64_t> ids = pack.list(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS);
   const auto found = std::ranges::find(ids, tensor.id);
-  require(found != ids.end(), "the pack has every tensor");
+  require(found != ids.end(), "the pack has every tensor",
+          "cuDNN Backend API, cudnnBackendExecute");
   tensor.data = pack.list<void*>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS)[found - ids.begin()];
   require_device_memory(tensor.data, tensor.elements() * size_of(tensor.dtype));
   require(reinterpret_cast<std::uintptr_t>(tensor.data) %
                   shadow.list(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT)[0] ==
               0,
-          "a tensor is aligned as declared");
+          "a tensor is aligned as declared", "cuDNN Backend API, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT");
   return tensor;
 }
 
 // `made` says which of x, w and y is the result.
 std::function<void(Values&)> convolution(std::array<Tensor, 3> tensors, int made,
                                          const Shadow& geometry) {
-  require(geometry.list<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE)[0] ==
-              CUDNN_CROSS_CORRELATION,
-          "filters are not flipped");
+  model_only(geometry.list<cudnnConvolutionMode_t>(CUDNN_ATTR_CONVOLUTION_CONV_MODE)[0] ==
+                 CUDNN_CROSS_CORRELATION,
+             "cross-correlation");
   return [=, padding = geometry.list(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
           stride = geometry.list(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES)](Values& values) {
     const Tensor& x = tensors[0];
@@ -109,8 +115,13 @@ std::function<void(Values&)> convolution(std::array<Tensor, 3> tensors, int made
   };
 }
 
-std::function<void(Values&)> operation(const Shadow& op, const Shadow& pack) {
-  const auto tensor = [&](Shadow::Name name) { return tensor_of(op.link(name), pack); };
+std::function<void(Values&)> operation(const Shadow& op, const Shadow& pack, bool tensor_cores) {
+  const auto tensor = [&](Shadow::Name name) {
+    Tensor found = tensor_of(op.link(name), pack);
+    found.tf32 = tensor_cores && found.dtype == DType::f32 &&
+                 op.type != CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR;
+    return found;
+  };
   if (op.type == CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR) {
     return convolution({tensor(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X),
                         tensor(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W),
@@ -131,8 +142,7 @@ std::function<void(Values&)> operation(const Shadow& op, const Shadow& pack) {
   }
   const auto mode = op.link(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR)
                         .list<cudnnPointwiseMode_t>(CUDNN_ATTR_POINTWISE_MODE)[0];
-  require(mode == CUDNN_POINTWISE_ADD || mode == CUDNN_POINTWISE_RELU_FWD,
-          "the double knows the operation");
+  model_only(mode == CUDNN_POINTWISE_ADD || mode == CUDNN_POINTWISE_RELU_FWD, "addition and ReLU");
   const Tensor from = tensor(CUDNN_ATTR_OPERATION_POINTWISE_XDESC);
   const Tensor term =
       mode == CUDNN_POINTWISE_ADD ? tensor(CUDNN_ATTR_OPERATION_POINTWISE_BDESC) : from;
@@ -151,10 +161,10 @@ std::function<void(Values&)> operation(const Shadow& op, const Shadow& pack) {
 
 }  // namespace
 
-std::function<void()> interpret(const Shadow& graph, const Shadow& pack) {
+std::function<void()> interpret(const Shadow& graph, const Shadow& pack, bool tensor_cores) {
   std::vector<std::function<void(Values&)>> operations;
   for (const auto& op : graph.links.at(CUDNN_ATTR_OPERATIONGRAPH_OPS))
-    operations.push_back(operation(*op, pack));
+    operations.push_back(operation(*op, pack, tensor_cores));
   return [operations] {
     Values values;
     for (const auto& run : operations) run(values);

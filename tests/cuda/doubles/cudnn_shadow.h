@@ -18,6 +18,9 @@ struct Shadow {
   std::map<Name, std::vector<std::byte>> values;
   std::map<Name, std::vector<std::shared_ptr<Shadow>>> links;
   std::shared_ptr<Shadow> heuristics;  // that proposed this engine
+  int place = 0;                       // among what they proposed
+  void* handle = nullptr;
+  bool unloaded = false;  // a plan whose code was compiled, but that no driver has loaded
   bool executed = false;
 
   template <class T = std::int64_t>
@@ -31,6 +34,6 @@ struct Shadow {
 };
 
 // Checks a variant pack against an operation graph, and returns plain loops that do what it says.
-std::function<void()> interpret(const Shadow& graph, const Shadow& pack);
+std::function<void()> interpret(const Shadow& graph, const Shadow& pack, bool tensor_cores);
 
 }  // namespace flatout::doubles

@@ -56,8 +56,10 @@ void run_block(int threads, bool descending, const std::function<void()>& kernel
 }  // namespace
 
 void launch_emulated(dim3 blocks, int threads, cudaStream_t stream, std::function<void()> kernel) {
-  require(blocks.x > 0 && blocks.y > 0 && blocks.y <= 65535 && blocks.z == 1, "the grid is legal");
-  require(threads > 0 && threads <= kMostThreads, "the block is legal");
+  require(blocks.x > 0 && blocks.y > 0 && blocks.y <= 65535 && blocks.z == 1, "the grid is legal",
+          "CUDA Programming Guide, Technical Specifications");
+  require(threads > 0 && threads <= kMostThreads, "the block is legal",
+          "CUDA Programming Guide, Technical Specifications");
   count("kernel launches");
   enqueue(stream, [=, kernel = std::move(kernel)] {
     const bool descending = knob("descending") != 0;

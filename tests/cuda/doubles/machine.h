@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 
 #include "graph/tensor_type.h"
@@ -19,8 +20,11 @@ int knob(const std::string& name, int otherwise = 0);
 // Tests read these through flatout_double_count.
 void count(const std::string& name);
 
-// A broken contract ends the process, so that no fallback can hide it.
-void require(bool holds, const char* contract);
+// A broken rule ends the process, so that no fallback can hide it. `source` says who makes the
+// rule.
+void require(bool holds, const char* rule, const char* source);
+// Likewise for a call that may be legal, but is beyond what the double can pretend.
+void model_only(bool holds, const char* what);
 void require_device_memory(const void* start, std::int64_t bytes);
 
 // Or records it, while the stream is being captured.
@@ -30,6 +34,13 @@ bool is_idle(cudaStream_t stream);
 // With the knob "eager", all other streams run as early as is legal.
 void mark_as_compute_stream(cudaStream_t stream);
 
+// While a kernel is stuck, as a collective is after an error, no stream gets any further.
+void set_stuck(bool stuck);
+// From here on, the device's clock is that much ahead.
+void pass_time(double seconds);
+
+// As tensor cores read fp32 operands: cut off, or with the knob "tf32_rounds" to the nearest.
+void cut_to_tf32(std::span<float> values);
 float load(const void* tensor, DType dtype, std::int64_t index);
 void store(void* tensor, DType dtype, std::int64_t index, float value);
 

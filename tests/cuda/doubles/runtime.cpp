@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <chrono>
+#include <cmath>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -41,6 +43,7 @@ struct CUstream_st {
 };
 struct CUevent_st {
   bool timed = false;
+  bool computes = false;
   std::shared_ptr<CUstream_st::Queue> queue;
   std::int64_t position = 0;
   std::shared_ptr<std::chrono::steady_clock::time_point> time;
@@ -61,6 +64,8 @@ struct Machine {
   cudaStream_t captured = nullptr;
   std::unique_ptr<CUgraph_st> graph;  // null once the capture is spoilt
   cudaError_t last_error = cudaSuccess;
+  bool stuck = false;
+  std::chrono::nanoseconds ahead{};
   std::map<std::string, std::int64_t> counts;
 };
 
@@ -83,8 +88,9 @@ void require_memory(const void* start, std::size_t bytes, bool on_device) {
   const bool inside = found != machine().memory.begin() &&
                       (--found)->second.on_device == on_device &&
                       first + bytes <= found->first + found->second.bytes;
-  require(inside || bytes == 0,
-          on_device ? "device memory is allocated" : "host memory for a copy is pinned");
+  if (bytes == 0) return;
+  if (!on_device) model_only(inside, "copies with pinned host memory");
+  require(inside, "device memory is allocated", "cuda_runtime_api.h, cudaErrorIllegalAddress");
 }
 
 std::size_t card_bytes() { return std::size_t{1'000'000} * knob("megabytes", 8000); }
@@ -93,16 +99,23 @@ cudaError_t allocate(void** memory, std::size_t bytes, bool on_device) {
   if (spoils_capture()) return failing(cudaErrorStreamCaptureUnsupported);
   if (on_device && bytes > card_bytes()) return failing(cudaErrorMemoryAllocation);
   count("allocations");
-  require(posix_memalign(memory, 256, bytes) == 0, "the host has the memory");
+  model_only(posix_memalign(memory, 256, bytes) == 0, "memory that the host has");
   std::memset(*memory, 0xff, std::min<std::size_t>(bytes, 1 << 20));
   machine().memory[static_cast<std::byte*>(*memory)] = {bytes, on_device};
   return cudaSuccess;
 }
 
+void finish(cudaStream_t stream) {
+  require(!machine().stuck, "a stuck collective is aborted first, or this waits for ever",
+          "NCCL User Guide, Error handling and communicator abort");
+  if (stream->computes && !stream->queue->work.empty()) count("waits for an idle device");
+  stream->queue->run_until(stream->queue->end());
+}
+
 // It waits for the whole device, as the real one does.
 cudaError_t release(void* memory, bool on_device) {
   if (spoils_capture()) return failing(cudaErrorStreamCaptureUnsupported);
-  for (cudaStream_t stream : machine().streams) stream->queue->run_until(stream->queue->end());
+  for (cudaStream_t stream : machine().streams) finish(stream);
   require_memory(memory, 1, on_device);
   machine().memory.erase(static_cast<std::byte*>(memory));
   std::free(memory);
@@ -123,9 +136,15 @@ void count(const std::string& name) { ++machine().counts[name]; }
 
 extern "C" std::int64_t flatout_double_count(const char* name) { return machine().counts[name]; }
 
-void require(bool holds, const char* contract) {
+void require(bool holds, const char* rule, const char* source) {
   if (holds) return;
-  fmt::print(stderr, "broken contract: {}\n", contract);
+  fmt::print(stderr, "broken rule: {} ({})\n", rule, source);
+  std::abort();
+}
+
+void model_only(bool holds, const char* what) {
+  if (holds) return;
+  fmt::print(stderr, "the double knows only {}\n", what);
   std::abort();
 }
 
@@ -134,12 +153,13 @@ void require_device_memory(const void* start, std::int64_t bytes) {
 }
 
 void enqueue(cudaStream_t stream, Work work) {
-  require(machine().streams.contains(stream), "work goes to a stream of our own");
+  model_only(machine().streams.contains(stream), "streams that cudaStreamCreateWithFlags has made");
+  count("work on streams");
+  if (knob("dry") != 0) work = [] {};
   if (stream == machine().captured) {
     if (machine().graph) machine().graph->work.push_back(std::move(work));
     return;
   }
-  require(machine().captured == nullptr, "nothing goes to another stream during a capture");
   stream->queue->work.push_back(std::move(work));
   if (!stream->computes && knob("eager") != 0) stream->queue->run_until(stream->queue->end());
 }
@@ -149,6 +169,21 @@ bool is_captured(cudaStream_t stream) { return stream == machine().captured; }
 bool is_idle(cudaStream_t stream) { return stream->queue->work.empty(); }
 
 void mark_as_compute_stream(cudaStream_t stream) { stream->computes = true; }
+
+void set_stuck(bool stuck) { machine().stuck = stuck; }
+
+void pass_time(double seconds) {
+  machine().ahead += std::chrono::nanoseconds(static_cast<std::int64_t>(1e9 * seconds));
+}
+
+void cut_to_tf32(std::span<float> values) {
+  constexpr std::uint32_t kDropped = (1U << 13U) - 1;
+  const std::uint32_t half = knob("tf32_rounds") != 0 ? kDropped / 2 + 1 : 0;
+  for (float& value : values) {
+    if (std::isfinite(value))
+      value = std::bit_cast<float>((std::bit_cast<std::uint32_t>(value) + half) & ~kDropped);
+  }
+}
 
 float load(const void* tensor, DType dtype, std::int64_t index) {
   if (dtype == DType::f16) return static_cast<float>(static_cast<const Float16*>(tensor)[index]);
@@ -222,8 +257,6 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
                             cudaStream_t stream) {
   require_memory(to, bytes, kind != cudaMemcpyDeviceToHost);
   require_memory(from, bytes, kind != cudaMemcpyHostToDevice);
-  require(kind == cudaMemcpyDeviceToDevice || !is_captured(stream),
-          "no host memory is frozen into a graph");
   if (kind == cudaMemcpyDeviceToHost) count("downloads");
   enqueue(stream, [=] { std::memcpy(to, from, bytes); });
   return cudaSuccess;
@@ -236,14 +269,14 @@ cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
-  require(flags == cudaStreamNonBlocking, "streams are non-blocking");
+  model_only(flags == cudaStreamNonBlocking, "non-blocking streams");
   machine().streams.insert(*stream = new CUstream_st);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (spoils_capture()) return failing(cudaErrorStreamCaptureUnsupported);
-  stream->queue->run_until(stream->queue->end());
+  finish(stream);
   return cudaSuccess;
 }
 
@@ -265,9 +298,11 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
-  require(!is_captured(stream), "no event that is used outside a graph is recorded in it");
+  model_only(!is_captured(stream), "events outside captures");
   event->time = std::make_shared<std::chrono::steady_clock::time_point>();
-  enqueue(stream, [time = event->time] { *time = std::chrono::steady_clock::now(); });
+  enqueue(stream,
+          [time = event->time] { *time = std::chrono::steady_clock::now() + machine().ahead; });
+  event->computes = stream->computes;
   event->queue = stream->queue;
   event->position = stream->queue->end();
   return cudaSuccess;
@@ -277,16 +312,17 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 cudaError_t cudaEventQuery(cudaEvent_t event) {
   if (spoils_capture()) return failing(cudaErrorStreamCaptureUnsupported);
   if (!event->queue || event->queue->started >= event->position) return cudaSuccess;
+  if (machine().stuck) return cudaErrorNotReady;
   if (knob("no_host_waits") != 0 && !event->timed && event->position < event->queue->end())
     return cudaSuccess;
-  if (event->position == event->queue->end()) count("waits for an idle device");
+  if (event->computes && event->position == event->queue->end()) count("waits for an idle device");
   event->queue->run_until(event->position);
   return cudaErrorNotReady;
 }
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   require(start->timed && end->timed && end->queue->started >= end->position,
-          "timed events have passed");
+          "timed events have passed", "cuda_runtime_api.h, cudaEventElapsedTime");
   *milliseconds = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
   return cudaSuccess;
 }
@@ -299,16 +335,16 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return cudaSuccess;
 }
 
-cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mode) {
-  require(mode == cudaStreamCaptureModeThreadLocal && machine().captured == nullptr,
-          "a capture is thread-local");
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  model_only(machine().captured == nullptr, "one capture at a time");
   machine().captured = stream;
   machine().graph = std::make_unique<CUgraph_st>();
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
-  require(std::exchange(machine().captured, nullptr) == stream, "the capture that ends has begun");
+  require(std::exchange(machine().captured, nullptr) == stream, "the capture that ends has begun",
+          "cuda_runtime_api.h, cudaStreamEndCapture");
   if (knob("no_capture") != 0) machine().graph.reset();
   *graph = machine().graph.release();
   return *graph != nullptr ? cudaSuccess : failing(cudaErrorStreamCaptureInvalidated);

@@ -17,7 +17,7 @@ struct Affine {
 template <class T, int V>
 __global__ void __launch_bounds__(kThreads, 2) apply_affine(Affine work) {
   using Values = Vector<T, V>;
-  constexpr int kAhead = V < 8 ? 4 : 3;  // rows in flight, as registers allow
+  constexpr int kAhead = 4;  // rows in flight, as registers allow
   const RowGrid& grid = work.grid;
   if (grid.is_idle()) return;
   NormTerms<V> terms;
@@ -28,21 +28,19 @@ __global__ void __launch_bounds__(kThreads, 2) apply_affine(Affine work) {
     Values other[kAhead] = {};
 #pragma unroll
     for (int ahead = 0; ahead < kAhead; ++ahead) {
-      const std::int64_t row = first + ahead * grid.row_stride();
-      if (row < rows && work.x != nullptr) x[ahead] = Values::load(work.x, grid.index(row));
-      if (row < rows && work.other != nullptr)
-        other[ahead] = Values::load(work.other, grid.index(row));
+      const std::int64_t index = grid.index_ahead(first, ahead, rows);
+      if (work.x != nullptr) x[ahead] = Values::load(work.x, index);
+      if (work.other != nullptr) other[ahead] = Values::load(work.other, index);
     }
 #pragma unroll
     for (int ahead = 0; ahead < kAhead; ++ahead) {
       const std::int64_t row = first + ahead * grid.row_stride();
-      Values y;
+      if (row >= rows) continue;
+      float y[V];
 #pragma unroll
-      for (int lane = 0; lane < V; ++lane) {
-        y.set(lane,
-              activate(terms.apply(lane, x[ahead][lane], other[ahead][lane]), work.activation));
-      }
-      if (row < rows) y.store(work.y, grid.index(row));
+      for (int lane = 0; lane < V; ++lane)
+        y[lane] = activate(terms.apply(lane, x[ahead][lane], other[ahead][lane]), work.activation);
+      packed<T>(y).store(work.y, grid.index(row));
     }
   }
 }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 #include "backend/cuda/kernels.h"
 
@@ -80,6 +81,62 @@ struct alignas(sizeof(T) * V < 16 ? sizeof(T) * V : 16) Vector {
     static_cast<Vector*>(tensor)[index] = *this;
   }
 };
+
+// Eight 16-bit floats stay in the words that they were loaded as. Held apart, they would be
+// unpacked right after each load, and so every load would be waited for before the next was issued.
+template <class T>
+requires(sizeof(T) == 2) struct alignas(16) Vector<T, 8> {
+  using Raw = std::conditional_t<std::is_same_v<T, __half>, __half_raw, __nv_bfloat16_raw>;
+
+  std::uint32_t words[4];
+
+  __device__ float operator[](int lane) const {
+    const std::uint32_t word = words[lane / 2];
+    if constexpr (std::is_same_v<T, __half>) {
+      Raw raw;
+      raw.x = static_cast<std::uint16_t>(word >> lane % 2 * 16);
+      return static_cast<float>(T(raw));
+    } else {
+      // A bf16 is the upper half of a float.
+      const std::uint32_t bits = lane % 2 == 0 ? word << 16 : word & 0xffff0000U;
+      float value = 0;
+      memcpy(&value, &bits, sizeof value);
+      return value;
+    }
+  }
+  __device__ void set(int lane, float value) {
+    const int shift = lane % 2 * 16;
+    const Raw raw = static_cast<T>(value);
+    words[lane / 2] = (words[lane / 2] & ~(0xffffU << shift)) | std::uint32_t{raw.x} << shift;
+  }
+
+  __device__ static Vector load(const void* tensor, std::int64_t index) {
+    const uint4 loaded = static_cast<const uint4*>(tensor)[index];
+    return {{loaded.x, loaded.y, loaded.z, loaded.w}};
+  }
+  __device__ void store(void* tensor, std::int64_t index) const {
+    static_cast<uint4*>(tensor)[index] = {words[0], words[1], words[2], words[3]};
+  }
+};
+
+// Rounds the values for storing; 16-bit ones two at a time.
+template <class T, int V>
+__device__ Vector<T, V> packed(const float (&values)[V]) {
+  Vector<T, V> vector{};
+#pragma unroll
+  for (int lane = 0; lane < V; ++lane) {
+    if constexpr (sizeof(T) != 2 || V != 8) {
+      vector.set(lane, values[lane]);
+    } else if (lane % 2 == 1 && std::is_same_v<T, __half>) {
+      const __half2_raw raw = __floats2half2_rn(values[lane - 1], values[lane]);
+      memcpy(&vector.words[lane / 2], &raw, sizeof raw);
+    } else if (lane % 2 == 1) {
+      const __nv_bfloat162_raw raw = __floats2bfloat162_rn(values[lane - 1], values[lane]);
+      memcpy(&vector.words[lane / 2], &raw, sizeof raw);
+    }
+  }
+  return vector;
+}
 
 template <class T>
 __device__ float load(const void* tensor, std::int64_t index) {

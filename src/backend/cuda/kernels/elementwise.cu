@@ -1,4 +1,4 @@
-#include "backend/cuda/kernels/common.cuh"
+#include "backend/cuda/kernels/pixel_terms.cuh"
 #include "ops/dropout.h"
 #include "ops/dropout_mask.h"
 #include "ops/elementwise.h"
@@ -7,14 +7,11 @@
 namespace flatout::cuda {
 namespace {
 
-constexpr int kMostChannels = 4;
-
 struct Normalizing {
   const StepValues* step;
   std::int64_t sample_elements;
   unsigned channels;
-  float factor[kMostChannels];
-  float offset[kMostChannels];
+  PixelTerms terms;
   const void* pixels;
   void* result;
 };
@@ -25,10 +22,10 @@ __global__ void normalize_pixels(Normalizing work) {
   for (std::int64_t index = first_item(); index < vectors; index += item_stride()) {
     const auto pixels = Vector<std::uint8_t, V>::load(work.pixels, index);
     unsigned c = static_cast<unsigned>(index * V) % work.channels;
-    Vector<T, V> result;
+    Vector<T, V> result{};
 #pragma unroll
     for (int lane = 0; lane < V; ++lane) {
-      result.set(lane, pixels[lane] * work.factor[c] + work.offset[c]);
+      result.set(lane, work.terms.apply(pixels[lane], c));
       c = c + 1 < work.channels ? c + 1 : 0;
     }
     result.store(work.result, index);
@@ -37,51 +34,12 @@ __global__ void normalize_pixels(Normalizing work) {
 
 Kernel normalize(const Normalize& op, const Signature& node, Gpu& gpu) {
   const TensorType y = node.outputs[0];
-  if (y.channels() > kMostChannels) throw CudaError("images have 4 channels at most");
   const int width = vector_width(y.dtype, y.sample_elements());
   const auto kernel = FLATOUT_VARIANTS(normalize_pixels)[variant_index(y.dtype, width)];
-  return {[=, &gpu](const KernelArgs& args) {
-    Normalizing work{args.step,  y.sample_elements(), static_cast<unsigned>(y.channels()), {}, {},
-                     args.in(0), args.out(0)};
-    for (unsigned c = 0; c < work.channels; ++c) {
-      work.factor[c] = 1 / (255 * op.deviation[c]);
-      work.offset[c] = -op.mean[c] / op.deviation[c];
-    }
-    launch(gpu, kernel, blocks_for(gpu, y.elements() / width), work);
-  }};
-}
-
-struct Conversion {
-  std::int64_t vectors;
-  bool widens;
-  const void* from;
-  void* to;
-};
-
-template <class From, class To, int V>
-__device__ void convert_vector(const Conversion& work, std::int64_t index) {
-  const auto values = Vector<From, V>::load(work.from, index);
-  Vector<To, V> result;
-#pragma unroll
-  for (int lane = 0; lane < V; ++lane) result.set(lane, values[lane]);
-  result.store(work.to, index);
-}
-
-template <class T, int V>
-__global__ void convert_values(Conversion work) {
-  for (std::int64_t index = first_item(); index < work.vectors; index += item_stride()) {
-    if (work.widens) {
-      convert_vector<T, float, V>(work, index);
-    } else {
-      convert_vector<float, T, V>(work, index);
-    }
-  }
-}
-
-Kernel cast(const Cast& op, const Signature& node, Gpu& gpu) {
-  const bool widens = op.dtype == DType::f32;
-  return {[&gpu, widens, half = widens ? node.inputs[0] : node.outputs[0]](const KernelArgs& args) {
-    convert(gpu, half, widens, args.in(0), args.out(0));
+  return {[=, &gpu, terms = PixelTerms(op)](const KernelArgs& args) {
+    launch(gpu, kernel, blocks_for(gpu, y.elements() / width),
+           {args.step, y.sample_elements(), static_cast<unsigned>(y.channels()), terms, args.in(0),
+            args.out(0)});
   }};
 }
 
@@ -173,16 +131,8 @@ Kernel local_response(const OpType& op, const Signature& node, Gpu& gpu) {
 
 }  // namespace
 
-void convert(Gpu& gpu, const TensorType& half, bool widens, const void* from, void* to) {
-  const int width = vector_width(half.dtype, half.elements());
-  const std::int64_t vectors = half.elements() / width;
-  launch(gpu, FLATOUT_VARIANTS(convert_values)[variant_index(half.dtype, width)],
-         blocks_for(gpu, vectors), {vectors, widens, from, to});
-}
-
 void add_elementwise_kernels(KernelTable& table, Gpu& gpu) {
   add_kernel(table, normalize, gpu);
-  add_kernel(table, cast, gpu);
   add_kernel(table, dropout, gpu);
   add_kernel(table, local_response<LocalResponseNorm>, gpu);
   add_kernel(table, local_response<LocalResponseNormGrad>, gpu);

@@ -90,7 +90,7 @@ template <class OpType>
 Kernel copy_whole(const OpType& /*op*/, const Signature& node, Gpu& gpu) {
   const auto enqueue = [&gpu, type = node.outputs[0]](const KernelArgs& args) {
     if (args.out(0) != args.in(0)) gpu.copy(args.out(0), args.in(0), type.bytes());
-    if (std::is_same_v<OpType, PadRows>) clear_unfilled_rows(gpu, type, args.out(0), args.step);
+    if (std::is_same_v<OpType, PadRows>) clear_unfilled_rows(gpu, type, args.out(0), args);
   };
   return {enqueue, 0, {{0, 0}}};
 }
@@ -111,11 +111,12 @@ __global__ void clear_tail(Clearing work) {
 
 }  // namespace
 
-void clear_unfilled_rows(Gpu& gpu, const TensorType& type, void* tensor, const StepValues* step) {
-  // Few blocks, because in nearly every step they have nothing to do.
+void clear_unfilled_rows(Gpu& gpu, const TensorType& type, void* tensor, const KernelArgs& args) {
+  if (args.whole_batch) return;
+  // Few blocks, because a batch is seldom short by much.
   const std::int64_t words = type.bytes() / 2;
   launch(gpu, clear_tail, blocks_for(gpu, std::min<std::int64_t>(words / 16, 128 * kThreads)),
-         {step, type.shape[0], words / type.shape[0], static_cast<std::uint16_t*>(tensor)});
+         {args.step, type.shape[0], words / type.shape[0], static_cast<std::uint16_t*>(tensor)});
 }
 
 void add_layout_kernels(KernelTable& table, Gpu& gpu) {

@@ -85,13 +85,13 @@ __global__ void __launch_bounds__(kThreads, 2) pick_largest(MaxPooling work) {
         first = false;
       }
     }
-    Vector<T, V> result;
-    Vector<T, V> picked;
+    Vector<T, V> result{};
+    Vector<T, V> picked{};
     Vector<std::uint8_t, V> winners;
 #pragma unroll
     for (int lane = 0; lane < V; ++lane) {
-      result.set(lane, activate(normalises ? terms.apply(lane, best[lane], 0) : best[lane],
-                                work.activation));
+      result.set(
+          lane, activate(normalises ? terms.apply(lane, best[lane]) : best[lane], work.activation));
       picked.set(lane, best[lane]);
       winners.lanes[lane] = static_cast<std::uint8_t>(winner[lane]);
     }
@@ -205,7 +205,7 @@ __global__ void __launch_bounds__(kThreads, 2) average_bins(Averaging work) {
         for (int lane = 0; lane < V; ++lane) sums[lane] += values[lane] * (1 / area);
       }
     }
-    Vector<T, V> result;
+    Vector<T, V> result{};
 #pragma unroll
     for (int lane = 0; lane < V; ++lane) result.set(lane, sums[lane]);
     result.store(work.result, grid.index(row));

@@ -17,17 +17,21 @@ struct RowGrid {
 
   // `run` divides every offset into the rows that the kernel uses.
   RowGrid(const Gpu& gpu, const TensorType& type, std::int64_t run = 0)
-      : sample_rows(static_cast<int>(type.sample_pixels())) {
+      : RowGrid(of_width(gpu, type, vector_width(type.dtype, run > 0 ? run : type.channels()))) {}
+
+  static RowGrid of_width(const Gpu& gpu, const TensorType& type, int width) {
     constexpr int kRowsPerThread = 4;
-    const int width = vector_width(type.dtype, run > 0 ? run : type.channels());
-    variant = variant_index(type.dtype, width);
-    vectors = static_cast<int>(type.channels() / width);
-    blocks.x = static_cast<unsigned>(divide_up(vectors, 32));
-    lanes = static_cast<int>(divide_up(vectors, blocks.x));
-    depth = kThreads / lanes;
-    blocks.y = static_cast<unsigned>(
-        std::min(divide_up(type.shape[0] * sample_rows, kRowsPerThread * depth),
-                 divide_up(6 * gpu.properties().multiProcessorCount, blocks.x)));
+    RowGrid grid;
+    grid.sample_rows = static_cast<int>(type.sample_pixels());
+    grid.variant = variant_index(type.dtype, width);
+    grid.vectors = static_cast<int>(type.channels() / width);
+    grid.blocks.x = static_cast<unsigned>(divide_up(grid.vectors, 32));
+    grid.lanes = static_cast<int>(divide_up(grid.vectors, grid.blocks.x));
+    grid.depth = kThreads / grid.lanes;
+    grid.blocks.y = static_cast<unsigned>(
+        std::min(divide_up(type.shape[0] * grid.sample_rows, kRowsPerThread * grid.depth),
+                 divide_up(6 * gpu.properties().multiProcessorCount, grid.blocks.x)));
+    return grid;
   }
 
   RowGrid at(const KernelArgs& args) const {
@@ -46,6 +50,15 @@ struct RowGrid {
   __device__ int row_stride() const { return static_cast<int>(gridDim.y) * depth; }
   // Of this thread's vector in a row.
   __device__ std::int64_t index(std::int64_t row) const { return row * vectors + vector(); }
+  // The same, `ahead` turns after row `first`. Past the end it is that of `first` again, so that
+  // loads need no branch.
+  __device__ std::int64_t index_ahead(std::int64_t first, int ahead, int rows) const {
+    const std::int64_t row = first + ahead * row_stride();
+    return index(row < rows ? row : first);
+  }
+
+ private:
+  RowGrid() = default;
 };
 
 // Batch norm's per-channel inputs. The last two are for the gradient, and null with fixed moments.
@@ -89,8 +102,11 @@ struct NormTerms {
     }
   }
 
+  __device__ float apply(int lane, float x) const {
+    return (x - centre[lane]) * factor[lane] + offset[lane];
+  }
   __device__ float apply(int lane, float x, float other) const {
-    return (x - centre[lane]) * factor[lane] + offset[lane] + other * other_factor[lane];
+    return apply(lane, x) + other * other_factor[lane];
   }
 };
 

@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
   using Values = Vector<T, V>;
   constexpr bool kMoments = kSumming == Summing::moments;
   // Rows whose loads are in flight together; results may overwrite inputs, so they come first.
-  constexpr int kAhead = kMoments ? 4 : 2;
+  constexpr int kAhead = kSumming == Summing::gradients ? 2 : 4;
   const RowGrid& grid = pass.grid;
   const Epilogue& work = pass.epilogue;
   const bool gated = !kMoments && work.gate != nullptr;
@@ -77,18 +77,17 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
     Values x[kAhead] = {};
 #pragma unroll
     for (int ahead = 0; ahead < kAhead; ++ahead) {
-      const std::int64_t row = first + ahead * grid.row_stride();
-      if (row >= rows) continue;
-      source[ahead] = Values::load(work.source, grid.index(row));
-      if (work.residual != nullptr) residual[ahead] = Values::load(work.residual, grid.index(row));
-      if (gated) gate[ahead] = Values::load(work.gate, grid.index(row));
-      if (with_norm) x[ahead] = Values::load(work.norm_x, grid.index(row));
+      const std::int64_t index = grid.index_ahead(first, ahead, rows);
+      source[ahead] = Values::load(work.source, index);
+      if (work.residual != nullptr) residual[ahead] = Values::load(work.residual, index);
+      if (gated) gate[ahead] = Values::load(work.gate, index);
+      if (with_norm) x[ahead] = Values::load(work.norm_x, index);
     }
 #pragma unroll
     for (int ahead = 0; ahead < kAhead; ++ahead) {
       const std::int64_t row = first + ahead * grid.row_stride();
       if (row >= rows) continue;
-      Values result;
+      float result[V];
 #pragma unroll
       for (int lane = 0; lane < V; ++lane) {
         float value =
@@ -97,7 +96,7 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
         const bool open =
             opening > 0 && (work.gated_by != Activation::relu6 || opening < kRelu6Limit);
         if (gated && !open) value = 0;
-        result.set(lane, value);
+        result[lane] = value;
         if (kMoments) {
           if (count == 0) centre[lane] = value;
           sums[lane].a += value - centre[lane];
@@ -108,7 +107,7 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
         }
       }
       ++count;
-      if (work.destination != nullptr) result.store(work.destination, grid.index(row));
+      if (work.destination != nullptr) packed<T>(result).store(work.destination, grid.index(row));
     }
   }
   if constexpr (kSumming != Summing::none) {

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "passes/rewriter.h"
+
+namespace flatout {
+
+// Moves fewer bytes around each batch norm that ends in an activation, with the ops of
+// ops/gated_norm.h. Run it on the finished graph, as no other pass knows those ops.
+void gate_norms_by_bits(Graph& graph, const SupportQuery& supported);
+
+}  // namespace flatout
