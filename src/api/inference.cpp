@@ -8,6 +8,7 @@
 #include "base/stopwatch.h"
 #include "data/sources/memory.h"
 #include "models/open_model.h"
+#include "train/fastest_form.h"
 #include "train/headline.h"
 #include "train/lineage.h"
 #include "train/settings.h"
@@ -72,7 +73,8 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   Samples samples = open_evaluation_data(data, classes, device.context(), options.reading, &origin);
   samples.keep_content_keys();
   const std::optional<TrainingRecord> record = record_of_model(options.model, device.context());
-  Classifier classifier(model.spec, batch_size_for(options, model.spec, samples.size()), device);
+  const int rows = batch_size_for(options, model.spec, samples.size());
+  Classifier classifier(fastest_form(model.spec, rows, device), rows, device);
   Loader loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
                 device.context());
   classifier.start(std::exchange(model.weights, {}));
@@ -155,7 +157,9 @@ class Predictor::Parts {
     std::unique_ptr<Classifier>& kept = rows == 1 ? single_ : batched_;
     if (!kept || kept->batch_size() < rows) {
       kept.reset();
-      auto made = std::make_unique<Classifier>(model_.spec, rows, device_);
+      // The form is chosen once, so that an image's answer does not depend on its batch.
+      if (!form_) form_ = fastest_form(model_.spec, rows, device_);
+      auto made = std::make_unique<Classifier>(*form_, rows, device_);
       made->start(model_.weights);
       kept = std::move(made);
     }
@@ -165,6 +169,7 @@ class Predictor::Parts {
   InferenceOptions options_;
   Device device_;
   Model model_;
+  std::optional<ModelSpec> form_;
   std::mutex mutex_;
   std::unique_ptr<Classifier> single_;
   std::unique_ptr<Classifier> batched_;
