@@ -11,6 +11,7 @@ dependencies:
   - fmt
   - giflib
   - libcurl
+  - libarchive
   - libheif
   - libhwy
   - libiconv

@@ -9,7 +9,7 @@
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cpu/simd/tiles.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 #include "onednn_conv.h"
 #include "ops/conv.h"
 #include "runtime/program.h"

@@ -23,6 +23,7 @@ if(NOT toml_FOUND)  # conda's is a header with a CMake file
   add_library(PkgConfig::toml ALIAS tomlplusplus::tomlplusplus)
 endif()
 pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
+pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive>=3.4)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
 

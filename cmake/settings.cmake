@@ -40,24 +40,51 @@ function(flatout_warnings target)
                          -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
 endfunction()
 
-# flatout_layer(NAME LIBRARY...) builds every source under the folder NAME as flatout_NAME,
-# apart from those of modules.
+# Fails the build of `target` if a file under `folder` includes from a folder that is not listed.
+function(flatout_restrict_includes target folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cpp ${folder}/*.cu ${folder}/*.cuh)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
+  list(JOIN ARGN , allowed)
+  add_custom_command(
+    OUTPUT ${target}.includes
+    COMMAND ${CMAKE_COMMAND} -DFOLDER=${folder} -DALLOWED=${allowed} -P ${script}
+    COMMAND ${CMAKE_COMMAND} -E touch ${target}.includes
+    DEPENDS ${files} ${script}
+    COMMENT "Checking the includes of ${target}"
+    VERBATIM)
+  target_sources(${target} PRIVATE ${target}.includes)
+endfunction()
+
+# flatout_layer(NAME USES LAYER... LINKS LIBRARY...) builds every source under the folder NAME as
+# flatout_NAME, apart from those of modules. It may include from the layers that it uses, which must
+# be declared before it, and from those that they use.
 function(flatout_layer name)
+  cmake_parse_arguments(layer "" "" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|heif|mpi|onednn)/")
+  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|heif|mpi|onednn|parquet|tar)/")
   add_library(flatout_${name} STATIC ${sources})
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(flatout_${name} PUBLIC ${ARGN})
+  set(visible ${name})
+  foreach(used IN LISTS layer_USES)
+    get_target_property(below flatout_${used} FLATOUT_VISIBLE)
+    list(APPEND visible ${below})
+    target_link_libraries(flatout_${name} PUBLIC flatout_${used})
+  endforeach()
+  list(REMOVE_DUPLICATES visible)
+  set_target_properties(flatout_${name} PROPERTIES FLATOUT_VISIBLE "${visible}")
+  flatout_restrict_includes(flatout_${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${visible})
+  target_link_libraries(flatout_${name} PUBLIC ${layer_LINKS})
   flatout_warnings(flatout_${name})
   set_property(GLOBAL APPEND PROPERTY FLATOUT_OBJECTS $<TARGET_OBJECTS:flatout_${name}>)
 endfunction()
 
-# The command line and the Python package. They do their work through include/flatout, and take
-# only the lists of options and some helpers for text from src/.
-function(flatout_client target)
+# The command line and the Python package, in src/FOLDER. Like any user's program, they see only
+# include/flatout.
+function(flatout_client target folder)
   target_link_libraries(${target} PRIVATE flatout_library fmt::fmt)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  flatout_restrict_includes(${target} ${PROJECT_SOURCE_DIR}/src/${folder} ${folder})
   target_compile_definitions(${target} PRIVATE FLATOUT_VERSION="${PROJECT_VERSION}")
   flatout_warnings(${target})
 endfunction()

@@ -29,7 +29,7 @@ FLAGS = (
 
 
 def project_flags() -> dict[Path, list[str]]:
-    """Each source's -DFLATOUT_... flags, the folders of CUDA, MPI and Python, and the emulator."""
+    """Each source's -DFLATOUT_... flags, the optional libraries' folders, and the emulator."""
     flags = {}
     for database in sorted(Path().glob("build*/compile_commands.json"), key=os.path.getmtime):
         for entry in json.loads(database.read_text()):
@@ -40,7 +40,7 @@ def project_flags() -> dict[Path, list[str]]:
             ]
             for option, value in zip(words, words[1:], strict=False):
                 if option in ("-isystem", "-include") and re.search(
-                    "cuda|mpi|nanobind|python", value
+                    "arrow|cuda|mpi|nanobind|python", value
                 ):
                     flags[source] += [option, value]
     return flags

@@ -1,24 +1,38 @@
-# One library per layer; a layer may use only those it names here.
-flatout_layer(base fmt::fmt Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
-flatout_layer(image flatout_base PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF
-              PkgConfig::webp ZLIB::ZLIB)
-flatout_layer(data flatout_image ZLIB::ZLIB PkgConfig::xxhash PkgConfig::deflate
-              nlohmann_json::nlohmann_json)
-flatout_layer(store flatout_base nlohmann_json::nlohmann_json CURL::libcurl PkgConfig::zip
-              PkgConfig::nettle)
-flatout_layer(graph flatout_base)
-flatout_layer(ops flatout_graph)
-flatout_layer(passes flatout_ops)
-flatout_layer(backend flatout_ops PkgConfig::hwy)
-flatout_layer(runtime flatout_passes flatout_backend)
-flatout_layer(models flatout_ops flatout_store flatout_image PkgConfig::toml onnx_messages)
-flatout_layer(report flatout_data)
+# One library per layer, from the bottom up. The build fails if a layer includes from one that it
+# does not use, directly or through another.
+flatout_layer(base LINKS fmt::fmt Iconv::Iconv Threads::Threads ${CMAKE_DL_LIBS})
+flatout_layer(comm USES base)
+flatout_layer(formats USES base
+              LINKS nlohmann_json::nlohmann_json PkgConfig::zip PkgConfig::toml PkgConfig::xxhash)
+flatout_layer(hub USES formats LINKS CURL::libcurl PkgConfig::nettle)
+flatout_layer(image USES base
+              LINKS PkgConfig::hwy JPEG::JPEG PNG::PNG TIFF::TIFF GIF::GIF PkgConfig::webp ZLIB::ZLIB)
+flatout_layer(data USES comm image
+              LINKS PkgConfig::xxhash PkgConfig::deflate nlohmann_json::nlohmann_json)
+flatout_layer(report USES data LINKS PkgConfig::nettle)
 include(report/page/embed.cmake)
-flatout_layer(selftest flatout_backend)
-flatout_layer(train flatout_models flatout_runtime flatout_selftest flatout_data flatout_report PkgConfig::toml)
-flatout_layer(profile flatout_train)
-flatout_layer(deploy flatout_train)
-flatout_layer(api flatout_profile flatout_deploy)
+
+flatout_layer(graph USES base)
+flatout_layer(ops USES comm graph)
+flatout_layer(passes USES ops)
+flatout_layer(backend USES image ops)
+flatout_layer(runtime USES backend passes)
+flatout_layer(selftest USES backend)
+
+flatout_layer(nn USES formats image ops)
+flatout_layer(models USES nn)
+flatout_layer(onnx USES models LINKS onnx_messages)
+flatout_layer(model_io USES hub onnx)
+flatout_layer(options USES model_io passes)
+flatout_layer(tasks USES options report)
+flatout_layer(engine USES runtime selftest tasks)
+flatout_layer(run USES engine)
+
+flatout_layer(predict USES run)
+flatout_layer(quantize USES engine)
+flatout_layer(train USES run)
+flatout_layer(profile USES train)
+flatout_layer(api USES predict profile quantize)
 
 get_property(objects GLOBAL PROPERTY FLATOUT_OBJECTS)
 add_library(flatout_library SHARED ${objects})
@@ -47,16 +61,18 @@ endif()
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 if(MPI_FOUND)
-  flatout_module(mpi base/mpi/mpi_transport.cpp base/mpi/transfers.cpp base/mpi/roll_call.cpp)
-  target_link_libraries(flatout_mpi PRIVATE flatout_base MPI::MPI_CXX)
+  flatout_module(mpi comm/mpi/mpi_transport.cpp comm/mpi/transfers.cpp comm/mpi/progress_poll.cpp)
+  target_link_libraries(flatout_mpi PRIVATE flatout_comm MPI::MPI_CXX)
 endif()
 
 add_subdirectory(image/heif)
-add_subdirectory(parquet)
+add_subdirectory(data/parquet)
+flatout_module(tar data/tar/module.cpp)
+target_link_libraries(flatout_tar PRIVATE flatout_base PkgConfig::archive)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(flatout ${cli_sources})
-flatout_client(flatout)
+flatout_client(flatout cli)
 target_link_libraries(flatout PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 # Nothing here is hot, and the parser and JSON templates are slow to optimise.
 target_compile_options(flatout PRIVATE -O0)

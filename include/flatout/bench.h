@@ -90,4 +90,13 @@ struct BenchResult {
 
 std::vector<BenchResult> bench(const BenchOptions& options, Observer& observer);
 
+// Such as "resnet50 train, batch 32, fp32 on cpu".
+std::string label_of(const BenchResult& result);
+
+// The gain of mixed precision and of the fast loader, alone and together.
+std::string classic_table(const std::vector<BenchResult>& results);
+
+// What --json prints, and bench.json holds.
+std::string bench_json(const std::vector<BenchResult>& results);
+
 }  // namespace flatout

@@ -76,4 +76,12 @@ struct Diagnosis {
 
 Diagnosis diagnose(const DoctorOptions& options, Observer& observer);
 
+// Parts of a diagnosis, for people.
+std::string rate_in_words(double images_per_second);
+std::string time_in_words(const Stage& stage);
+std::string device_in_words(const Diagnosis& found);
+std::string trial_in_words(const Trial& trial);
+// The words as they would be typed into a shell.
+std::string command_line(const std::vector<std::string>& words);
+
 }  // namespace flatout

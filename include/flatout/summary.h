@@ -45,4 +45,7 @@ struct NetworkSummary {
 
 NetworkSummary summarize(const SummaryOptions& options, Observer& observer);
 
+// The built-in networks, as "mlp, cnn, ...".
+std::string built_in_names();
+
 }  // namespace flatout

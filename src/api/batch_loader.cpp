@@ -2,15 +2,15 @@
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
-#include "base/text.h"
 #include "data/loader.h"
+#include "data/loading_plan.h"
 #include "data/presets.h"
-#include "data/recipe.h"
 #include "data/source.h"
 #include "flatout/loader.h"
-#include "train/settings.h"
-#include "train/starting_model.h"
+#include "flatout/stopwatch.h"
+#include "flatout/text.h"
+#include "models/input_flags.h"
+#include "options/checks.h"
 
 namespace flatout {
 namespace {

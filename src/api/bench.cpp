@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "data/output_path.h"
+#include "engine/ranks.h"
+#include "options/checks.h"
+#include "options/flag_values.h"
 #include "profile/bench_files.h"
 #include "profile/bench_trial.h"
-#include "train/flag_values.h"
-#include "train/settings.h"
-#include "train/team.h"
 
 namespace flatout {
 namespace {
@@ -168,11 +168,11 @@ std::vector<BenchResult> study(const BenchOptions& options, Observer& observer) 
 }  // namespace
 
 std::vector<BenchResult> bench(const BenchOptions& options, Observer& observer) {
-  Group& group = join_team(
+  Group& group = join_ranks(
       {.ranks = options.distribution.ranks, .rank_timeout = options.distribution.rank_timeout});
   RankObserver heard(observer, group);
   Unrepeating once(heard);
-  const bool writes = !options.out.empty() && group.leads();
+  const bool writes = !options.out.empty() && group.is_leader();
   if (writes) check_bench_folder(options);
   std::vector<BenchResult> results;
   for (const std::string& path : options.compare) {

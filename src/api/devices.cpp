@@ -2,8 +2,8 @@
 
 #include "backend/cuda_module.h"
 #include "base/modules.h"
+#include "engine/device.h"
 #include "flatout/compute.h"
-#include "train/device.h"
 
 namespace flatout {
 

@@ -1,16 +1,17 @@
 #include "flatout/doctor.h"
+#include "base/interrupted.h"
 
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/machine.h"
 #include "data/output_path.h"
+#include "engine/ranks.h"
+#include "options/checks.h"
+#include "options/flag_values.h"
 #include "profile/doctor_words.h"
 #include "profile/remedies.h"
 #include "profile/scratch_folder.h"
-#include "train/flag_values.h"
-#include "train/run_folder.h"
-#include "train/settings.h"
-#include "train/team.h"
+#include "run/run_folder.h"
 #include "train/trainer.h"
 
 namespace flatout {
@@ -28,11 +29,6 @@ double link_bytes_per_second(const std::string& text) {
 
 void check_options(const DoctorOptions& options) {
   check_options(options.train);
-  const auto check_range = [](const char* flag, std::optional<double> value, double least,
-                              double most) {
-    if (value && !(*value >= least && *value <= most))
-      reject("--{} is {}; give a number from {} to {}", flag, *value, least, most);
-  };
   check_range("faster-device", options.faster_device, 0.001, 1e6);
   check_range("faster-storage", options.faster_storage, 0.001, 1e6);
   check_range("cores", options.cores, 1, 4096);
@@ -116,7 +112,7 @@ std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, cons
   constexpr double kLongestTrial = 30;
   constexpr double kLongestPacking = 300;
   const ScratchFolder scratch(options);
-  const std::filesystem::path folder = group.follow(scratch.path().string());
+  const std::filesystem::path folder = group.broadcast(scratch.path().string());
   Hushed hushed(observer);
   if (std::optional<PackOptions> pack = remedy.pack) {
     if (before.train_images * std::max(before.train.miss, before.train.fetch_cold) >
@@ -127,7 +123,7 @@ std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, cons
     options.data = pack->out = (folder / "data.pack").string();
     pack->reading = options.reading;
     Observer quiet;
-    if (group.leads()) pack_data(*pack, quiet);
+    if (group.is_leader()) pack_data(*pack, quiet);
     group.gather(0);
   }
   for (const auto& setting : remedy.settings) setting(options);
@@ -148,7 +144,7 @@ std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, cons
 Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
   constexpr int kMostTrials = 3;
   check_options(options);
-  Group& group = join_team(options.train.distribution);
+  Group& group = join_ranks(options.train.distribution);
   RankObserver heard(observer, group);
   TrainOptions run = options.train;
   run.resume = false;
@@ -174,7 +170,7 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
       remedy.advice.trial = try_remedy(remedy, run, work, group, heard);
     found.advice.push_back(remedy.advice);
   }
-  if (!options.html.empty() && group.leads())
+  if (!options.html.empty() && group.is_leader())
     write_file(link_target(options.html), doctor_page(found, run.data));
   return found;
 }

@@ -2,8 +2,8 @@
 #include "base/files.h"
 #include "data/output_path.h"
 #include "flatout/deploy.h"
-#include "models/onnx/onnx.h"
-#include "models/open_model.h"
+#include "model_io/open_model.h"
+#include "onnx/onnx.h"
 
 namespace flatout {
 

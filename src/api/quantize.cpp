@@ -1,17 +1,17 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/stopwatch.h"
 #include "data/content.h"
 #include "data/output_path.h"
 #include "data/sample_order.h"
-#include "deploy/quantizer.h"
+#include "engine/classify.h"
+#include "engine/fastest_form.h"
 #include "flatout/deploy.h"
+#include "model_io/open_model.h"
 #include "models/model_file.h"
-#include "models/open_model.h"
 #include "profile/step_timing.h"
-#include "train/headline.h"
-#include "train/lineage.h"
+#include "quantize/quantizer.h"
+#include "run/lineage.h"
 
 namespace flatout {
 namespace {
@@ -110,7 +110,9 @@ Images open_images(const QuantizeOptions& options, const ModelSpec& spec, Contex
 class Contender {
  public:
   Contender(const Model& model, Device& device)
-      : spec_(model.spec), device_(device), classifier_(model.spec, kBatch, device) {
+      : spec_(model.spec),
+        device_(device),
+        classifier_(fastest_form(model.spec, kBatch, device), kBatch, device) {
     classifier_.start(model.weights);
   }
 
@@ -120,12 +122,13 @@ class Contender {
     Samples samples = images.scored;
     samples.keep_content_keys();
     Loader loader(samples, {spec_.preprocessing, kBatch}, device_.context());
-    const Outcomes outcomes =
-        judge_all(classifier_, loader, samples, activity, device_.context().observer);
+    const Outcomes outcomes = judge_all(task_of(spec_), classifier_, loader, samples, activity,
+                                        device_.context().observer);
     if (images.labelled) {
       Score& score = figures.score.emplace(
-          headline_of(outcomes, {samples, spec_.classes, images.origin,
-                                 images.record ? &*images.record : nullptr, score_seen})
+          task_of(spec_)
+              .summarize(outcomes, {samples, spec_.classes, images.origin,
+                                    images.record ? &*images.record : nullptr, score_seen})
               .score);
       if (score.seen_in_training) *score.seen_in_training += images.passed_over;
       figures.top1 = score.top1;
@@ -191,7 +194,7 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   if (model.spec.quantization.bits != 0)
     reject("{} is quantized already; give the model that it was made from", options.model);
   const Images images = open_images(options, model.spec, device.context());
-  const HeldImages held(images.calibration, model.spec.preprocessing, device.context());
+  const CalibrationImages held(images.calibration, model.spec.preprocessing, device.context());
   observer.note(fmt::format("Calibrating on {} images, and scoring {} others", held.size(),
                             images.scored.size()));
   // Errors are measured against fp32, and speed against the device's best.

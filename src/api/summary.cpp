@@ -1,9 +1,9 @@
 #include "flatout/summary.h"
 
 #include "base/error.h"
-#include "train/bench_input.h"
-#include "train/device.h"
-#include "train/settings.h"
+#include "engine/device.h"
+#include "options/checks.h"
+#include "profile/bench_input.h"
 
 namespace flatout {
 namespace {
@@ -24,7 +24,7 @@ std::vector<LayerSummary> summarize_layers(const ModelSpec& spec, const ForwardG
   std::vector<LayerSummary> layers;
   for (const Layer& layer : spec.layers()) {
     const TensorType& output = graph.type(forward.outputs.at(layer.name));
-    layers.push_back({layer.name, std::string(type_name(layer.kind)), layer.inputs,
+    layers.push_back({layer.name, std::string(layer.kind.type().name), layer.inputs,
                       without_batch(output), parameters[layer.name], flops[layer.name],
                       output.bytes()});
   }
@@ -58,10 +58,10 @@ NetworkSummary summarize(const SummaryOptions& options, Observer& observer) {
     summary.parameters += layer.parameters;
     summary.flops += layer.flops;
   }
-  StepRecipe recipe;
-  recipe.optimizer.method = Optimize::Method::adamw;
+  StepSettings settings;
+  settings.optimizer.method = Optimize::Method::adamw;
   summary.training_bytes = planned_bytes(
-      build_step_graph(spec, options.batch_size, recipe, device.target()).forward.graph, device);
+      build_step_graph(spec, options.batch_size, settings, device.target()).forward.graph, device);
   summary.inference_bytes =
       planned_bytes(build_inference_graph(spec, options.batch_size, device.target()).graph, device);
   return summary;

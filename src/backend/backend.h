@@ -6,18 +6,19 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <typeindex>
 #include <vector>
 
 #include "backend/communicator.h"
 #include "backend/precision.h"
 #include "backend/step_values.h"
-#include "base/image_device.h"
 #include "graph/op.h"
+#include "image/image_device.h"
 
 // The seam between the compiler and a device. Pointers here are device addresses. Work is done in
 // the order it was enqueued, and is known to be complete only after download or synchronize.
 
-namespace flatout {
+namespace flatout::inline backend {
 
 struct KernelArgs {
   std::vector<void*> inputs;  // null where absent
@@ -119,7 +120,9 @@ class Backend {
   virtual std::string use_precision(Precision precision) = 0;
 
   // Why there is no kernel for this node, or nothing if there is one.
-  virtual std::optional<std::string> objection(const Signature& node) const = 0;
+  virtual std::optional<std::string> why_unsupported(const Signature& node) const = 0;
+  // The types of op that it has kernels for.
+  virtual std::vector<std::type_index> op_types() const = 0;
   virtual Kernel prepare(const Signature& node) = 0;
   virtual std::unique_ptr<Executable> link(std::vector<Launch> launches) = 0;
 
@@ -146,4 +149,4 @@ class Backend {
   virtual std::unique_ptr<Communicator> connect(Group& group) = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 Group::Number number_of(DType dtype) {
@@ -100,4 +100,4 @@ std::unique_ptr<Communicator> make_staged_communicator(Backend& backend, Group& 
   return std::make_unique<Staged>(backend, group);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

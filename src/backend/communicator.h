@@ -2,10 +2,10 @@
 
 #include <memory>
 
-#include "base/group.h"
+#include "comm/group.h"
 #include "graph/tensor_type.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 class Backend;
 
@@ -28,4 +28,4 @@ std::unique_ptr<Communicator> make_direct_communicator(Group& group);
 // For any device: everything is staged through host memory.
 std::unique_ptr<Communicator> make_staged_communicator(Backend& backend, Group& group);
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -9,7 +9,7 @@
 
 // What the CUDA module exports. Both functions throw Unavailable with the cause and the remedy.
 
-namespace flatout {
+namespace flatout::inline backend {
 
 struct CudaCard {
   std::string name;
@@ -28,4 +28,4 @@ struct CudaEntry {
   std::unique_ptr<Backend> (*open)(int card, const AnnounceFallback& announce);
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

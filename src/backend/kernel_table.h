@@ -5,7 +5,7 @@
 
 #include "backend/backend.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // A back end's way to prepare a kernel for each type of op.
 class KernelTable {
@@ -19,10 +19,15 @@ class KernelTable {
   }
 
   bool has(const Op& op) const { return entries_.contains(typeid(op)); }
+  std::vector<std::type_index> op_types() const {
+    std::vector<std::type_index> types;
+    for (const auto& entry : entries_) types.push_back(entry.first);
+    return types;
+  }
   Kernel prepare(const Signature& node) const { return entries_.at(typeid(node.op))(node); }
 
  private:
   std::unordered_map<std::type_index, std::function<Kernel(const Signature&)>> entries_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -5,7 +5,7 @@
 
 #include "graph/tensor_type.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // tf32 keeps fp32 tensors, and lets products round their operands to 11 bits.
 enum class Precision { fp32, tf32, fp16, bf16 };
@@ -23,4 +23,4 @@ constexpr DType dtype_of(Precision precision) {
   return precision == Precision::bf16 ? DType::bf16 : DType::f32;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -2,11 +2,12 @@
 
 #include <cstdint>
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // What changes from step to step. It lives on the device, so launches never change.
 struct StepValues {
-  std::int32_t samples = 0;  // how many rows of the batch are filled; at least 1
+  // How many samples the batch has; at least 1. A kernel sees the filled rows of its own input.
+  std::int32_t samples = 0;
   float learning_rate = 0;
   std::uint64_t random_key = 0;  // differs in every pass of a run
 
@@ -20,4 +21,4 @@ struct StepValues {
   std::int64_t first_row = 0;  // of this rank's, within the part
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace flatout {
+namespace flatout::inline base {
 
 constexpr std::int64_t divide_up(std::int64_t value, std::int64_t divisor) {
   return (value + divisor - 1) / divisor;
@@ -31,4 +31,4 @@ constexpr Range part_of(std::int64_t count, std::int64_t parts, std::int64_t ind
   return {edge(index), edge(index + 1)};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

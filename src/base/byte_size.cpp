@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline base {
 
 std::int64_t parse_byte_size(std::string_view text, std::string_view flag) {
   double amount = 0;
@@ -28,4 +28,4 @@ std::int64_t parse_byte_size(std::string_view text, std::string_view flag) {
   return std::llround(amount);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -3,7 +3,7 @@
 #include "base/thread_pool.h"
 #include "flatout/observer.h"
 
-namespace flatout {
+namespace flatout::inline base {
 
 // What one call into the library shares among its parts. Both outlive whatever is given them.
 struct Context {
@@ -11,4 +11,4 @@ struct Context {
   Observer& observer;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -7,7 +7,7 @@
 
 #include "flatout/error.h"
 
-namespace flatout {
+namespace flatout::inline base {
 
 // For a user's mistake: name the file or option, the cause and the remedy.
 template <class... Args>
@@ -21,4 +21,4 @@ template <class... Args>
   throw std::runtime_error(fmt::format(message, std::forward<Args>(args)...));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -9,12 +9,12 @@
 #include <cerrno>
 #include <random>
 #include <system_error>
-
 #include <tuple>
 #include <utility>
+
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline base {
 namespace {
 
 std::string last_error() { return std::generic_category().message(errno); }
@@ -171,4 +171,4 @@ void append_to_file(const std::filesystem::path& path, std::string_view content)
   if (!whole) fail_writing(path);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

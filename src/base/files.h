@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // A whole file, mapped read-only. Throws InputError if it cannot be opened.
 class MappedFile {
@@ -72,4 +72,4 @@ void write_file(const std::filesystem::path& path, std::string_view content);
 // Adds all of `content` to an existing file or, if the disk is full, none of it.
 void append_to_file(const std::filesystem::path& path, std::string_view content);
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -5,7 +5,7 @@
 
 // The two 16-bit floats. Narrowing rounds to the nearest even, overflows to infinity and keeps NaN.
 
-namespace flatout {
+namespace flatout::inline base {
 
 struct BFloat16 {
   std::uint16_t bits;
@@ -47,4 +47,4 @@ struct Float16 {
   }
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline base

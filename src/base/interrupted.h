@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // The observer asked for a stop.
 class Interrupted : public std::runtime_error {
@@ -10,4 +10,4 @@ class Interrupted : public std::runtime_error {
   Interrupted() : std::runtime_error("interrupted") {}
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/random.h"
 
-namespace flatout {
+namespace flatout::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +118,4 @@ std::uint64_t core_set_key() {
       .bits();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // What this process may use, after CPU affinity and cgroup v1 or v2 limits.
 struct MachineLimits {
@@ -32,4 +32,4 @@ void return_freed_memory();
 // Equal for processes on one host that may use the same cores.
 std::uint64_t core_set_key();
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -58,4 +58,4 @@ std::string module_stamp(const std::string& name) {
                      fs::last_write_time(file).time_since_epoch().count());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

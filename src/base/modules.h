@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // Something optional is not on this machine. The message says what, and how to get it.
 class Unavailable : public std::runtime_error {
@@ -23,4 +23,4 @@ Function& load_module(const std::string& name) {
   return *reinterpret_cast<Function*>(module_entry(name));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

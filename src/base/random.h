@@ -6,7 +6,7 @@
 #include <numbers>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // A stream of numbers that is a pure function of its keys, such as {seed, epoch, sample}. The
 // standard distributions are avoided because their results differ between libraries.
@@ -47,4 +47,4 @@ class Random {
   std::uint64_t state_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -1,10 +1,11 @@
-#include "base/text.h"
+#include "flatout/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <sstream>
 
 namespace flatout {
 namespace {
@@ -78,6 +79,17 @@ std::string format_bytes(std::int64_t bytes) {
     amount /= 1000;
   }
   return fmt::format("{:.1f} TB", amount);
+}
+
+std::vector<std::string> list_items(const std::string& text) {
+  std::vector<std::string> items;
+  std::istringstream list(text);
+  for (std::string item; std::getline(list, item, ',');) {
+    item.erase(item.find_last_not_of(' ') + 1);
+    item.erase(0, item.find_first_not_of(' '));
+    if (!item.empty()) items.push_back(item);
+  }
+  return items;
 }
 
 }  // namespace flatout

@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline base {
 namespace {
 
 std::optional<std::string> convert(std::string text, const char* encoding) {
@@ -65,4 +65,4 @@ std::string as_utf8(std::string_view text) {
   return convert(kept, "CP1252").value_or(kept);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // A text as editors and spreadsheets save it, without a byte-order mark and with "\n" for every
 // line end. UTF-16 becomes UTF-8; any other bytes are kept.
@@ -16,4 +16,4 @@ std::string decode_text(std::string bytes, const std::string& name);
 // `text` if it is valid UTF-8, and otherwise what it means in Windows-1252.
 std::string as_utf8(std::string_view text);
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/arithmetic.h"
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline base {
 namespace {
 
 // Waking a sleeping thread takes longer than a small network's kernels do, so workers poll for a
@@ -146,4 +146,4 @@ void ThreadPool::await_signal(std::uint32_t seen) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline base {
 
 // Work that threads pick up when no parallel loop needs them, such as decoding the next batch.
 class BackgroundWork {
@@ -82,4 +82,4 @@ class ThreadPool {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline base

@@ -1,15 +1,14 @@
 #include <fmt/core.h>
 
+#include <charconv>
 #include <memory>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "cli/commands.h"
-#include "cli/launcher.h"
 #include "flatout/bench.h"
-#include "profile/bench_files.h"
-#include "train/flag_values.h"
-#include "train/option_fields.h"
+#include "flatout/error.h"
+#include "flatout/fields.h"
+#include "flatout/launch.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {
@@ -62,11 +61,12 @@ Report report(const BenchOptions& options, const std::vector<BenchResult>& resul
 std::vector<int> batch_sizes_in(const std::string& text) {
   std::vector<int> sizes;
   for (const std::string& item : list_items(text == "auto" ? "" : text)) {
-    const std::optional<double> size = parse_amount(item);
-    if (!size || *size > 1e9 || *size != static_cast<int>(*size)) {
-      reject("--batch-size is \"{}\"; give whole numbers, such as 32 or 16,32,64", text);
+    const char* end = item.data() + item.size();
+    const auto [stop, error] = std::from_chars(item.data(), end, sizes.emplace_back());
+    if (error != std::errc() || stop != end) {
+      throw InputError(
+          fmt::format("--batch-size is \"{}\"; give whole numbers, such as 32 or 16,32,64", text));
     }
-    sizes.push_back(static_cast<int>(*size));
   }
   return sizes;
 }

@@ -3,7 +3,9 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "base/error.h"
+#include <fmt/core.h>
+
+#include "flatout/error.h"
 
 namespace flatout::cli {
 namespace {
@@ -14,8 +16,9 @@ Number parse_number(const std::string& name, const std::string& text) {
   const char* end = text.data() + text.size();
   const auto [stop, error] = std::from_chars(text.data(), end, number);
   if (error != std::errc() || stop != end) {
-    reject("--{} is \"{}\"; give {}", name, text,
-           std::is_integral_v<Number> ? "a whole number" : "a number such as 0.5 or 1e-3");
+    throw InputError(fmt::format(
+        "--{} is \"{}\"; give {}", name, text,
+        std::is_integral_v<Number> ? "a whole number" : "a number such as 0.5 or 1e-3"));
   }
   return number;
 }
@@ -157,10 +160,11 @@ void parse(int argc, char** argv, const std::function<void(const Command&)>& dec
       path += ' ' + deepest->get_name();
     }
     const bool unknown = deepest->get_require_subcommand_min() > 0 && !deepest->remaining().empty();
-    reject("{}; see `{} --help`",
-           unknown ? fmt::format("there is no command \"{}\"", deepest->remaining().front())
-                   : error.what(),
-           path);
+    throw InputError(fmt::format(
+        "{}; see `{} --help`",
+        unknown ? fmt::format("there is no command \"{}\"", deepest->remaining().front())
+                : error.what(),
+        path));
   }
 }
 

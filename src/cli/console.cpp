@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "base/text.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {
@@ -99,6 +99,8 @@ void Console::warning(const std::string& message) {
 }
 
 void Console::progress(const Progress& progress) {
+  // A download has nothing to save, never asks whether to stop, and may be waiting for minutes.
+  if (progress.unit == "B" && stop_signal_pending()) throw std::runtime_error("interrupted");
   const std::lock_guard lock(mutex_);
   // No sooner, because ranks are forked before it.
   if (!drawer_.joinable()) drawer_ = std::thread([this] { draw_until_stopped(); });

@@ -6,9 +6,9 @@
 #include <string>
 #include <thread>
 
-#include "base/stopwatch.h"
 #include "cli/signals.h"
 #include "flatout/observer.h"
+#include "flatout/stopwatch.h"
 
 namespace flatout::cli {
 

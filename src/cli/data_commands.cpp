@@ -4,10 +4,10 @@
 #include <map>
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "data/option_fields.h"
+#include "flatout/fields.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/score_output.h"
 #include "flatout/deploy.h"
-#include "report/score_words.h"
-#include "train/option_fields.h"
+#include "flatout/fields.h"
+#include "flatout/score.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

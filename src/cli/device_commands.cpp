@@ -3,10 +3,10 @@
 #include <cmath>
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "train/option_fields.h"
+#include "flatout/fields.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

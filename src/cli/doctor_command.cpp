@@ -2,12 +2,11 @@
 
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/launcher.h"
 #include "flatout/doctor.h"
-#include "profile/doctor_words.h"
+#include "flatout/launch.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

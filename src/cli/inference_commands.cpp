@@ -4,14 +4,13 @@
 #include <memory>
 #include <optional>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/prediction_stream.h"
 #include "cli/score_output.h"
-#include "data/output_path.h"
+#include "flatout/fields.h"
 #include "flatout/inference.h"
-#include "train/option_fields.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {
@@ -65,13 +64,9 @@ Report report(const Evaluation& result) {
 
 Report run_predict(const Request& request, bool json, Console& console) {
   const InferenceOptions& options = request.options;
-  if (request.csv) {
-    Output output{*request.csv,  OutputKind::predictions, "--csv",        request.force,
-                  request.paths, options.model,           options.reading};
-    output.inputs.push_back(options.classes);
-    check_output(output);
-  }
-  PredictionStream stream(console, json, request.csv);
+  std::optional<PredictionsCsv> csv;
+  if (request.csv) csv.emplace(*request.csv, options, request.paths, request.force);
+  PredictionStream stream(console, json, std::move(csv));
   try {
     stream.finish(Predictor(options, console)
                       .predict_each(request.paths, request.top,

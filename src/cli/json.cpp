@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

@@ -1,14 +1,16 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
 #include <csignal>
 #include <new>
+#include <thread>
 
-#include <fcntl.h>
-#include <unistd.h>
-#include "base/group.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/json.h"
-#include "cli/launcher.h"
 #include "flatout/error.h"
+#include "flatout/launch.h"
 
 namespace flatout::cli {
 namespace {
@@ -34,6 +36,17 @@ void occupy_closed_standard_streams() {
   }
 }
 
+// The message with the rank in front. Other ranks than the first wait a moment, because if all
+// have failed alike, the first one's exit ends them.
+std::string as_said_by_this_rank(const std::string& message) {
+  if (!started_as_a_rank()) return message;
+  if (own_rank() > 0) {
+    std::signal(SIGTERM, SIG_DFL);
+    std::this_thread::sleep_for(std::chrono::seconds(3));
+  }
+  return fmt::format("rank {}: {}", own_rank(), message);
+}
+
 int run(int argc, char** argv) {
   Console console;
   Invocation invocation;
@@ -48,7 +61,7 @@ int run(int argc, char** argv) {
     if (!invocation.action) return 0;
     if (const int ranks = invocation.ranks ? invocation.ranks() : 1;
         ranks > 1 && !started_as_a_rank()) {
-      if (const std::optional<int> status = fork_ranks(ranks)) return *status;
+      if (const std::optional<int> status = fork_ranks(ranks, stop_signal_arrived)) return *status;
     }
     const Report report = invocation.action(console);
     console.end_progress();

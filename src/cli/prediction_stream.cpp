@@ -3,9 +3,11 @@
 #include <csignal>
 #include <utility>
 
-#include "base/error.h"
-#include "base/text.h"
+#include <fmt/core.h>
+
 #include "cli/json.h"
+#include "flatout/error.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {
@@ -35,9 +37,8 @@ std::string json_ending(const Json& members) { return "\n  ]," + dump(members).s
 
 }  // namespace
 
-PredictionStream::PredictionStream(Console& console, bool json,
-                                   const std::optional<std::string>& csv)
-    : console_(console), json_(json), csv_(csv) {
+PredictionStream::PredictionStream(Console& console, bool json, std::optional<PredictionsCsv> csv)
+    : console_(console), json_(json), csv_(std::move(csv)) {
   // The file is to be whole even if the reader of the printed rows, such as `head`, leaves early.
   if (csv_) std::signal(SIGPIPE, SIG_IGN);
 }
@@ -67,7 +68,7 @@ void PredictionStream::abandon(const std::string& error) {
 void PredictionStream::flush() {
   if (csv_) csv_->flush();
   if (!console_.print_result(std::exchange(pending_, {})) && !csv_) {
-    fail("cannot write the result to standard output");
+    throw std::runtime_error("cannot write the result to standard output");
   }
 }
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "base/stopwatch.h"
 #include "cli/console.h"
-#include "report/predictions_csv.h"
+#include "flatout/predictions_csv.h"
+#include "flatout/stopwatch.h"
 
 namespace flatout::cli {
 
@@ -14,7 +14,7 @@ namespace flatout::cli {
 // command that is stopped leaves what it had.
 class PredictionStream {
  public:
-  PredictionStream(Console& console, bool json, const std::optional<std::string>& csv);
+  PredictionStream(Console& console, bool json, std::optional<PredictionsCsv> csv);
 
   void add(const Prediction& prediction);
   // Either of these ends the output, which is then a whole document.

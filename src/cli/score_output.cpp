@@ -1,7 +1,7 @@
 #include "cli/score_output.h"
 
-#include "base/text.h"
-#include "report/score_words.h"
+#include "flatout/score.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 

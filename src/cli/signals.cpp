@@ -51,6 +51,8 @@ bool stop_signal_arrived() {
   return arrived != 0;
 }
 
+bool stop_signal_pending() { return arrived != 0; }
+
 void obey_stop_signal() {
   if (arrived != 0 && arrived != SIGUSR1) die_of(arrived);
 }

@@ -3,11 +3,10 @@
 
 #include <memory>
 
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "flatout/summary.h"
-#include "models/built_in.h"
+#include "flatout/text.h"
 
 namespace flatout::cli {
 namespace {

@@ -3,14 +3,14 @@
 #include <filesystem>
 #include <memory>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/json.h"
-#include "cli/launcher.h"
 #include "cli/score_output.h"
+#include "flatout/error.h"
+#include "flatout/fields.h"
+#include "flatout/launch.h"
+#include "flatout/text.h"
 #include "flatout/train.h"
-#include "train/option_fields.h"
 
 namespace flatout::cli {
 namespace {
@@ -66,7 +66,8 @@ void add_train_flags(Command& command, TrainOptions& options) {
                [&options](const std::string& out) {
                  std::error_code ignored;
                  if (options.resume && !std::filesystem::equivalent(out, options.out, ignored)) {
-                   reject("a resumed run stays in its folder {}; leave out --out", options.out);
+                   throw InputError(fmt::format(
+                       "a resumed run stays in its folder {}; leave out --out", options.out));
                  }
                  options.out = out;
                });

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace flatout {
+namespace flatout::inline data {
 
 BatchSlot::BatchSlot(int rows, const Preprocessing& preprocessing)
     : first_{nullptr, preprocessing.height, preprocessing.width, preprocessing.channels},
@@ -93,4 +93,4 @@ Batch BatchSlot::finish(int rows, std::vector<Fault>& faults) {
           deferred(kept)};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/loader.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct Fault {
   std::int64_t sample;
@@ -58,4 +58,4 @@ class BatchSlot {
   std::vector<DeviceImage> listed_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The record's bytes follow it.
 struct Cache::Entry {
@@ -60,4 +60,4 @@ std::uint8_t* Cache::allocate(std::int64_t bytes) {
   return memory;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

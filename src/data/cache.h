@@ -9,7 +9,7 @@
 
 #include "data/source.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The memory that the caches of one data set hold between them.
 struct CacheUse {
@@ -46,4 +46,4 @@ class Cache {
   std::int64_t charged_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -11,7 +11,7 @@
 #include "data/tools.h"
 #include "data/unsupported.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 enum PartIndex : std::uint8_t { kTrain, kValidation, kTest };
@@ -225,4 +225,4 @@ CheckResult check_data(const CheckOptions& options, Context context) {
   return result;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -11,7 +11,7 @@
 #include "data/ignored_files.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 bool are_numbers(const std::vector<std::string>& ids) {
@@ -152,4 +152,4 @@ TrainingData label_dataset(const Dataset& dataset) {
   return {classes, label(dataset.train), label(dataset.validation), label(dataset.test)};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

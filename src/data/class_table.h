@@ -7,7 +7,7 @@
 #include "data/dataset.h"
 #include "data/samples.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // By value if all are whole numbers, and otherwise by their bytes.
 std::vector<ClassLabel> classes_in_order(std::vector<std::string> ids);
@@ -29,4 +29,4 @@ void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observ
 // The dataset's parts as they are, under every class that either has.
 TrainingData label_dataset(const Dataset& dataset);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,11 +4,11 @@
 #include <atomic>
 #include <future>
 
-#include "base/stopwatch.h"
 #include "data/file_buffer.h"
 #include "data/source.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // number_of(sample, buffer) for every sample. It has threads of its own, outside the thread budget,
@@ -114,4 +114,4 @@ bool are_all_copies(const Samples& suspects, const Samples& originals, Context c
          all_among(content_keys(probes, context), sorted(content_keys(originals, context)));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

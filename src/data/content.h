@@ -7,7 +7,7 @@
 
 // Telling images apart by what they hold. An image that cannot be read has the number 0.
 
-namespace flatout {
+namespace flatout::inline data {
 
 // No more images than this are read before training starts. In larger sets, copies are found as the
 // images are loaded, and left out of the scores.
@@ -31,4 +31,4 @@ std::vector<CopyOf> find_copies(const Samples& samples, Context context);
 // data set.
 bool are_all_copies(const Samples& suspects, const Samples& originals, Context context);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

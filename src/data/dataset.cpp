@@ -14,7 +14,7 @@
 #include "data/sources/tables/table_shape.h"
 #include "data/sources/tar.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -102,4 +102,4 @@ Dataset open_dataset(const fs::path& path, Opening& opening) {
   return dataset;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -13,7 +13,7 @@
 #include "data/sources/names.h"
 #include "flatout/data.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What a DATA path holds.
 struct Dataset {
@@ -55,4 +55,4 @@ bool has_dataset_name(const std::filesystem::path& path);
 // Recognises the layout, and warns of files that are left out. No part that it returns is empty.
 Dataset open_dataset(const std::filesystem::path& path, Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

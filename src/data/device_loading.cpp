@@ -1,12 +1,12 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/load_rate.h"
-#include "data/recipe.h"
+#include "data/loading_plan.h"
 #include "data/source.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // The share at which the device and the CPU's decoders finish together.
@@ -38,7 +38,7 @@ void resolve_device_loading(LoaderOptions& options, const Samples& train, const 
   LoaderOptions eager = options;
   eager.data.gpu_cache = "on";
   eager.data.gpu_decode = 1;
-  const Recipe possible = make_recipe(eager, train);
+  const LoadingPlan possible = make_loading_plan(eager, train);
 
   // The survey gives only a typical size.
   constexpr double kMargin = 1.25;
@@ -54,21 +54,21 @@ void resolve_device_loading(LoaderOptions& options, const Samples& train, const 
   }
   options.room.device_bytes = std::min(options.room.device_bytes, needed);
   if (!data.gpu_decode) {
-    data.gpu_decode = options.group->follow(
+    data.gpu_decode = options.group->broadcast(
         possible.device_share > 0 ? measure_device_share(options, train, context.pool) : 0);
   }
 
-  const Recipe recipe = make_recipe(options, train);
-  if (recipe.resident) {
+  const LoadingPlan plan = make_loading_plan(options, train);
+  if (plan.resident) {
     context.observer.note(fmt::format("GPU: keeps the images in {} of its memory, and crops them",
                                       format_bytes(options.room.device_bytes)));
-  } else if (recipe.device_share > 0) {
+  } else if (plan.device_share > 0) {
     context.observer.note(
-        fmt::format("GPU: decodes and crops {:.0f}% of the JPEGs", 100 * recipe.device_share));
-  } else if (!recipe.augmentation.only_moves_pixels()) {
+        fmt::format("GPU: decodes and crops {:.0f}% of the JPEGs", 100 * plan.device_share));
+  } else if (!plan.augmentation.only_moves_pixels()) {
     context.observer.note(
         "GPU: leaves the images to the CPU, as it can only crop, shift and flip them");
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

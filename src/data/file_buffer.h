@@ -3,7 +3,7 @@
 #include "image/buffer.h"
 #include "image/image_memory.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A thread's buffer for one file after another. A large file waits for its turn at the memory.
 class FileBuffer {
@@ -26,4 +26,4 @@ class FileBuffer {
   Buffer buffer_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

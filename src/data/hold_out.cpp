@@ -7,7 +7,7 @@
 #include "data/split.h"
 #include "data/training_record.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 bool any(const std::vector<bool>& held_out) {
@@ -124,4 +124,4 @@ Samples without_groups_of(const Samples& train, const Samples& part) {
   return part.subset(std::move(kept));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -2,7 +2,7 @@
 
 #include "data/samples.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Moves about `share` of data.train to data.validation, and fills in data.split.
 void hold_out(TrainingData& data, double share, const TrainingDataRequest& request,
@@ -11,4 +11,4 @@ void hold_out(TrainingData& data, double share, const TrainingDataRequest& reque
 // `part` without the samples whose group also has some in `train`.
 Samples without_groups_of(const Samples& train, const Samples& part);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-namespace flatout {
+namespace flatout::inline data {
 
 void IgnoredFiles::add(const std::string& path, const std::string& reason) {
   constexpr std::int64_t kMostListed = 10'000;
@@ -47,4 +47,4 @@ std::string list_some(const std::vector<std::string>& names) {
   return list_some(names, std::ssize(names));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

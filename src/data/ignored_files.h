@@ -8,7 +8,7 @@
 #include "flatout/data.h"
 #include "flatout/observer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Files among the data that are not samples, by reason.
 class IgnoredFiles {
@@ -38,4 +38,4 @@ class IgnoredFiles {
 std::string list_some(const std::vector<std::string>& names, std::int64_t count);
 std::string list_some(const std::vector<std::string>& names);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

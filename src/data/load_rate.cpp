@@ -2,17 +2,17 @@
 
 #include <limits>
 
-#include "base/stopwatch.h"
-#include "data/recipe.h"
+#include "data/loading_plan.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 double measure_load_rate(const Samples& samples, LoaderOptions options, std::int64_t batches,
                          Context context) {
   // Enough to touch the memory of every slot.
   constexpr std::int64_t kWarmUpBatches = 4;
   options.epochs = std::numeric_limits<int>::max();
-  const bool cached = make_recipe(options, samples).cache_form != CacheForm::none;
+  const bool cached = make_loading_plan(options, samples).cache_form != CacheForm::none;
   Loader loader(samples, options, context);
   int epoch = 0;
   Stopwatch pace;
@@ -41,4 +41,4 @@ double measure_load_rate(const Samples& samples, LoaderOptions options, std::int
   return static_cast<double>(images) / clock.seconds();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

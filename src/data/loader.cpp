@@ -6,14 +6,14 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "base/stopwatch.h"
 #include "data/batch_slot.h"
 #include "data/rank_share.h"
 #include "data/read_ahead.h"
 #include "data/sample_maker.h"
 #include "data/skip_log.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // A piece of work is one photo, or as many tiny images in memory as make about this many pixels.
@@ -30,27 +30,24 @@ class Loader::Ring : public BackgroundWork {
  public:
   Ring(Samples samples, const LoaderOptions& options, Context context)
       : samples_(std::move(samples)),
-        recipe_(make_recipe(options, samples_)),
+        plan_(make_loading_plan(options, samples_)),
         shard_(options.shard),
         share_(shard_.count(samples_.size()), options.batch_size, *options.group),
         batch_size_(share_.rows()),
         seed_(options.seed),
+        open_images_(options.open_images),
+        device_bytes_(options.room.device_bytes),
         context_(context),
-        order_(samples_, recipe_.order, seed_),
+        order_(samples_, plan_.order, seed_),
         skips_(samples_, options.data, context.observer, options.needs_every_class) {
-    if (recipe_.resident || recipe_.device_share > 0) open_images(options);
-    if (recipe_.cache_form != CacheForm::none) {
-      cache_.emplace(samples_.size(), recipe_.cache_bytes, samples_.cache_use());
+    if (plan_.cache_form != CacheForm::none) {
+      cache_.emplace(samples_.size(), plan_.cache_bytes, samples_.cache_use());
     }
     const int threads = context.pool.size();
     for (int worker = 0; worker < threads; ++worker) {
-      makers_.emplace_back(recipe_, cache_ ? &*cache_ : nullptr);
+      makers_.emplace_back(plan_, cache_ ? &*cache_ : nullptr);
     }
-    // Small batches need more slots to keep every thread busy.
-    while (std::ssize(slots_) < kFewestSlots + 2 * threads / batch_size_) {
-      slots_.emplace_back(std::min(batch_size_, samples_.size()), recipe_.preprocessing);
-    }
-    filled_.resize(slots_.size());
+    make_slots();
     context_.pool.attach(*this);
   }
 
@@ -72,12 +69,12 @@ class Loader::Ring : public BackgroundWork {
                            (cache_ && cache_->is_complete());
     if (!in_memory) start_reading(first_batch * batch_size_);
     const std::int64_t pixels =
-        std::int64_t{recipe_.preprocessing.height} * recipe_.preprocessing.width;
-    const bool quick = in_memory && recipe_.cache_form != CacheForm::encoded;
+        std::int64_t{plan_.preprocessing.height} * plan_.preprocessing.width;
+    const bool quick = in_memory && plan_.cache_form != CacheForm::encoded;
     {
       const std::lock_guard lock(mutex_);
-      piece_size_ = round_up(quick ? divide_up(kPiecePixels, pixels) : 1,
-                             recipe_.augmentation.mixes() ? 2 : 1);
+      piece_size_ =
+          round_up(quick ? divide_up(kPiecePixels, pixels) : 1, plan_.augmentation.mixes() ? 2 : 1);
       taken_batches_ = freed_batches_ = first_batch;
       claimed_ = first_batch * batch_size_;
       end_ = share_.count();
@@ -85,6 +82,16 @@ class Loader::Ring : public BackgroundWork {
       std::ranges::fill(filled_, 0);
     }
     context_.pool.wake_background();
+  }
+
+  void set_size(ImageSize size) {
+    if (size == ImageSize{plan_.preprocessing.height, plan_.preprocessing.width}) return;
+    if (plan_.cache_form == CacheForm::finished) fail("a cache of finished inputs has one size");
+    stop();
+    const std::lock_guard lock(mutex_);
+    plan_.preprocessing.height = size.height;
+    plan_.preprocessing.width = size.width;
+    make_slots();
   }
 
   const Batch* next() {
@@ -106,13 +113,24 @@ class Loader::Ring : public BackgroundWork {
   }
 
  private:
-  void open_images(const LoaderOptions& options) {
-    const Preprocessing& input = recipe_.preprocessing;
-    images_ = options.open_images(
-        {input.height, input.width, input.channels, input.interpolation == Interpolation::bicubic,
-         samples_.size(),
-         recipe_.resident ? std::max<std::int64_t>(options.room.device_bytes, 1) : 0});
-    if (images_ && !recipe_.resident && !images_->decodes_jpeg()) images_.reset();
+  // Makes all that depends on the input size.
+  void make_slots() {
+    slots_.clear();
+    images_.reset();
+    if (plan_.resident || plan_.device_share > 0) open_images();
+    // Small batches need more slots to keep every thread busy.
+    while (std::ssize(slots_) < kFewestSlots + 2 * context_.pool.size() / batch_size_) {
+      slots_.emplace_back(std::min(batch_size_, samples_.size()), plan_.preprocessing);
+    }
+    filled_.resize(slots_.size());
+  }
+
+  void open_images() {
+    const Preprocessing& input = plan_.preprocessing;
+    images_ = open_images_({input.height, input.width, input.channels,
+                            input.interpolation == Interpolation::bicubic, samples_.size(),
+                            plan_.resident ? std::max<std::int64_t>(device_bytes_, 1) : 0});
+    if (images_ && !plan_.resident && !images_->decodes_jpeg()) images_.reset();
   }
 
   void take_batch(const Stopwatch& waiting) {
@@ -177,7 +195,7 @@ class Loader::Ring : public BackgroundWork {
       return samples_.read(sample, buffer);
     };
     read_ahead_.emplace(Range{std::min(first, share_.count()), share_.count()},
-                        context_.pool.size(), recipe_.augmentation.mixes() ? 2 : 1, read, [this] {
+                        context_.pool.size(), plan_.augmentation.mixes() ? 2 : 1, read, [this] {
                           // Taking the lock keeps the news from slipping between the owner's check
                           // and its wait.
                           { const std::lock_guard lock(mutex_); }
@@ -266,10 +284,10 @@ class Loader::Ring : public BackgroundWork {
       maker.close();
       if (read_ahead_) read_ahead_->release(position);
       // Neighbours are as random a pair as any, and mixing them needs no pass over the batch.
-      if (recipe_.augmentation.mixes() && row % 2 == 1 && !slot.has_fault(row) &&
+      if (plan_.augmentation.mixes() && row % 2 == 1 && !slot.has_fault(row) &&
           !slot.has_fault(row - 1)) {
         const double share =
-            mix_images(recipe_.augmentation, slot.image(row - 1), slot.image(row), random);
+            mix_images(plan_.augmentation, slot.image(row - 1), slot.image(row), random);
         slot.set_mixed(row - 1, row, static_cast<float>(share));
       }
     }
@@ -282,11 +300,13 @@ class Loader::Ring : public BackgroundWork {
   }
 
   const Samples samples_;
-  const Recipe recipe_;
+  LoadingPlan plan_;
   const Shard shard_;
   RankShare share_;
   const std::int64_t batch_size_;  // this rank's
   const std::uint64_t seed_;
+  const decltype(LoaderOptions::open_images) open_images_;
+  const std::int64_t device_bytes_;
   Context context_;
   std::optional<Cache> cache_;
   std::unique_ptr<ImageDevice> images_;
@@ -330,6 +350,7 @@ void Loader::start_epoch(int epoch, std::int64_t first_batch) {
 
 std::int64_t Loader::batches_done() const { return ring_->batches_done(); }
 
+void Loader::set_size(ImageSize size) { ring_->set_size(size); }
 const Batch* Loader::next() { return ring_->next(); }
 
 std::shared_ptr<std::uint8_t> Loader::keep_pixels() { return ring_->keep_pixels(); }
@@ -338,4 +359,4 @@ double Loader::seconds_waited() const { return ring_->seconds_waited(); }
 
 std::vector<SkippedFile> Loader::skipped() const { return ring_->skips().list(); }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -9,14 +9,15 @@
 
 #include "base/arithmetic.h"
 #include "base/context.h"
-#include "base/group.h"
-#include "base/image_device.h"
+#include "comm/group.h"
 #include "data/samples.h"
 #include "data/survey.h"
 #include "flatout/data.h"
+#include "image/image_device.h"
+#include "image/image_size.h"
 #include "image/preprocessing.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What the rest of a job leaves to its caches.
 struct CacheRoom {
@@ -92,6 +93,9 @@ class Loader {
 
   std::int64_t batches_per_epoch() const;
   void start_epoch(int epoch, std::int64_t first_batch = 0);
+  // Between epochs, changes the size of training batches. The host's cache stays,
+  // with its images shrunk for the size in the options, so that should be the largest.
+  void set_size(ImageSize size);
   // The number within its epoch of the next batch. One without a readable image is passed over.
   std::int64_t batches_done() const;
   // Null at the end of the epoch. Helps to load while it waits, and rethrows a worker's failure.
@@ -109,4 +113,4 @@ class Loader {
   std::unique_ptr<Ring> ring_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

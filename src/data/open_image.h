@@ -7,7 +7,7 @@
 #include "image/decoder.h"
 #include "image/resizer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // One thread's tools, with a record's image opened in the decoder.
 struct OpenImage {
@@ -35,4 +35,4 @@ struct OpenImage {
   Buffer scratch;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 #include "data/class_table.h"
 #include "data/sources/folders.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 namespace fs = std::filesystem;
 
@@ -77,4 +77,4 @@ Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context
   return {source, {0}};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

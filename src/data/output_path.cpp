@@ -9,7 +9,7 @@
 #include "data/sources/pack_format.h"
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -187,4 +187,4 @@ void check_output(const Output& output) {
   const AtomicFile trial(target);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -10,7 +10,7 @@
 // The one rule for files that the user names as outputs: only an earlier output of the same kind is
 // replaced. --force replaces any other file too, but nothing replaces an input.
 
-namespace flatout {
+namespace flatout::inline data {
 
 enum class OutputKind {
   pack,
@@ -52,4 +52,4 @@ std::filesystem::path link_target(const std::filesystem::path& output);
 // True if `path`, which need not exist, is `folder` or lies below it.
 bool is_inside(const std::filesystem::path& path, const std::filesystem::path& folder);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -10,7 +10,7 @@
 #include "data/sweep.h"
 #include "data/tools.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 struct Packed {
@@ -157,4 +157,4 @@ PackResult pack_data(const PackOptions& options, Context context) {
   return result;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr int kTinySide = 64;
@@ -83,4 +83,4 @@ std::string describe(const Augmentation& augmentation) {
   return flags.empty() ? "none" : flags.substr(1);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "image/augment/augmenter.h"
 #include "image/preprocessing.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // True for images like MNIST's or CIFAR's, which are used at their own size.
 bool is_tiny(const ImageSurvey& survey);
@@ -22,4 +22,4 @@ Augmentation resolve_augmentation(AugmentOptions& options, const Preprocessing& 
 // The flags that are in effect.
 std::string describe(const Augmentation& augmentation);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

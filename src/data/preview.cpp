@@ -1,9 +1,10 @@
+#include <arpa/inet.h>
+#include <zlib.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 
-#include <arpa/inet.h>
-#include <zlib.h>
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -14,7 +15,7 @@
 #include "data/tools.h"
 #include "image/codecs/png_writer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr int kMostTiles = 1024;
@@ -118,4 +119,4 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
   return result;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 RankShare::RankShare(std::int64_t samples, int batch_size, Group& group)
     : samples_(samples), batch_size_(batch_size), group_(group) {
@@ -54,4 +54,4 @@ std::span<const int> RankShare::compare_notes(int size, std::vector<Fault>& faul
   return sizes_;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

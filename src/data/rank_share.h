@@ -1,9 +1,9 @@
 #pragma once
 
-#include "base/group.h"
+#include "comm/group.h"
 #include "data/batch_slot.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // One rank's rows of every batch of an epoch, numbered without gaps. The ranks' rows follow each
 // other within a batch, so together they take the batch that one process would.
@@ -29,4 +29,4 @@ class RankShare {
   std::vector<int> sizes_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

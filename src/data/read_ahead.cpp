@@ -5,7 +5,7 @@
 
 #include "image/image_memory.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr int kFewestReaders = 8;
@@ -118,4 +118,4 @@ void ReadAhead::serve() {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -12,7 +12,7 @@
 #include "base/arithmetic.h"
 #include "data/source.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Reads some positions in order, a window ahead of their use. It has threads of its own,
 // outside the thread budget, because they spend their time waiting for storage.
@@ -67,4 +67,4 @@ class ReadAhead {
   std::vector<std::thread> threads_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

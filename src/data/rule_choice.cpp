@@ -6,7 +6,7 @@
 #include <cmath>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // Where nearly all values lie. The very least and greatest of the whole set are passed over, as
@@ -102,4 +102,4 @@ std::string doubt_about_bands(std::span<const SampleFindings> images, const Pixe
       band, band > 3 ? "1,2,3" : "1");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -2,18 +2,18 @@
 
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 void SampleMaker::make_and_cache(std::int64_t sample, Record record, Random& random,
                                  const Canvas& out) {
-  if (recipe_.cache_form == CacheForm::shrunken) record = shrunken(record);
+  if (plan_.cache_form == CacheForm::shrunken) record = shrunken(record);
   make(record, random, out);
-  if (recipe_.cache_form == CacheForm::finished) record = {.pixels = out};
+  if (plan_.cache_form == CacheForm::finished) record = {.pixels = out};
   if (cache_ != nullptr) cache_->offer(sample, record);
 }
 
 void SampleMaker::make_from_cache(const Record& record, Random& random, const Canvas& out) {
-  if (recipe_.cache_form == CacheForm::finished) {
+  if (plan_.cache_form == CacheForm::finished) {
     copy_pixels(record.pixels, out);
   } else {
     make(record, random, out);
@@ -24,8 +24,8 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
                                               Random& random) {
   // The CPU decodes larger photos at a fraction of their size, and the device would not.
   constexpr std::int64_t kMostPixels = 2'100'000;
-  if (recipe_.resident) {
-    if (!cached && recipe_.cache_form == CacheForm::shrunken) record = shrunken(record);
+  if (plan_.resident) {
+    if (!cached && plan_.cache_form == CacheForm::shrunken) record = shrunken(record);
     open(record);
   } else {
     const Bytes file = record.encoded;
@@ -33,15 +33,15 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
     const bool whole_jpeg = format_of_content(file) == Format::jpeg &&
                             file[file.size() - 2] == 0xff && file.back() == 0xd9;
     if (!whole_jpeg ||
-        !Random("decoder", {static_cast<std::uint64_t>(sample)}).chance(recipe_.device_share))
+        !Random("decoder", {static_cast<std::uint64_t>(sample)}).chance(plan_.device_share))
       return {};
     open(record);
     if (!decoder_.is_plain_baseline_jpeg() || decoder_.size().area() > kMostPixels) return {};
   }
   if (!cached && cache_ != nullptr) cache_->offer(sample, record);
   const Framing framing = draw_framing(random);
-  const Box box = framing.box({recipe_.preprocessing.height, recipe_.preprocessing.width});
-  const Displacement moved = draw_displacement(recipe_.augmentation, random);
+  const Box box = framing.box({plan_.preprocessing.height, plan_.preprocessing.width});
+  const Displacement moved = draw_displacement(plan_.augmentation, random);
   return DeviceImage{
       0,
       sample,
@@ -66,17 +66,17 @@ void SampleMaker::open(const Record& record) {
 
 Record SampleMaker::shrunken(const Record& record) {
   open(record);
-  return {.pixels = resizer_.shrink(decoder_, shrunken_side(recipe_.preprocessing),
-                                    recipe_.preprocessing.channels, shrunken_),
+  return {.pixels = resizer_.shrink(decoder_, plan_.shrunken_side, plan_.preprocessing.channels,
+                                    shrunken_),
           .ruled = true};
 }
 
 Framing SampleMaker::draw_framing(Random& random) {
-  const Augmentation& augmentation = recipe_.augmentation;
+  const Augmentation& augmentation = plan_.augmentation;
   Framing framing = augmentation.crop_scale < 1
-                        ? random_crop_framing(decoder_.size(), recipe_.preprocessing,
+                        ? random_crop_framing(decoder_.size(), plan_.preprocessing,
                                               augmentation.crop_scale, random)
-                        : evaluation_framing(decoder_.size(), recipe_.preprocessing);
+                        : evaluation_framing(decoder_.size(), plan_.preprocessing);
   framing.mirror = random.chance(augmentation.hflip);
   return framing;
 }
@@ -84,12 +84,12 @@ Framing SampleMaker::draw_framing(Random& random) {
 void SampleMaker::make(const Record& record, Random& random, const Canvas& out) {
   open(record);
   const Framing framing = draw_framing(random);
-  if (recipe_.exact) {
-    resizer_.exact(decoder_, framing, recipe_.preprocessing.interpolation, out);
+  if (plan_.exact) {
+    resizer_.exact(decoder_, framing, plan_.preprocessing.interpolation, out);
   } else {
-    resizer_.fast(decoder_, framing, recipe_.preprocessing.interpolation, out);
+    resizer_.fast(decoder_, framing, plan_.preprocessing.interpolation, out);
   }
-  augment_image(recipe_.augmentation, out, random, scratch_);
+  augment_image(plan_.augmentation, out, random, scratch_);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

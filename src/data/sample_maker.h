@@ -4,23 +4,23 @@
 
 #include "base/random.h"
 #include "data/cache.h"
-#include "data/recipe.h"
+#include "data/loading_plan.h"
 #include "image/decoder.h"
 #include "image/resizer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Turns records into a network's input. Each thread has its own.
 class SampleMaker {
  public:
-  // `cache` is null if the recipe has none.
-  SampleMaker(const Recipe& recipe, Cache* cache)
-      : recipe_(recipe), cache_(cache), decoder_(recipe.preprocessing.pixels) {}
+  // `cache` is null if the plan has none.
+  SampleMaker(const LoadingPlan& plan, Cache* cache)
+      : plan_(plan), cache_(cache), decoder_(plan.preprocessing.pixels) {}
 
   // For a record from the source, which is also offered to the cache. Throws BadImage.
   void make_and_cache(std::int64_t sample, Record record, Random& random, const Canvas& out);
   void make_from_cache(const Record& record, Random& random, const Canvas& out);
-  // Does only what the device cannot, if the recipe gives it this sample. The result points into
+  // Does only what the device cannot, if the plan gives it this sample. The result points into
   // `record` or into this maker.
   std::optional<DeviceImage> defer(std::int64_t sample, Record record, bool cached, Random& random);
   void make(const Record& record, Random& random, const Canvas& out);
@@ -35,7 +35,7 @@ class SampleMaker {
   Record shrunken(const Record& record);
   Framing draw_framing(Random& random);
 
-  const Recipe& recipe_;
+  const LoadingPlan& plan_;
   Cache* cache_;
   Decoder decoder_;
   Resizer resizer_;
@@ -44,4 +44,4 @@ class SampleMaker {
   std::atomic<bool> has_dropped_bands_ = false;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

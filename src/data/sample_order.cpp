@@ -4,7 +4,7 @@
 #include <bit>
 #include <utility>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Halves of fewer than 3 bits would favour some orders.
 Permutation::Permutation(std::int64_t size, Random random)
@@ -59,4 +59,4 @@ std::int64_t SampleOrder::sample_at(std::int64_t position) const {
   return members[within(shuffled / std::ssize(classes_) % std::ssize(members))];
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

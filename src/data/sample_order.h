@@ -7,7 +7,7 @@
 #include "base/random.h"
 #include "data/samples.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A random permutation of [0, size) that is computed place by place and takes no memory.
 class Permutation {
@@ -48,4 +48,4 @@ class SampleOrder {
   std::vector<std::vector<std::uint32_t>> classes_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -6,7 +6,7 @@
 #include "data/file_buffer.h"
 #include "data/source.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 Samples::Samples(std::shared_ptr<const Source> source, std::vector<int> class_map)
     : source_(std::move(source)),
@@ -72,4 +72,4 @@ Samples Samples::subset(std::vector<std::uint32_t> samples) const {
   return part;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -10,10 +10,10 @@
 #include "base/context.h"
 #include "flatout/classes.h"
 #include "flatout/data.h"
+#include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
-class Buffer;
 class Source;
 struct Record;
 struct CacheUse;
@@ -118,4 +118,4 @@ Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Co
 // One name a line, in output order.
 std::vector<ClassLabel> read_class_file(const std::filesystem::path& path);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 #include "data/source.h"
 #include "data/unsupported.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 SkipLog::SkipLog(Samples samples, const DataOptions& options, Observer& observer,
                  bool needs_every_class)
@@ -55,4 +55,4 @@ std::vector<SkippedFile> SkipLog::list() const {
   return files;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/samples.h"
 #include "flatout/observer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The samples that could not be read, and the rule for when that ends the job.
 class SkipLog {
@@ -34,4 +34,4 @@ class SkipLog {
   std::map<std::int64_t, std::string> reasons_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

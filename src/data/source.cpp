@@ -4,7 +4,7 @@
 #include "data/checksum.h"
 #include "image/decoder.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 void Record::open_in(Decoder& decoder) const {
   if (is_decoded()) {
@@ -40,4 +40,4 @@ void Source::set_group(std::int64_t index, std::uint64_t group) {
   groups_[index] = group;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

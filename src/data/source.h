@@ -6,12 +6,11 @@
 #include <string_view>
 #include <vector>
 
+#include "image/decoder.h"
 #include "image/image.h"
+#include "image/pixel_rule.h"
 
-namespace flatout {
-
-class Decoder;
-struct PixelRule;
+namespace flatout::inline data {
 
 // One stored image: upright pixels if it has any, or else the bytes of its file.
 struct Record {
@@ -66,4 +65,4 @@ class Source {
   std::map<std::string, std::int32_t, std::less<>> class_of_id_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -1,18 +1,18 @@
 #include "data/split.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 #include <unordered_map>
 
-#include <array>
 #include "base/arithmetic.h"
 #include "data/checksum.h"
 #include "data/sample_order.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // Samples that go to one side together. Each unit is known by one of them, its leader.
@@ -249,4 +249,4 @@ std::vector<bool> held_out_by_place(const Samples& samples, const std::vector<Cl
   return held_out;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 
 #include "data/content.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What earlier runs did with an image. Those that come first are the first to be held out.
 enum class Past : std::uint8_t { held_out, none, trained_on };
@@ -30,4 +30,4 @@ std::vector<bool> choose_held_out(const Samples& samples, const SplitRequest& re
 std::vector<bool> held_out_by_place(const Samples& samples, const std::vector<ClassLabel>& classes,
                                     double share, std::uint64_t seed);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

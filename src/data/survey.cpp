@@ -11,7 +11,7 @@
 #include "data/sweep.h"
 #include "image/framing.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::int64_t kSurveyedFiles = 128;
@@ -259,4 +259,4 @@ void check_applied_rule(const Samples& samples, const PixelRule& wanted) {
       explicit_rule.is_settled() ? ", or pack them again with " + describe(explicit_rule) : "");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/samples.h"
 #include "image/pixel_rule.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What a fixed, evenly spread selection of the images is like, under their pixel rule.
 struct ImageSurvey {
@@ -41,4 +41,4 @@ PixelRule likely_rule(const Samples& samples, Context context, const RuleRequest
 // Rejects samples whose pixels have been through another rule than `wanted`.
 void check_applied_rule(const Samples& samples, const PixelRule& wanted);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,11 +8,11 @@
 
 #include "base/context.h"
 #include "base/interrupted.h"
-#include "base/stopwatch.h"
 #include "data/open_image.h"
 #include "data/samples.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Goes through every sample once. examine(OpenImage&) runs on the pool and may throw BadImage;
 // take(sample, its result) or on_fault(sample, reason) then run in order on the calling thread.
@@ -66,4 +66,4 @@ void sweep(const Samples& samples, const std::string& activity, Context context,
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -1,12 +1,12 @@
 #include <algorithm>
-
 #include <array>
+
 #include "base/error.h"
 #include "data/class_table.h"
 #include "data/content.h"
 #include "data/hold_out.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -193,4 +193,4 @@ TrainingData open_training_data(const TrainingDataRequest& request, Context cont
   return data;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "data/checksum.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::uint64_t kMagic = 0x4e45455354414c46;  // "FLATSEEN"
@@ -88,4 +88,4 @@ void TrainingRecord::write(const std::filesystem::path& path) const {
   file.commit();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

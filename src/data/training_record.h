@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The content keys of the images that a model was trained on, and of those that it was validated
 // on, through every run that it started from. docs/formats.md describes its file.
@@ -33,4 +33,4 @@ class TrainingRecord {
   Keys held_out_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -9,7 +9,7 @@
 #include "data/source.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr const char* kRemedy = "convert them to PNG, TIFF or JPEG";
@@ -122,4 +122,4 @@ bool check_for_unsupported(const Samples& samples, const DataOptions& options, O
   return true;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "flatout/observer.h"
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What the sample's name says it is.
 Format named_format(const Samples& samples, std::int64_t sample);
@@ -19,4 +19,4 @@ std::int64_t allowed_skips(const Samples& samples, const DataOptions& options);
 // data if they are too many or all of a class. Otherwise warns, and returns true if there are any.
 bool check_for_unsupported(const Samples& samples, const DataOptions& options, Observer& observer);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

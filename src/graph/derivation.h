@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 
 // What an op's gradient rule sees of one node, and how it answers. Positions are the op's own.
 class Derivation {
@@ -52,4 +52,4 @@ class Derivation {
   std::vector<Share> shares_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

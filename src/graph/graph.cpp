@@ -1,8 +1,10 @@
 #include "graph/graph.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 
 void Node::set_input(std::size_t position, ValueId value) {
   if (position >= inputs.size()) inputs.resize(position + 1, kNoValue);
@@ -40,4 +42,22 @@ std::vector<ValueId> Graph::append(Node node) {
   return nodes.emplace_back(std::move(node)).outputs;
 }
 
-}  // namespace flatout
+std::vector<std::int64_t> rows_per_sample(const Graph& graph) {
+  std::vector<std::int64_t> rows(graph.values.size());
+  const auto mark = [&](ValueId value) {
+    const Shape& shape = graph.type(value).shape;
+    if (shape.size() < 2) return;
+    rows[value] = graph.samples > 0 ? std::max<std::int64_t>(1, shape[0] / graph.samples) : 1;
+  };
+  for (ValueId value = 0; value < std::ssize(rows); ++value) {
+    if (graph.values[value].storage == Storage::input) mark(value);
+  }
+  for (const Node& node : graph.nodes) {
+    const bool reads_batch = std::ranges::any_of(
+        node.inputs, [&](ValueId input) { return input != kNoValue && rows[input] > 0; });
+    if (reads_batch && node.op->works_row_by_row()) std::ranges::for_each(node.outputs, mark);
+  }
+  return rows;
+}
+
+}  // namespace flatout::inline graph

@@ -6,7 +6,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 
 using ValueId = int;
 constexpr ValueId kNoValue = -1;
@@ -56,6 +56,9 @@ struct Node {
 struct Graph {
   std::vector<Value> values;
   std::vector<Node> nodes;
+  // The samples in a full batch. A value may have several rows for each, such as the frames of a
+  // clip. 0 means that every row is a sample.
+  std::int64_t samples = 0;
 
   ValueId declare(std::string name, TensorType type, Storage storage);
 
@@ -77,9 +80,13 @@ struct Graph {
   std::vector<ValueId> append(Node node);
 };
 
+// For each value, how many of its rows belong to one sample, or 0 if it is not part of a batch, as
+// weights and sums are not.
+std::vector<std::int64_t> rows_per_sample(const Graph& graph);
+
 // Throws if a node reads what is not written yet, its types do not fit, or phases are mixed up.
 void verify(const Graph& graph);
 
 std::string to_string(const Graph& graph);
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

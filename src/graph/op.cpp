@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 
 const TensorType& Operands::operator[](int position) const {
   if (!has(position)) reject("input {} is missing", position);
@@ -34,4 +34,4 @@ void Op::differentiate(Derivation& /*derivation*/) const {
   fail("{} has no gradient rule", name());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

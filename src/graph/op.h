@@ -7,7 +7,7 @@
 
 #include "graph/tensor_type.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 
 class Derivation;
 
@@ -45,6 +45,16 @@ class Op {
   virtual double flops(const Operands& /*inputs*/) const { return 0; }
   // Whether the op changes this input, which must then be state.
   virtual bool writes(int /*position*/) const { return false; }
+  // Facts that the passes ask for, so that they need not know the op's type.
+  // Whether a row of its output comes from the same row of a batch, and so is part of a batch too.
+  virtual bool works_row_by_row() const { return true; }
+  // Whether its attributes hold the batch size, so that it cannot run on a part of the batch.
+  virtual bool fixes_batch_size() const { return false; }
+  // Whether mixed precision must give it fp32 inputs.
+  virtual bool needs_fp32() const { return false; }
+  // Whether it ends the forward pass.
+  virtual bool is_loss() const { return false; }
+
   // Adds the nodes that carry the gradient from the first output to the inputs.
   virtual void differentiate(Derivation& derivation) const;
 };
@@ -56,4 +66,4 @@ struct Signature {
   std::vector<TensorType> outputs;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

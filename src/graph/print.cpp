@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 namespace {
 
 std::string reference_to(const Graph& graph, ValueId id) {
@@ -44,4 +44,4 @@ std::string to_string(const Graph& graph) {
   return text;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

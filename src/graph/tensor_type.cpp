@@ -2,7 +2,7 @@
 
 #include <array>
 
-namespace flatout {
+namespace flatout::inline graph {
 namespace {
 
 struct DTypeFacts {
@@ -51,4 +51,4 @@ std::string to_string(const TensorType& type) {
   return facts_of(type.dtype).name + to_string(type.shape);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

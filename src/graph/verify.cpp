@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline graph {
 namespace {
 
 [[noreturn]] void refuse(const Node& node, const std::string& problem) {
@@ -67,4 +67,4 @@ void verify(const Graph& graph) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline graph

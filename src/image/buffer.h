@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-namespace flatout {
+namespace flatout::inline image {
 
 using Bytes = std::span<const std::uint8_t>;
 
@@ -47,4 +47,4 @@ class Buffer {
   std::size_t capacity_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

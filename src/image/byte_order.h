@@ -6,7 +6,7 @@
 
 #include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Unsigned numbers of up to 4 bytes. The caller has checked that they lie within `bytes`.
 
@@ -34,4 +34,4 @@ inline bool has_text_at(Bytes bytes, std::size_t offset, std::string_view text) 
   return offset <= bytes.size() && as_text(bytes).substr(offset).starts_with(text);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

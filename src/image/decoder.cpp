@@ -6,7 +6,7 @@
 #include "image/codecs/codecs.h"
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr int kMostJpegReduction = 8;
@@ -149,4 +149,4 @@ ImagePart Decoder::jpeg_part(const Box& box, ImageSize needed) {
       orientation.to_upright(relative_to(reduced, rect), rect.size())};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

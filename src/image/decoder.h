@@ -4,7 +4,7 @@
 #include "image/image.h"
 #include "image/raster.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Upright pixels that cover a requested box, and where that box lies in them.
 struct ImagePart {
@@ -63,4 +63,4 @@ class Decoder {
   Buffer chosen_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

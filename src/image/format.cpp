@@ -5,7 +5,7 @@
 
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 using namespace std::string_view_literals;
@@ -86,4 +86,4 @@ std::string unsupported_reason(Format format) {
   return std::string(format_name(format)) + " is not supported; convert it to PNG, TIFF or JPEG";
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

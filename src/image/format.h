@@ -7,7 +7,7 @@
 
 #include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Those up to `netpbm` can be decoded; the others are known only so that they can be named.
 enum class Format : std::uint8_t {
@@ -46,4 +46,4 @@ constexpr bool is_unsupported(Format format) {
   return !is_decodable(format) && format != Format::unknown;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

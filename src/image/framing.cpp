@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // Python's round(): halves go to the even neighbour.
@@ -78,4 +78,4 @@ ImageSize shrunken_size(ImageSize image, int side) {
           side_within(image.width * scale, image.width)};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -6,7 +6,7 @@
 #include "image/image.h"
 #include "image/preprocessing.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Which part of an image becomes the output: cut out `region`, resize it to `height` by `width`,
 // and keep the output's size of that from `top` and `left` on.
@@ -35,4 +35,4 @@ Framing random_crop_framing(ImageSize image, const Preprocessing& preprocessing,
 // `image` with its shorter side brought down to `side`; never larger than it was.
 ImageSize shrunken_size(ImageSize image, int side);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

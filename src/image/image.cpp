@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstring>
 
-namespace flatout {
+namespace flatout::inline image {
 
 Rect enclosing_rect(const Box& box, ImageSize size) {
   const int top = std::clamp(static_cast<int>(box.top), 0, size.height - 1);
@@ -57,4 +57,4 @@ void flip_top_bottom(const Canvas& image) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -8,7 +8,7 @@
 #include "image/buffer.h"
 #include "image/image_size.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Why one image cannot be used. Whoever catches it knows the file and decides whether to go on.
 class BadImage : public std::runtime_error {
@@ -80,4 +80,4 @@ void copy_pixels(const ImageView& from, const Canvas& to);
 void flip_left_right(const Canvas& image);
 void flip_top_bottom(const Canvas& image);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

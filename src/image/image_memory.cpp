@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "base/machine.h"
-#include "base/text.h"
+#include "flatout/text.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 struct Account {
@@ -90,4 +90,4 @@ void MemoryClaim::release() {
   account().released.notify_all();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -5,7 +5,7 @@
 // The memory for files and pixels on their way into a batch. It is the process's, so all of its
 // loaders share one account.
 
-namespace flatout {
+namespace flatout::inline image {
 
 // While it lives, images get their shares of `bytes` at most, and not of the machine's memory.
 class ImageMemoryLimit {
@@ -48,4 +48,4 @@ class MemoryClaim {
   std::int64_t bytes_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 ImageSize parse_image_size(const std::string& text) {
   constexpr int kLargestSide = 8192;
@@ -30,4 +30,4 @@ Fit parse_fit(const std::string& text) {
   return text == "crop" ? Fit::center_crop : Fit::squash;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

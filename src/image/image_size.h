@@ -5,7 +5,7 @@
 
 #include "image/preprocessing.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 struct ImageSize {
   int height = 0;
@@ -21,4 +21,4 @@ ImageSize parse_image_size(const std::string& text);
 // Reads --fit: "crop" or "squash".
 Fit parse_fit(const std::string& text);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

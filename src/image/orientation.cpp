@@ -4,7 +4,7 @@
 
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 Box transposed(const Box& box) { return {box.left, box.top, box.width, box.height}; }
@@ -93,4 +93,4 @@ ImageView Orientation::make_upright(const ImageView& stored, Buffer& buffer) con
   return upright;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -2,7 +2,7 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // How stored pixels become upright: mirror the stored axes as told, then swap them.
 struct Orientation {
@@ -24,4 +24,4 @@ struct Orientation {
   ImageView make_upright(const ImageView& stored, Buffer& buffer) const;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "image/raster.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr auto kAlphaNames =
@@ -89,4 +89,4 @@ std::string describe(const PixelRule& rule) {
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline image {
 
 enum class Alpha : std::uint8_t {
   contrast,  // laid on white, or on black if what is visible is nearly white
@@ -54,4 +54,4 @@ PixelFlags flags_of(const PixelRule& rule);
 // Such as "--bands 4 --pixel-range 0,4095"; empty if nothing is settled.
 std::string describe(const PixelRule& rule);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

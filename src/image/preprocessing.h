@@ -1,16 +1,31 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "image/pixel_rule.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 enum class Interpolation { bilinear, bicubic };
 
 enum class Fit {
   center_crop,  // resize, keeping the aspect ratio, then cut out the middle
   squash,       // resize the whole image to the input size
+};
+
+// What a network takes for one sample. A batch has a row for each frame; an image is one frame.
+struct SampleShape {
+  int frames = 1;
+  int height = 0;
+  int width = 0;
+  int channels = 0;
+
+  // As uint8 pixels.
+  std::int64_t bytes() const { return std::int64_t{frames} * height * width * channels; }
+  std::vector<std::int64_t> of_batch(std::int64_t samples) const {
+    return {samples * frames, height, width, channels};
+  }
 };
 
 // How an image becomes a network's input. Model files store it.
@@ -27,7 +42,8 @@ struct Preprocessing {
   std::vector<float> deviation;
   PixelRule pixels;
 
+  SampleShape sample_shape() const { return {1, height, width, channels}; }
   bool operator==(const Preprocessing&) const = default;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

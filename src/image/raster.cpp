@@ -11,7 +11,7 @@
 #include "base/arithmetic.h"
 #include "image/transparency.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // The levels of so many pixels a side still add up within 16 bits.
@@ -280,4 +280,4 @@ void Raster::release() {
   claim_.release();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -9,7 +9,7 @@
 #include "image/image_memory.h"
 #include "image/pixel_rule.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 constexpr int kMostBands = 1024;
 // Floating-point samples of this size or more stand for "no data", as NaN does, and become black.
@@ -125,4 +125,4 @@ class Raster {
   Buffer scratch_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

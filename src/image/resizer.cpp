@@ -4,7 +4,7 @@
 
 #include "image/simd/resample.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // The 16-bit kernel rounds each product. Up to this reduction, which has 21 bicubic taps, those
@@ -132,4 +132,4 @@ void Resizer::resize_part(const ImagePart& part, Interpolation interpolation, bo
   });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

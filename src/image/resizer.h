@@ -4,7 +4,7 @@
 #include "image/framing.h"
 #include "image/taps.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Takes an opened decoder's image to a canvas, converting to the canvas's channels. One thread
 // reuses it, and it allocates only for an image larger than any before.
@@ -35,4 +35,4 @@ class Resizer {
   Buffer between_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 double kernel(Interpolation interpolation, double distance) {
@@ -81,4 +81,4 @@ void compute_taps(const Axis& axis, Interpolation interpolation, FastTaps& taps)
   });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

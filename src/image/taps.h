@@ -5,7 +5,7 @@
 
 #include "image/preprocessing.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // One axis of a resize: output pixel i is centred on origin + (skipped + i + 0.5) * scale.
 struct Axis {
@@ -36,4 +36,4 @@ using FastTaps = Taps<std::int16_t>;
 void compute_taps(const Axis& axis, Interpolation interpolation, ExactTaps& taps);
 void compute_taps(const Axis& axis, Interpolation interpolation, FastTaps& taps);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 bool is_nearly_white(const ImageView& image, bool premultiplied) {
@@ -37,4 +37,4 @@ ImageView flatten(const Canvas& image, Alpha rule, bool premultiplied) {
   return {image.data, image.height, image.width, colours};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

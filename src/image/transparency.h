@@ -3,9 +3,9 @@
 #include "image/image.h"
 #include "image/pixel_rule.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Turns gapless rows of grey or RGB with alpha into rows without it, in the same memory.
 ImageView flatten(const Canvas& image, Alpha rule, bool premultiplied);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

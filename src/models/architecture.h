@@ -7,9 +7,9 @@
 
 #include "image/image_size.h"
 #include "image/preprocessing.h"
-#include "models/network.h"
+#include "nn/network.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
 // A network for any input and number of classes: built in, or from a network file.
 struct Architecture {
@@ -18,11 +18,13 @@ struct Architecture {
   int photo_size = 224;  // pixels a side, for images that are not tiny
   int least_size = 1;    // tiny images are enlarged to this
 
-  // Networks of one family can take each other's weights, layer by layer. Empty: it stands alone.
-  std::string family;
-  std::string pretrained;  // the name of the family's published weights, if any
+  // Networks with the same backbone can take each other's weights, layer by layer. Empty: it stands
+  // alone.
+  std::string backbone;
+  std::string pretrained;        // the name of that backbone's published weights, if any
+  std::string torchvision_file;  // their file, if they are torchvision's
   // Set if it is made for RGB photos: how those weights want them. Others take the data's channels.
-  std::optional<Preprocessing> photo_recipe;
+  std::optional<Preprocessing> photo_preprocessing;
 
   // A network file's text, and what it fixes.
   std::string text;
@@ -33,4 +35,4 @@ struct Architecture {
 
 using ArchitecturePtr = std::shared_ptr<const Architecture>;
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -5,21 +5,12 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "store/imagenet_classes.h"
+#include "models/imagenet_classes.h"
 
-namespace flatout {
+namespace flatout::inline models {
 namespace {
 
 constexpr std::int64_t kImageNetClasses = 1000;
-
-// Whether -z before the layer is -z after it.
-bool keeps_sign(const Layer& layer) {
-  return std::holds_alternative<FlattenLayer>(layer.kind) ||
-         std::holds_alternative<DropoutLayer>(layer.kind) ||
-         std::holds_alternative<AveragePoolLayer>(layer.kind) ||
-         std::holds_alternative<AdaptiveAveragePoolLayer>(layer.kind) ||
-         std::holds_alternative<GlobalAveragePoolLayer>(layer.kind);
-}
 
 HostTensor opposed_halves(const HostTensor& row) {
   HostTensor rows{row.shape};
@@ -65,7 +56,9 @@ void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
 void split_lone_score(Model& model, const std::string& source, Observer& observer) {
   if (model.spec.classes.size() != 1) return;
   const Network layers = model.spec.layers();
-  const auto head = std::find_if_not(layers.rbegin(), layers.rend(), keeps_sign);
+  const auto head = std::find_if_not(layers.rbegin(), layers.rend(), [](const Layer& layer) {
+    return layer.kind.facts().keeps_sign;
+  });
   if (head == layers.rend() || !head->per_class) {
     reject(
         "{} gives one score, which flatout can read as two classes only if a linear layer or a "
@@ -88,4 +81,4 @@ void split_lone_score(Model& model, const std::string& source, Observer& observe
                 "classes");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -9,7 +9,7 @@
 
 // What is taken for granted about another program's model.
 
-namespace flatout {
+namespace flatout::inline models {
 
 // ImageNet's for 1,000 outputs, and otherwise numbers.
 std::vector<ClassLabel> assumed_classes(std::int64_t outputs);
@@ -24,4 +24,4 @@ void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
 // must have been checked.
 void split_lone_score(Model& model, const std::string& source, Observer& observer);
 
-}  // namespace flatout
+}  // namespace flatout::inline models

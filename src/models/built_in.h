@@ -4,19 +4,19 @@
 #include <string_view>
 #include <vector>
 
-#include "models/architecture.h"
+#include "flatout/summary.h"
+#include "models/family.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
+const std::vector<Family>& built_in_families();
+// Null if no built-in network has that name.
+const Family* family_of(std::string_view preset);
+
+// The presets of all the families.
 const std::vector<ArchitecturePtr>& built_in_networks();
 
 // Null if there is none of that name.
 ArchitecturePtr find_built_in(std::string_view name);
 
-// "mlp, cnn, ...", for messages.
-std::string built_in_names();
-
-// timm's recipe for its ResNets, at 224 pixels.
-Preprocessing imagenet_preprocessing();
-
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -8,7 +8,7 @@
 #include "graph/tensor_type.h"
 #include "ops/byte_grid.h"
 
-namespace flatout {
+namespace flatout::inline models {
 namespace {
 
 constexpr std::int64_t kGroup = 32;
@@ -114,4 +114,4 @@ void decode_in(TensorFile& file, const std::string& name, const Shape& shape) {
   file.tensors.erase(scales);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -3,9 +3,9 @@
 #include <span>
 #include <string>
 
-#include "store/tensor_file.h"
+#include "formats/tensor_file.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
 // A weight of 8 or 4 bits, as a model file stores it. docs/formats.md has the layout.
 struct CodedWeight {
@@ -23,4 +23,4 @@ struct CodedWeight {
 // Replaces a coded tensor of the file by its values. Leaves one that is not, or that does not fit.
 void decode_in(TensorFile& file, const std::string& name, const std::vector<std::int64_t>& shape);
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -6,8 +6,9 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "image/image_size.h"
 
-namespace flatout {
+namespace flatout::inline models {
 namespace {
 
 void set_channels(const std::string& text, const char* flag, double least, int channels,
@@ -65,4 +66,16 @@ void apply_flags(const PreprocessingOptions& flags, Preprocessing& input) {
   input.crop_fraction = *flags.crop_pct;
 }
 
-}  // namespace flatout
+void override_input(Preprocessing& preprocessing, const std::string& img_size,
+                    const std::string& fit, std::optional<double> crop_pct) {
+  if (!img_size.empty()) {
+    const ImageSize size = parse_image_size(img_size);
+    preprocessing.height = size.height;
+    preprocessing.width = size.width;
+  }
+  if (!fit.empty()) preprocessing.fit = parse_fit(fit);
+  if (!fit.empty() && preprocessing.fit == Fit::squash && crop_pct.value_or(1) != 1)
+    reject("--fit squash keeps the whole image, but --crop-pct is {}; leave one out", *crop_pct);
+}
+
+}  // namespace flatout::inline models

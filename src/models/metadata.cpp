@@ -5,11 +5,11 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "models/network_file/network_file.h"
+#include "flatout/text.h"
+#include "models/network_file.h"
 #include "models/pixel_metadata.h"
 
-namespace flatout {
+namespace flatout::inline models {
 namespace {
 
 using nlohmann::json;
@@ -86,8 +86,8 @@ Quantization read_quantization(const json& description, const ForwardGraph& forw
 }
 
 json describe_ends(const ModelSpec& spec) {
-  const Preprocessing& recipe = spec.preprocessing;
-  const bool squash = recipe.fit == Fit::squash;
+  const Preprocessing& preprocessing = spec.preprocessing;
+  const bool squash = preprocessing.fit == Fit::squash;
   // Two flat lists rather than a list of pairs: the parser's depth check is slow on many objects.
   json ids = json::array();
   json names = json::array();
@@ -95,24 +95,24 @@ json describe_ends(const ModelSpec& spec) {
     ids.push_back(text_to_json(label.id));
     names.push_back(text_to_json(label.name));
   }
-  json ends{
-      {"class_ids", ids},
-      {"class_names", names},
-      {"preprocessing",
-       {{"input_size", {recipe.channels, recipe.height, recipe.width}},
-        {"interpolation", recipe.interpolation == Interpolation::bicubic ? "bicubic" : "bilinear"},
-        {"crop_mode", squash ? "squash" : "center"},
-        {"crop_pct", squash ? 1 : recipe.crop_fraction},
-        {"mean", recipe.mean},
-        {"std", recipe.deviation}}}};
-  add_pixel_rule(recipe.pixels, ends["preprocessing"]);
+  json ends{{"class_ids", ids},
+            {"class_names", names},
+            {"preprocessing",
+             {{"input_size", {preprocessing.channels, preprocessing.height, preprocessing.width}},
+              {"interpolation",
+               preprocessing.interpolation == Interpolation::bicubic ? "bicubic" : "bilinear"},
+              {"crop_mode", squash ? "squash" : "center"},
+              {"crop_pct", squash ? 1 : preprocessing.crop_fraction},
+              {"mean", preprocessing.mean},
+              {"std", preprocessing.deviation}}}};
+  add_pixel_rule(preprocessing.pixels, ends["preprocessing"]);
   return ends;
 }
 
-Preprocessing read_own_recipe(const json& stored) {
-  Preprocessing recipe = read_recipe(stored);
-  recipe.pixels = pixel_rule_in(stored);
-  return recipe;
+Preprocessing read_own_preprocessing(const json& stored) {
+  Preprocessing preprocessing = read_preprocessing(stored);
+  preprocessing.pixels = pixel_rule_in(stored);
+  return preprocessing;
 }
 
 }  // namespace
@@ -140,27 +140,28 @@ ArchitecturePtr network_named(const json& name) {
   return network;
 }
 
-Preprocessing read_recipe(const json& recipe) {
+Preprocessing read_preprocessing(const json& preprocessing) {
   Preprocessing result;
-  const json& size = recipe.at("input_size");
+  const json& size = preprocessing.at("input_size");
   result.channels = static_cast<int>(number(size.at(0), 1, 3, "number of channels"));
   result.height = side(size.at(1));
   result.width = side(size.at(2));
   result.interpolation = choice<Interpolation>(
-      recipe.at("interpolation"),
+      preprocessing.at("interpolation"),
       {{"bilinear", Interpolation::bilinear}, {"bicubic", Interpolation::bicubic}},
       "interpolation");
-  result.fit = choice<Fit>(recipe.value("crop_mode", json("center")),
+  result.fit = choice<Fit>(preprocessing.value("crop_mode", json("center")),
                            {{"center", Fit::center_crop}, {"squash", Fit::squash}}, "crop mode");
-  result.crop_fraction = number(recipe.at("crop_pct"), 0.25, 1, "crop fraction");
+  result.crop_fraction = number(preprocessing.at("crop_pct"), 0.25, 1, "crop fraction");
   if (result.channels == 2) reject("it takes 2 channels, but images have 1 or 3");
   if (result.fit == Fit::squash && result.crop_fraction != 1) {
     reject("it crops after squashing, which is not supported");
   }
   for (int c = 0; c < result.channels; ++c) {
-    result.mean.push_back(static_cast<float>(number(recipe.at("mean").at(c), -1e3, 1e3, "mean")));
+    result.mean.push_back(
+        static_cast<float>(number(preprocessing.at("mean").at(c), -1e3, 1e3, "mean")));
     result.deviation.push_back(
-        static_cast<float>(number(recipe.at("std").at(c), 1e-9, 1e3, "std")));
+        static_cast<float>(number(preprocessing.at("std").at(c), 1e-9, 1e3, "std")));
   }
   return result;
 }
@@ -206,7 +207,8 @@ ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
           "flatout",
           version, kRuledVersion);
     }
-    ModelSpec spec{described_network(description), read_own_recipe(description.at("preprocessing")),
+    ModelSpec spec{described_network(description),
+                   read_own_preprocessing(description.at("preprocessing")),
                    read_classes(description)};
     spec.parameters();  // so that layers which do not fit are blamed on this file
     if (version == kQuantizedVersion || description.contains("quantization"))
@@ -231,9 +233,9 @@ std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata) {
     text += fmt::format("{}\"{}\":{}", text.empty() ? '{' : ',', key, metadata.at(key));
   }
   return parse_description(text + '}', "its metadata", [](const json& ends) {
-    return ModelSpec{nullptr, read_own_recipe(unnested(ends.at("preprocessing"))),
+    return ModelSpec{nullptr, read_own_preprocessing(unnested(ends.at("preprocessing"))),
                      read_classes(ends)};
   });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -9,7 +9,7 @@
 
 // A ModelSpec as text. The readers throw InputError, naming `source`.
 
-namespace flatout {
+namespace flatout::inline models {
 
 using Metadata = std::map<std::string, std::string>;
 
@@ -19,7 +19,8 @@ bool is_our_metadata(const Metadata& metadata);
 void refuse_if_newer(const Metadata& metadata, const std::string& source);
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source);
 
-// The classes and the recipe, for any program to read. The spec that comes back has no network.
+// The classes and the preprocessing, for any program to read. The spec that comes back has no
+// network.
 Metadata to_onnx_metadata(const ModelSpec& spec);
 std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata);
 
@@ -28,6 +29,6 @@ std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata);
 ModelSpec parse_description(const std::string& text, const std::string& source,
                             const std::function<ModelSpec(const nlohmann::json&)>& read);
 ArchitecturePtr network_named(const nlohmann::json& name);
-Preprocessing read_recipe(const nlohmann::json& recipe);
+Preprocessing read_preprocessing(const nlohmann::json& preprocessing);
 
-}  // namespace flatout
+}  // namespace flatout::inline models

@@ -10,7 +10,14 @@
 #include "base/error.h"
 #include "base/random.h"
 
-namespace flatout {
+namespace flatout::inline models {
+
+ModelSpec ModelSpec::with_input_size(ImageSize size) const {
+  ModelSpec resized = *this;
+  resized.preprocessing.height = size.height;
+  resized.preprocessing.width = size.width;
+  return resized;
+}
 
 Network ModelSpec::layers() const {
   return connected(network->make(preprocessing, static_cast<int>(classes.size())));
@@ -84,4 +91,4 @@ void check_weights(const Model& model, const std::string& source,
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

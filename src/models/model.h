@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "flatout/classes.h"
+#include "formats/safetensors.h"
 #include "image/preprocessing.h"
 #include "models/built_in.h"
-#include "models/forward_graph.h"
 #include "models/quantization.h"
-#include "store/safetensors.h"
+#include "nn/forward_graph.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
 constexpr std::int64_t kMostClasses = 1'000'000;
 
@@ -23,6 +23,7 @@ struct ModelSpec {
   std::vector<ClassLabel> classes;
   Quantization quantization;  // for inference; training starts without it
 
+  ModelSpec with_input_size(ImageSize size) const;
   Network layers() const;
   ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {}) const;
   std::vector<Parameter> parameters() const { return forward(1, Mode::training).parameters; }
@@ -53,4 +54,4 @@ std::vector<std::string> mismatches(const ModelSpec& spec, const Weights& weight
 void check_weights(const Model& model, const std::string& source,
                    const std::vector<std::string>& fresh = {});
 
-}  // namespace flatout
+}  // namespace flatout::inline models

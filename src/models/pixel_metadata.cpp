@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline models {
 namespace {
 
 using nlohmann::json;
@@ -15,18 +15,18 @@ constexpr const char* kRestKey = "then";
 
 }  // namespace
 
-void add_pixel_rule(const PixelRule& rule, json& recipe) {
+void add_pixel_rule(const PixelRule& rule, json& preprocessing) {
   if (rule.legacy && !rule.is_settled()) return;
-  json& stored = recipe[kRuleKey] = json::object();
+  json& stored = preprocessing[kRuleKey] = json::object();
   if (!rule.bands.empty()) stored["bands"] = rule.bands;
   if (rule.range) stored["range"] = {rule.range->black, rule.range->white};
   if (rule.alpha) stored["alpha"] = flags_of(rule).alpha;
   if (rule.legacy) stored["legacy"] = true;
 }
 
-PixelRule pixel_rule_in(const json& recipe) {
-  if (!recipe.contains(kRuleKey)) return {.legacy = true};
-  const json& stored = recipe.at(kRuleKey);
+PixelRule pixel_rule_in(const json& preprocessing) {
+  if (!preprocessing.contains(kRuleKey)) return {.legacy = true};
+  const json& stored = preprocessing.at(kRuleKey);
   const auto numbers = [&](const char* key) {
     return fmt::format("{}", fmt::join(stored.value(key, std::vector<double>()), ","));
   };
@@ -39,18 +39,18 @@ PixelRule pixel_rule_in(const json& recipe) {
   }
 }
 
-json nest_if_ruled(json recipe) {
-  if (!pixel_rule_in(recipe).is_settled()) return recipe;
-  const json rule = recipe.at(kRuleKey);
-  recipe.erase(kRuleKey);
-  return {{kRuleKey, rule}, {kRestKey, recipe}};
+json nest_if_ruled(json preprocessing) {
+  if (!pixel_rule_in(preprocessing).is_settled()) return preprocessing;
+  const json rule = preprocessing.at(kRuleKey);
+  preprocessing.erase(kRuleKey);
+  return {{kRuleKey, rule}, {kRestKey, preprocessing}};
 }
 
-json unnested(const json& recipe) {
-  if (!recipe.contains(kRestKey)) return recipe;
-  json whole = recipe.at(kRestKey);
-  whole[kRuleKey] = recipe.at(kRuleKey);
+json unnested(const json& preprocessing) {
+  if (!preprocessing.contains(kRestKey)) return preprocessing;
+  json whole = preprocessing.at(kRestKey);
+  whole[kRuleKey] = preprocessing.at(kRuleKey);
   return whole;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

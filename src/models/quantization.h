@@ -6,7 +6,7 @@
 
 #include "ops/byte_grid.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
 // What `quantize` did to a model, whose weights are then the rounded ones.
 struct Quantization {
@@ -15,4 +15,4 @@ struct Quantization {
   std::map<std::string, ByteGrid> grids;  // of the layers whose output is rounded, and the input
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline models

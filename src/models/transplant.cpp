@@ -4,14 +4,14 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline models {
 
 std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
                                     const std::string& source) {
   const Architecture& from = *model.spec.network;
   const Architecture& to = *spec.network;
-  const bool related = !from.family.empty() && !to.family.empty();
-  if (related && from.family != to.family) {
+  const bool related = !from.backbone.empty() && !to.backbone.empty();
+  if (related && from.backbone != to.backbone) {
     reject("--pretrained {} is a {}, but --model is {}; leave out --model", source, from.name,
            to.name);
   }
@@ -42,7 +42,7 @@ std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
     auto tensor = model.weights.extract(parameter.name);
     if (std::ranges::find(fresh, parameter.layer) == fresh.end()) kept.insert(std::move(tensor));
   }
-  // Within a family, what is left over belongs to layers that were removed on purpose.
+  // With the same backbone, what is left over belongs to layers that were removed on purpose.
   if (!related) kept.merge(model.weights);
   model.weights = std::move(kept);
   model.spec = spec;
@@ -50,4 +50,4 @@ std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
   return fresh;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline models

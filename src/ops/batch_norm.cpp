@@ -4,7 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> Moments::infer(const Operands& inputs) const {
   return {per_channel(inputs[0]), per_channel(inputs[0])};
@@ -17,7 +17,7 @@ std::vector<TensorType> BatchNorm::infer(const Operands& inputs) const {
 }
 
 void BatchNorm::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before(activation, derivation);
+  const ValueId dy = gradient_before(clamp, derivation);
   const ValueId x = derivation.input(kX);
   const ValueId mean = derivation.input(kMean);
   const ValueId variance = derivation.input(kVariance);
@@ -70,4 +70,4 @@ std::vector<TensorType> FoldBatchNorm::infer(const Operands& inputs) const {
   return {inputs[kWeight], bias};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Each channel's mean and biased variance over samples and pixels. It is apart from BatchNorm so
 // that it can fuse with the producer of x, and so that devices can pool their moments in between.
@@ -16,18 +16,18 @@ struct Moments final : Op {
   void differentiate(Derivation& /*derivation*/) const override {}
 };
 
-// y = (x - mean) / sqrt(variance + epsilon) * scale + shift + residual, then the activation.
+// y = (x - mean) / sqrt(variance + epsilon) * scale + shift + residual, then the clamp.
 // For the gradient rule, mean and variance are the Moments of x unless they are fixed.
 struct BatchNorm final : Op {
   enum Input { kX, kMean, kVariance, kScale, kShift, kResidual };  // the last is optional
 
   float epsilon;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
   bool fixed_moments = false;  // they are constants, such as a frozen layer's running statistics
 
   explicit BatchNorm(float floor) : epsilon(floor) {}
   std::string_view name() const override { return "batch_norm"; }
-  std::string attributes() const override { return with_activation("", activation); }
+  std::string attributes() const override { return with_clamp("", clamp); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -51,7 +51,7 @@ struct BatchNormParameterGrad final : Op {
   enum Output { kDScale, kDShift, kGatedDy };
 
   float epsilon;
-  Activation gated_by = Activation::relu;  // what made the gate
+  Clamp gated_by = Clamp::relu;  // what made the gate
 
   explicit BatchNormParameterGrad(float floor) : epsilon(floor) {}
   std::string_view name() const override { return "batch_norm_parameter_grad"; }
@@ -81,4 +81,4 @@ struct FoldBatchNorm final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

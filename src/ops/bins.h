@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "ops/window.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // What each output of an average pool covers, along one axis.
 struct Bins {
@@ -30,4 +30,4 @@ struct Bins {
   }
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 
 // The rules of int8 inference. They are constexpr, which lets device code call them.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // To the nearest whole number from `least` to `most`, ties to even. NaN becomes `least`.
 constexpr int round_within(float value, float least, float most) {
@@ -34,4 +34,4 @@ constexpr std::int8_t weight_code(float weight, float inverse_step) {
   return static_cast<std::int8_t>(round_within(weight * inverse_step, -127, 127));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

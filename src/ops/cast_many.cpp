@@ -2,7 +2,7 @@
 
 #include "ops/elementwise.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> CastMany::infer(const Operands& inputs) const {
   std::vector<TensorType> results;
@@ -13,4 +13,4 @@ std::vector<TensorType> CastMany::infer(const Operands& inputs) const {
   return results;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

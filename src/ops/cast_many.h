@@ -2,7 +2,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Cast on any number of tensors of one dtype, in one launch.
 struct CastMany final : Op {
@@ -13,4 +13,4 @@ struct CastMany final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

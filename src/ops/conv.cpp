@@ -6,7 +6,7 @@
 #include "ops/elementwise.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 void check_groups(int groups, const TensorType& x, std::int64_t filters) {
@@ -48,9 +48,7 @@ double conv_flops(const TensorType& y, const TensorType& weight) {
 
 }  // namespace
 
-std::string Conv::attributes() const {
-  return with_activation(describe(window, groups), activation);
-}
+std::string Conv::attributes() const { return with_clamp(describe(window, groups), clamp); }
 
 std::vector<TensorType> Conv::infer(const Operands& inputs) const {
   const TensorType y = result_type(window, groups, inputs.of_rank(kX, 4, "input"),
@@ -67,7 +65,7 @@ double Conv::flops(const Operands& inputs) const {
 }
 
 void Conv::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before(activation, derivation);
+  const ValueId dy = gradient_before(clamp, derivation);
   derivation.give(kResidual, dy);
   derivation.give(kBias, ChannelSum(), {dy});
   derivation.give(kWeight, ConvWeightGrad(window, groups), {derivation.input(kX), dy});
@@ -118,4 +116,4 @@ bool takes_norm_terms(const Signature& node) {
          takes(dynamic_cast<const ConvWeightGrad*>(&node.op));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,22 +1,22 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 #include "ops/window.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
-// y = conv(x, weight) + bias + residual, then the activation. The weight is [K, size, size,
+// y = conv(x, weight) + bias + residual, then the clamp. The weight is [K, size, size,
 // C / groups]: channels and filters are cut into groups, and a filter sees only its own.
-// Given NormTerms, x first goes through that batch norm and the activation `before`.
+// Given NormTerms, x first goes through that batch norm and the clamp `before`.
 struct Conv final : Op {
   enum Input { kX, kWeight, kBias, kResidual, kTerms };  // two are required
   enum Output { kY, kMean, kVariance };                  // the last two with `moments`
 
   Window window;
   int groups;
-  Activation activation = Activation::none;
-  Activation before = Activation::none;
+  Clamp clamp = Clamp::none;
+  Clamp before = Clamp::none;
   bool moments = false;  // also does the work of Moments on y
 
   explicit Conv(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
@@ -46,7 +46,7 @@ struct ConvDataGrad final : Op {
   Window window;
   int groups;
   Shape x_shape;
-  Activation gated_by = Activation::relu;  // what made the gate
+  Clamp gated_by = Clamp::relu;  // what made the gate
   float epsilon = 0;
 
   ConvDataGrad(Window shape, Shape x, int group_count = 1)
@@ -62,10 +62,11 @@ struct ConvWeightGrad final : Op {
 
   Window window;
   int groups;
-  Activation before = Activation::none;
+  Clamp before = Clamp::none;
 
   explicit ConvWeightGrad(Window shape, int group_count = 1) : window(shape), groups(group_count) {}
   std::string_view name() const override { return "conv_weight_grad"; }
+  bool works_row_by_row() const override { return false; }
   std::string attributes() const override;
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
@@ -74,4 +75,4 @@ struct ConvWeightGrad final : Op {
 // Whether the node is one of these three, with NormTerms.
 bool takes_norm_terms(const Signature& node);
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "graph/derivation.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::string Dropout::attributes() const { return fmt::format("rate {} stream {}", rate, stream); }
 
@@ -16,4 +16,4 @@ void Dropout::differentiate(Derivation& derivation) const {
   derivation.give(0, *this, {derivation.output_gradient()});
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

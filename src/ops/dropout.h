@@ -4,7 +4,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Zeroes each element with probability `rate`, and scales the rest to keep the mean. The mask is
 // never stored (see DropoutMask), so the op is its own gradient.
@@ -19,4 +19,4 @@ struct Dropout final : Op {
   void differentiate(Derivation& derivation) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

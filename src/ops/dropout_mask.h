@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Dropout's factor for each element, as a pure function of its index, so that every back end and
 // both passes agree. All of it is constexpr, which lets device code call it.
@@ -35,4 +35,4 @@ class DropoutMask {
   float kept_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

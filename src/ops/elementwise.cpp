@@ -4,7 +4,7 @@
 #include "graph/derivation.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> Normalize::infer(const Operands& inputs) const {
   const TensorType& pixels = inputs.of_rank(0, 4, "input");
@@ -29,7 +29,7 @@ void Cast::differentiate(Derivation& derivation) const {
 }
 
 void Relu::differentiate(Derivation& derivation) const {
-  derivation.give(0, gradient_before(activation, derivation));
+  derivation.give(0, gradient_before(clamp, derivation));
 }
 
 std::vector<TensorType> ReluGrad::infer(const Operands& inputs) const {
@@ -51,10 +51,9 @@ std::vector<TensorType> ChannelSum::infer(const Operands& inputs) const {
   return {per_channel(inputs[0])};
 }
 
-ValueId gradient_before(Activation activation, Derivation& derivation) {
-  if (activation == Activation::none) return derivation.output_gradient();
-  return derivation.add(ReluGrad(activation),
-                        {derivation.output_gradient(), derivation.output(0)})[0];
+ValueId gradient_before(Clamp clamp, Derivation& derivation) {
+  if (clamp == Clamp::none) return derivation.output_gradient();
+  return derivation.add(ReluGrad(clamp), {derivation.output_gradient(), derivation.output(0)})[0];
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // uint8 pixels to floats: (pixel / 255 - mean) / deviation, per channel.
 struct Normalize final : Op {
@@ -28,25 +28,23 @@ struct Cast final : Op {
 };
 
 struct Relu final : Op {
-  Activation activation;
+  Clamp clamp;
 
-  explicit Relu(Activation kind = Activation::relu) : activation(kind) {}
-  std::string_view name() const override {
-    return activation == Activation::relu6 ? "relu6" : "relu";
-  }
+  explicit Relu(Clamp kind = Clamp::relu) : clamp(kind) {}
+  std::string_view name() const override { return clamp == Clamp::relu6 ? "relu6" : "relu"; }
   std::vector<TensorType> infer(const Operands& inputs) const override { return {inputs[0]}; }
   void differentiate(Derivation& derivation) const override;
 };
 
-// dy where the gate, which is the activation's output, was not clipped; 0 elsewhere.
+// dy where the gate, which is the clamp's output, was not clipped; 0 elsewhere.
 struct ReluGrad final : Op {
   enum Input { kDy, kGate };
 
-  Activation gated_by;
+  Clamp gated_by;
 
-  explicit ReluGrad(Activation kind = Activation::relu) : gated_by(kind) {}
+  explicit ReluGrad(Clamp kind = Clamp::relu) : gated_by(kind) {}
   std::string_view name() const override {
-    return gated_by == Activation::relu6 ? "relu6_grad" : "relu_grad";
+    return gated_by == Clamp::relu6 ? "relu6_grad" : "relu_grad";
   }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
@@ -63,7 +61,7 @@ struct ChannelSum final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// For the gradient rule of an op that may end in an activation.
-ValueId gradient_before(Activation activation, Derivation& derivation);
+// For the gradient rule of an op that may end in a clamp.
+ValueId gradient_before(Clamp clamp, Derivation& derivation);
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

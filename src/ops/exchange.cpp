@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 double bytes_of(const TensorType& type, std::int64_t elements) {
@@ -64,4 +64,4 @@ std::vector<TensorType> MergeMoments::infer(const Operands& inputs) const {
   return {moment, moment};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,15 +1,16 @@
 #pragma once
 
-#include "base/group.h"
+#include "comm/group.h"
 #include "graph/op.h"
 
 // The ops by which ranks exchange tensors, and those that get tensors ready for it.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // A back end has no kernel for these: they go to a Communicator. Each only starts its transfer, and
 // its output may be read after the next Await.
 struct Collective : Op {
+  bool works_row_by_row() const override { return false; }
   // What one rank sends, given that a sum goes by a reduce-scatter and an all-gather.
   virtual double bytes_sent(const Operands& inputs, const Group::Place& place) const = 0;
 };
@@ -96,4 +97,4 @@ struct MergeMoments final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 #include "ops/per_channel.h"
 #include "ops/window.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 TensorType gates_of(const TensorType& x) {
@@ -17,7 +17,7 @@ TensorType gates_of(const TensorType& x) {
 
 std::vector<TensorType> GatedNorm::infer(const Operands& inputs) const {
   const TensorType& x = inputs[kX];
-  if (activation == Activation::none) reject("there is no activation to make the gates");
+  if (clamp == Clamp::none) reject("there is no clamp to make the gates");
   expect_per_channel(inputs, {kMean, kVariance, kScale, kShift}, x);
   inputs.expect_if_present(kResidual, x, "residual");
   if (inputs.has(kOtherMean)) {
@@ -62,4 +62,4 @@ std::vector<TensorType> GatedNormDataGrad::infer(const Operands& inputs) const {
   return {x, x};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

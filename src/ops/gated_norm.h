@@ -1,13 +1,13 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
-// Batch norm with an activation, and its gradients, for a device on which they are passes over
-// memory of their own. The activation's gate is kept as one bit for each element, lowest first, and
+// Batch norm with a clamp, and its gradients, for a device on which they are passes over
+// memory of their own. The clamp's gate is kept as one bit for each element, lowest first, and
 // the two norms that meet in a residual sum share their passes. They have no gradient rules.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 constexpr int kGatesInByte = 8;
 
@@ -29,11 +29,11 @@ struct GatedNorm final : Op {
   enum Output { kY, kGates };
 
   float epsilon;
-  Activation activation;
+  Clamp clamp;
 
-  GatedNorm(float floor, Activation ending) : epsilon(floor), activation(ending) {}
+  GatedNorm(float floor, Clamp ending) : epsilon(floor), clamp(ending) {}
   std::string_view name() const override { return "gated_norm"; }
-  std::string attributes() const override { return with_activation("", activation); }
+  std::string attributes() const override { return with_clamp("", clamp); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
@@ -90,4 +90,4 @@ struct GatedNormDataGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

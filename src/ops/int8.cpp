@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> Quantize::infer(const Operands& inputs) const {
   inputs.expect(0, {DType::f32, inputs[0].shape}, "input");
@@ -21,7 +21,7 @@ std::vector<TensorType> ByteMaxPool::infer(const Operands& inputs) const {
 }
 
 std::string Int8Conv::attributes() const {
-  return with_activation(window ? window->describe() : "linear", activation);
+  return with_clamp(window ? window->describe() : "linear", clamp);
 }
 
 std::vector<TensorType> Int8Conv::infer(const Operands& inputs) const {
@@ -48,4 +48,4 @@ double Int8Conv::flops(const Operands& inputs) const {
          static_cast<double>(inputs[kWeight].sample_elements());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

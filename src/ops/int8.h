@@ -1,13 +1,13 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
 #include "ops/byte_grid.h"
+#include "ops/clamp.h"
 #include "ops/window.h"
 
 // Inference on activations of one byte. These ops have no gradients.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 struct Quantize final : Op {
   ByteGrid grid;
@@ -44,7 +44,7 @@ struct Int8Conv final : Op {
   ByteGrid x;
   ByteGrid residual;          // if that is of bytes
   std::optional<ByteGrid> y;  // unset: fp32
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 
   Int8Conv(std::optional<Window> shape, ByteGrid input) : window(shape), x(input) {}
   std::string_view name() const override { return "int8_conv"; }
@@ -58,4 +58,4 @@ struct Int8Conv final : Op {
   }
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "graph/derivation.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 TensorType flattened(const TensorType& x) { return {x.dtype, {x.shape[0], x.sample_elements()}}; }
@@ -69,4 +69,4 @@ void Reshape::differentiate(Derivation& derivation) const {
   derivation.give(0, Reshape(derivation.input_shape(0)), {derivation.output_gradient()});
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

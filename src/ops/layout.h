@@ -3,7 +3,7 @@
 #include "base/arithmetic.h"
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Joins any number of inputs along their channels.
 struct Concat final : Op {
@@ -43,8 +43,9 @@ struct Reshape final : Op {
 
   explicit Reshape(Shape wanted) : shape(std::move(wanted)) {}
   std::string_view name() const override { return "reshape"; }
+  bool fixes_batch_size() const override { return true; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 #include "ops/elementwise.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 TensorType with_rows(TensorType type, std::int64_t rows) {
@@ -31,7 +31,7 @@ double Linear::flops(const Operands& inputs) const {
 }
 
 void Linear::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before(activation, derivation);
+  const ValueId dy = gradient_before(clamp, derivation);
   derivation.give(kBias, ChannelSum(), {dy});
   derivation.give(kWeight, LinearWeightGrad(), {derivation.input(kX), dy});
   derivation.give(kX, LinearDataGrad(), {dy, derivation.input(kWeight)});
@@ -59,4 +59,4 @@ double LinearWeightGrad::flops(const Operands& inputs) const {
   return product_flops(inputs[kX], inputs[kDy].channels());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,19 +1,19 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
-// y[N, O] = x . weight + bias, then the activation. Each of the weight's O rows has the shape of
+// y[N, O] = x . weight + bias, then the clamp. Each of the weight's O rows has the shape of
 // one sample of x, so a feature map needs no flattening.
 struct Linear final : Op {
   enum Input { kX, kWeight, kBias };  // the bias is optional
 
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 
   std::string_view name() const override { return "linear"; }
-  std::string attributes() const override { return with_activation("", activation); }
+  std::string attributes() const override { return with_clamp("", clamp); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
@@ -33,8 +33,9 @@ struct LinearWeightGrad final : Op {
   bool every_row = false;  // for the gathered rows of several ranks, whose unfilled ones are 0
 
   std::string_view name() const override { return "linear_weight_grad"; }
+  bool works_row_by_row() const override { return false; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   double flops(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

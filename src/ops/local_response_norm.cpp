@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "graph/derivation.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::string LocalResponseNorm::attributes() const {
   return fmt::format("size {} alpha {} beta {} k {}", response.size, response.alpha, response.beta,
@@ -28,4 +28,4 @@ std::vector<TensorType> LocalResponseNormGrad::infer(const Operands& inputs) con
   return {inputs[kX]};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

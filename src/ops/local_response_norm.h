@@ -2,7 +2,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // y = x * (k + alpha / size * the sum of x^2 over `size` neighbouring channels) ^ -beta
 struct LocalResponse {
@@ -37,4 +37,4 @@ struct LocalResponseNormGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 #include "graph/derivation.h"
 #include "ops/progress_state.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 const TensorType& checked_logits(const Operands& inputs, const LossTerms& terms) {
@@ -39,4 +39,4 @@ std::vector<TensorType> CrossEntropyGrad::infer(const Operands& inputs) const {
   return {checked_logits(inputs, terms)};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

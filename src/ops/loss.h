@@ -2,7 +2,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 struct LossTerms {
   float smoothing = 0;               // this much of each target is spread over all classes
@@ -20,6 +20,8 @@ struct CrossEntropy final : Op {
 
   explicit CrossEntropy(LossTerms given) : terms(std::move(given)) {}
   std::string_view name() const override { return "cross_entropy"; }
+  bool needs_fp32() const override { return true; }
+  bool is_loss() const override { return true; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -34,4 +36,4 @@ struct CrossEntropyGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

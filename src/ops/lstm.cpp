@@ -7,7 +7,7 @@
 #include "ops/layout.h"
 #include "ops/per_channel.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 // One number for each unit and step. Checks the hidden weight on the way.
@@ -83,4 +83,4 @@ double LstmGrad::flops(const Operands& inputs) const {
   return recurrence_flops(inputs[kGates], inputs[kWeight]);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

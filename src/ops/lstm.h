@@ -2,7 +2,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // What the steps of a feature map [N, H, W, C] are: H x W of C features, or H of W x C features.
 enum class LstmOver { positions, rows };
@@ -51,4 +51,4 @@ struct LstmGrad final : Op {
   double flops(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

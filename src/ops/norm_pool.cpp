@@ -6,7 +6,7 @@
 #include "ops/per_channel.h"
 #include "ops/pool.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> NormMaxPool::infer(const Operands& inputs) const {
   BatchNorm(epsilon).infer(inputs);
@@ -15,7 +15,7 @@ std::vector<TensorType> NormMaxPool::infer(const Operands& inputs) const {
 }
 
 void NormMaxPool::differentiate(Derivation& derivation) const {
-  const ValueId dy = gradient_before(activation, derivation);
+  const ValueId dy = gradient_before(clamp, derivation);
   const ValueId mean = derivation.input(kMean);
   const ValueId variance = derivation.input(kVariance);
   const auto sums = derivation.add(BatchNormParameterGrad(epsilon),
@@ -39,4 +39,4 @@ std::vector<TensorType> NormMaxPoolGrad::infer(const Operands& inputs) const {
   return {inputs[kX]};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 #include "ops/window.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // BatchNorm and then MaxPool, as one op. Batch norm keeps or reverses the order within a channel,
 // so the winners can be picked first. Only they are then normalised, and only they enter the
@@ -15,11 +15,11 @@ struct NormMaxPool final : Op {
 
   Window window;
   float epsilon;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 
   NormMaxPool(Window shape, float floor) : window(shape), epsilon(floor) {}
   std::string_view name() const override { return "norm_max_pool"; }
-  std::string attributes() const override { return with_activation(window.describe(), activation); }
+  std::string attributes() const override { return with_clamp(window.describe(), clamp); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -37,4 +37,4 @@ struct NormMaxPoolGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -2,7 +2,7 @@
 
 #include "graph/op.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // One number for each channel of `tensor`. Statistics and sums are fp32 at every precision.
 inline TensorType per_channel(const TensorType& tensor) {
@@ -15,4 +15,4 @@ inline void expect_per_channel(const Operands& inputs, std::initializer_list<int
     inputs.expect(position, per_channel(tensor), "a per-channel input");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 #include "graph/derivation.h"
 #include "ops/elementwise.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 std::vector<TensorType> MaxPool::infer(const Operands& inputs) const {
   if (window.size > kLargestSize) {
@@ -17,7 +17,7 @@ std::vector<TensorType> MaxPool::infer(const Operands& inputs) const {
 
 void MaxPool::differentiate(Derivation& derivation) const {
   derivation.give(0, MaxPoolGrad(window, derivation.input_shape(0)),
-                  {gradient_before(activation, derivation), derivation.output(kWinners)});
+                  {gradient_before(clamp, derivation), derivation.output(kWinners)});
 }
 
 std::vector<TensorType> MaxPoolGrad::infer(const Operands& inputs) const {
@@ -73,4 +73,4 @@ std::vector<TensorType> GlobalAveragePoolGrad::infer(const Operands& inputs) con
   return {{inputs[0].dtype, x_shape}};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

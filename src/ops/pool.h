@@ -1,23 +1,23 @@
 #pragma once
 
 #include "graph/op.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 #include "ops/window.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
-// The largest value in each window (NaN counts as largest), then the activation. The second output
+// The largest value in each window (NaN counts as largest), then the clamp. The second output
 // holds, in a byte, where in the window the first such value lay, so the gradient need not keep x.
 struct MaxPool final : Op {
   enum Output { kY, kWinners };
   static constexpr int kLargestSize = 16;  // so that a position fits a byte
 
   Window window;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 
   explicit MaxPool(Window shape) : window(shape) {}
   std::string_view name() const override { return "max_pool"; }
-  std::string attributes() const override { return with_activation(window.describe(), activation); }
+  std::string attributes() const override { return with_clamp(window.describe(), clamp); }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };
@@ -82,4 +82,4 @@ struct GlobalAveragePoolGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

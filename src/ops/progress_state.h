@@ -5,7 +5,7 @@
 // The small records that a step keeps on the device. Their rules are constexpr, which lets device
 // code call them.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // In fp16, the loss is multiplied by this, so that small gradients do not round to zero.
 struct LossScale {
@@ -60,4 +60,4 @@ constexpr float gradient_factor(float largest_norm, const float* norm, const Los
   return clip < 1 ? clip * unscale : unscale;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

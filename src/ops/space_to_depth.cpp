@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "graph/derivation.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 Shape Blocking::of(const Shape& source) const {
   if (source[3] * side * side > channels || channels % 8 != 0) {
@@ -35,4 +35,4 @@ std::vector<TensorType> FiltersFromBlocks::infer(const Operands& inputs) const {
   return {{inputs[0].dtype, filters}};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -7,7 +7,7 @@
 // of stride x stride pixels made into one pixel, in the image and in the filters alike, the same
 // sums come from a convolution of stride 1 on many channels.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // From [N, H, W, C] to [N, rows, columns, channels]. A pixel of the result holds a block's values
 // in their old order, and then zeros. So does whatever lies outside the source.
@@ -51,4 +51,4 @@ struct FiltersFromBlocks final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -5,7 +5,7 @@
 // The runtime repeats the nodes from a TakeRows to a PutRows for each tile of a batch. They see
 // that tile as their batch, and StepValues::first_row says where it lies.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // The same tensor with another number of rows.
 struct RowMove : Op {
@@ -29,4 +29,4 @@ struct PutRows final : RowMove {
   std::string_view name() const override { return "put_rows"; }
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

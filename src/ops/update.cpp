@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 namespace {
 
 TensorType counter() { return {DType::i32, {1}}; }
@@ -103,4 +103,4 @@ double Average::gain(const Totals& totals) const {
   return (1 - decay) / (1 - std::pow(decay, totals.applied_steps));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -8,7 +8,7 @@
 // The ops that follow the backward pass. Each takes all its tensors at once, so that it is one
 // launch. Those with a finite flag leave their state alone when it is 0.
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // Adds each value, times StepValues::share, to its sum. The first part of a batch starts the sums.
 struct Accumulate final : Op {
@@ -117,4 +117,4 @@ struct Average final : Op {
   double gain(const Totals& totals) const;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 Shape Window::slide_over(const Shape& input, std::int64_t output_channels) const {
   if (size < 1 || stride < 1 || padding < 0) reject("the window {} is impossible", describe());
@@ -32,4 +32,4 @@ std::string Window::describe() const {
                      ceil ? " ceil" : "");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -4,7 +4,7 @@
 
 #include "graph/tensor_type.h"
 
-namespace flatout {
+namespace flatout::inline ops {
 
 // A square that slides over an image, which is padded alike on every side.
 struct Window {
@@ -22,4 +22,4 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline ops

@@ -6,7 +6,7 @@
 #include "graph/derivation.h"
 #include "ops/elementwise.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 std::vector<bool> dependents_of(const Graph& graph, const std::vector<ValueId>& variables) {
@@ -33,6 +33,11 @@ std::vector<ValueId> differentiate(Graph& graph, ValueId result,
   for (std::size_t index = graph.nodes.size(); index-- > 0;) {
     const Node node = graph.nodes[index];  // a copy, because the list grows
     const ValueId output = node.outputs.at(0);
+    for (std::size_t position = 1; position < node.outputs.size(); ++position) {
+      if (gradients[node.outputs[position]] == kNoValue) continue;
+      fail("the loss depends on output {} of {} \"{}\", but gradient rules follow only the first",
+           position, node.op->name(), node.name);
+    }
     const bool starts = output == result || std::ranges::count(other_losses, output) > 0;
     if (!wanted[output] || (!starts && gradients[output] == kNoValue)) continue;
     Derivation derivation(graph, node, wanted, gradients);
@@ -53,4 +58,4 @@ std::vector<ValueId> differentiate(Graph& graph, ValueId result,
   return found;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -3,21 +3,14 @@
 #include <algorithm>
 #include <set>
 
-namespace flatout {
+namespace flatout::inline passes {
 
 std::vector<bool> feature_maps(const Graph& graph) {
-  std::vector<bool> batched;
-  for (const Value& value : graph.values) batched.push_back(value.storage == Storage::input);
-  for (const Node& node : graph.nodes) {
-    const bool follows = std::ranges::any_of(node.inputs, [&](ValueId input) {
-      return input != kNoValue && batched[input] && graph.type(input).shape.size() > 1;
-    });
-    for (const ValueId output : node.outputs) batched[output] = follows;
-  }
-  for (ValueId value = 0; value < std::ssize(batched); ++value) {
-    if (graph.type(value).shape.size() != 4) batched[value] = false;
-  }
-  return batched;
+  const std::vector<std::int64_t> rows = rows_per_sample(graph);
+  std::vector<bool> maps;
+  for (ValueId value = 0; value < std::ssize(rows); ++value)
+    maps.push_back(rows[value] > 0 && graph.type(value).has_positions());
+  return maps;
 }
 
 std::vector<Cut> find_cuts(const Graph& graph, int nodes) {
@@ -42,4 +35,4 @@ std::vector<Cut> find_cuts(const Graph& graph, int nodes) {
   return cuts;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -4,7 +4,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 // Whether each value is a batch of feature maps, as opposed to weights, sums or scores.
 std::vector<bool> feature_maps(const Graph& graph);
@@ -18,4 +18,4 @@ struct Cut {
 // Those among the first `nodes`. What later nodes read does not count.
 std::vector<Cut> find_cuts(const Graph& graph, int nodes);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

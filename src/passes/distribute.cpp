@@ -12,7 +12,7 @@
 #include "ops/norm_pool.h"
 #include "passes/rewriter.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 // Smaller gradients are copied into a bucket, so that latency does not rule.
@@ -202,4 +202,4 @@ void sum_accumulated(Graph& graph, const RankPlan& plan, std::vector<Gradient>& 
   exchange.finish();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -4,13 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "base/group.h"
+#include "comm/group.h"
 #include "graph/graph.h"
 
 // Passes that make a step one rank's part of a data-parallel step. Each rank's loss gradient is
 // already weighted by its share of the batch, so gradients are plainly summed.
 
-namespace flatout {
+namespace flatout::inline passes {
 
 enum class Comm { allreduce, server, sharded, host, factors };
 constexpr std::array<std::string_view, 5> kCommNames{"allreduce", "server", "sharded", "host",
@@ -46,4 +46,4 @@ void sum_during_backward(Graph& graph, const RankPlan& plan, std::vector<Gradien
 // Sums the remaining gradients at the start of the update.
 void sum_accumulated(Graph& graph, const RankPlan& plan, std::vector<Gradient>& gradients);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -9,7 +9,7 @@
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 using Nodes = std::vector<Node>;
@@ -18,10 +18,8 @@ using Nodes = std::vector<Node>;
 // in that order too.
 bool ends_before(const Node& node, std::size_t input) { return node.inputs.size() <= input; }
 
-bool has_no_ending(const Conv& conv) {
-  return conv.activation == Activation::none && !conv.moments;
-}
-bool has_no_ending(const BatchNorm& norm) { return norm.activation == Activation::none; }
+bool has_no_ending(const Conv& conv) { return conv.clamp == Clamp::none && !conv.moments; }
+bool has_no_ending(const BatchNorm& norm) { return norm.clamp == Clamp::none; }
 bool has_no_ending(const ConvDataGrad& /*gradient*/) { return true; }
 
 // The producer, now writing what the consumer wrote.
@@ -42,16 +40,15 @@ Nodes absorb_add(const Link& link) {
 }
 
 template <class OpType>
-Node also_ending_in(Activation activation, const Node& node) {
-  return with_changed_op<OpType>(
-      node, [&](OpType& op) { op.activation = combined(op.activation, activation); });
+Node also_ending_in(Clamp clamp, const Node& node) {
+  return with_changed_op<OpType>(node, [&](OpType& op) { op.clamp = combined(op.clamp, clamp); });
 }
 
 template <class Producer>
 Nodes absorb_relu(const Link& link) {
   const auto* relu = link.consumer.as<Relu>();
   if (link.producer.as<Producer>() == nullptr || relu == nullptr || !link.exclusive) return {};
-  return {also_ending_in<Producer>(relu->activation, absorbing(link))};
+  return {also_ending_in<Producer>(relu->clamp, absorbing(link))};
 }
 
 Nodes absorb_moments(const Link& link) {
@@ -106,7 +103,7 @@ void pool_early(Graph& graph, const SupportQuery& supported) {
   rewrite_links(graph, supported, [](const Link& link) -> Nodes {
     const auto* relu = link.producer.as<Relu>();
     if (relu == nullptr || link.consumer.as<MaxPool>() == nullptr || !link.exclusive) return {};
-    Node node = also_ending_in<MaxPool>(relu->activation, link.consumer);
+    Node node = also_ending_in<MaxPool>(relu->clamp, link.consumer);
     node.inputs = link.producer.inputs;
     return {node};
   });
@@ -116,7 +113,7 @@ void pool_early(Graph& graph, const SupportQuery& supported) {
     if (norm == nullptr || pool == nullptr || !link.exclusive) return {};
     if (norm->fixed_moments || !ends_before(link.producer, BatchNorm::kResidual)) return {};
     auto op = std::make_shared<NormMaxPool>(pool->window, norm->epsilon);
-    op->activation = combined(norm->activation, pool->activation);
+    op->clamp = combined(norm->clamp, pool->clamp);
     return {{op, link.consumer.name, link.producer.inputs, link.consumer.outputs}};
   });
 }
@@ -163,4 +160,4 @@ void fuse(Graph& graph, const SupportQuery& supported) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

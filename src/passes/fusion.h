@@ -3,7 +3,7 @@
 #include "graph/graph.h"
 #include "passes/rewriter.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 // Merges batch norm and ReLU into a max pool that follows them. The result is the same, but they
 // then work on, and the backward pass keeps, only the pooled tensor. Run it before autodiff.
@@ -18,4 +18,4 @@ void fold_batch_norms(Graph& graph, const SupportQuery& supported,
 // Merges memory-bound nodes into their neighbours, forward and backward.
 void fuse(Graph& graph, const SupportQuery& supported);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

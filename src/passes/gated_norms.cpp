@@ -6,7 +6,7 @@
 #include "ops/conv.h"
 #include "ops/gated_norm.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 using Sums = GatedNormSums;
@@ -84,12 +84,12 @@ class Gating {
     std::optional<GatedSums> sums = gated_sums_in(nodes_[index]);
     const int source = sums ? producer_of(sums->gate) : kNoNode;
     const auto* norm = source != kNoNode ? nodes_[source].as<BatchNorm>() : nullptr;
-    if (norm == nullptr || norm->activation == Activation::none ||
+    if (norm == nullptr || norm->clamp == Clamp::none ||
         graph_.type(sums->gate).channels() % kGatesInByte != 0) {
       return;
     }
     Node gated = nodes_[source];
-    gated.op = std::make_shared<GatedNorm>(norm->epsilon, norm->activation);
+    gated.op = std::make_shared<GatedNorm>(norm->epsilon, norm->clamp);
     if (!supported_(graph_.signature(gated))) return;
     graph_.complete_outputs(gated);
     nodes_[source] = gated;
@@ -114,7 +114,7 @@ class Gating {
     const int source = producer_of(residual);
     const Node& other = nodes_[source];
     const auto* norm = other.as<BatchNorm>();
-    if (norm == nullptr || norm->activation != Activation::none || norm->epsilon != op->epsilon ||
+    if (norm == nullptr || norm->clamp != Clamp::none || norm->epsilon != op->epsilon ||
         other.input(BatchNorm::kResidual) != kNoValue) {
       return;
     }
@@ -221,4 +221,4 @@ void gate_norms_by_bits(Graph& graph, const SupportQuery& supported) {
   Gating(graph, supported).run();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -6,7 +6,7 @@
 #include "ops/cast_many.h"
 #include "ops/elementwise.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 bool can_join(const Graph& graph, const Node& first, const Node& node) {
@@ -60,4 +60,4 @@ void gather_casts(Graph& graph, const SupportQuery& supported) {
   flush();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -8,7 +8,7 @@
 #include "ops/linear.h"
 #include "ops/pool.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 class Lowering {
@@ -21,7 +21,7 @@ class Lowering {
       reject("layer \"{}\" cannot run in int8", node.name);
     const auto* conv = node.as<Conv>();
     Int8Conv op(conv != nullptr ? std::optional(conv->window) : std::nullopt, grids_.at(x));
-    op.activation = conv != nullptr ? conv->activation : node.as<Linear>()->activation;
+    op.clamp = conv != nullptr ? conv->clamp : node.as<Linear>()->clamp;
     std::vector<ValueId> inputs = node.inputs;
     inputs[Int8Conv::kX] = bytes_.at(x);
     if (const ValueId residual = node.input(Conv::kResidual); bytes_.contains(residual)) {
@@ -87,4 +87,4 @@ void lower_to_int8(Graph& graph, const std::set<std::string>& layers,
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

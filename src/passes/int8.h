@@ -6,7 +6,7 @@
 #include "graph/graph.h"
 #include "ops/byte_grid.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 // Whether a node of a fused inference graph can become an Int8Conv.
 bool can_be_int8(const Graph& graph, const Node& node);
@@ -16,4 +16,4 @@ bool can_be_int8(const Graph& graph, const Node& node);
 void lower_to_int8(Graph& graph, const std::set<std::string>& layers,
                    const std::map<ValueId, ByteGrid>& grids);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

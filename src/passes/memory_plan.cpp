@@ -5,7 +5,7 @@
 
 #include "base/arithmetic.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 // Gives each block, in `order`, the lowest place that is free for its whole life.
@@ -49,4 +49,4 @@ MemoryPlan plan_memory(const std::vector<Block>& blocks) {
   return by_size.bytes <= by_life.bytes ? by_size : by_life;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline passes {
 
 // Every block starts on a multiple of this, which suits cache lines and cuDNN alike.
 constexpr std::int64_t kAlignment = 256;
@@ -23,4 +23,4 @@ struct MemoryPlan {
 // Places blocks so that no two in use at one time overlap.
 MemoryPlan plan_memory(const std::vector<Block>& blocks);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

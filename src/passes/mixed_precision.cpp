@@ -5,10 +5,9 @@
 #include <utility>
 
 #include "ops/elementwise.h"
-#include "ops/loss.h"
 #include "passes/rewriter.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 class Lowering {
@@ -24,7 +23,7 @@ class Lowering {
     if (node.as<Normalize>() != nullptr) {
       node = with_changed_op<Normalize>(node, [&](Normalize& op) { op.dtype = dtype_; });
     }
-    const DType wanted = node.as<CrossEntropy>() != nullptr ? DType::f32 : dtype_;
+    const DType wanted = node.op->needs_fp32() ? DType::f32 : dtype_;
     for (ValueId& input : node.inputs) {
       if (input != kNoValue && follows_precision(graph_.type(input))) input = as(wanted, input);
     }
@@ -77,4 +76,4 @@ void lower_precision(Graph& graph, DType dtype, const std::vector<ValueId>& trai
                         [](const Node& node) { return node.phase == Phase::prepare; });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

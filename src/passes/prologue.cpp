@@ -6,16 +6,16 @@
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 // The reader, taking the norm's input and terms in place of its result.
 std::optional<Node> normalising(const Node& reader, const Node& norm, ValueId terms) {
   const ValueId x = norm.inputs[BatchNorm::kX];
   const ValueId y = norm.outputs[0];
-  const Activation activation = norm.as<BatchNorm>()->activation;
+  const Clamp clamp = norm.as<BatchNorm>()->clamp;
   if (std::ranges::count(reader.inputs, y) != 1) return std::nullopt;
-  const auto before = [&](auto& op) { op.before = activation; };
+  const auto before = [&](auto& op) { op.before = clamp; };
   Node node = reader;
   if (reader.as<Conv>() != nullptr && reader.inputs[Conv::kX] == y) {
     node = with_changed_op<Conv>(node, before);
@@ -64,4 +64,4 @@ void normalise_in_consumers(Graph& graph, const SupportQuery& supported) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -7,11 +7,10 @@
 #include <utility>
 
 #include "ops/conv.h"
-#include "ops/loss.h"
 #include "passes/cuts.h"
 #include "passes/rewriter.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 struct Level {
@@ -91,8 +90,8 @@ class Recomputer {
 
 void recompute(Graph& graph, int level) {
   if (level == 0) return;
-  const auto loss = std::ranges::find_if(
-      graph.nodes, [](const Node& node) { return node.as<CrossEntropy>() != nullptr; });
+  const auto loss =
+      std::ranges::find_if(graph.nodes, [](const Node& node) { return node.op->is_loss(); });
   Recomputer recomputer(graph, choose_dropped(graph, static_cast<int>(loss - graph.nodes.begin()),
                                               kLevels.at(level - 1)));
   std::vector<Node> backward(loss, graph.nodes.end());
@@ -100,4 +99,4 @@ void recompute(Graph& graph, int level) {
   for (Node& node : backward) recomputer.add(std::move(node));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -2,7 +2,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 constexpr int kMostRecomputation = 6;
 
@@ -11,4 +11,4 @@ constexpr int kMostRecomputation = 6;
 // the network, from its start, and then keep fewer maps. None costs more than one forward pass.
 void recompute(Graph& graph, int level);
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

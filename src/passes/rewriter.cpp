@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 constexpr int kNoNode = -1;
@@ -68,4 +68,4 @@ void rewrite_links(Graph& graph, const SupportQuery& supported, const RewriteRul
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -5,7 +5,7 @@
 
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 // Whether the back end has a kernel for a node.
 using SupportQuery = std::function<bool(const Signature&)>;
@@ -37,4 +37,4 @@ Node with_changed_op(Node node, const Change& change) {
   return node;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

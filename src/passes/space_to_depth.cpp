@@ -6,7 +6,7 @@
 #include "ops/conv.h"
 #include "ops/space_to_depth.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 
 void block_the_stem(Graph& graph, const SupportQuery& supported) {
   constexpr int kTensorCoreChannels = 8;
@@ -45,8 +45,8 @@ void block_the_stem(Graph& graph, const SupportQuery& supported) {
     blocked.set_input(Conv::kWeight, filters.outputs[0]);
     return {pixels, filters, blocked};
   });
-  std::ranges::stable_partition(graph.nodes,
-                                [](const Node& node) { return node.phase == Phase::prepare; });
+  std::stable_partition(graph.nodes.begin(), graph.nodes.end(),
+                        [](const Node& node) { return node.phase == Phase::prepare; });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "ops/layout.h"
 #include "ops/tiling.h"
 #include "passes/cuts.h"
 
-namespace flatout {
+namespace flatout::inline passes {
 namespace {
 
 // Every tile reads them again, so they have to stay in the last cache.
@@ -26,13 +25,13 @@ Stretch longest_stretch(const Graph& graph, int first) {
   for (const Cut& cut : find_cuts(graph, static_cast<int>(graph.nodes.size()))) {
     for (; index < cut.next_node; ++index) {
       const Node& node = graph.nodes[index];
-      // Anything but a feature map might be read after the cut, and a reshape fixes its batch.
-      if (!maps[node.outputs[0]] || node.as<Reshape>() != nullptr) return stretch;
+      // Anything but a feature map might be read after the cut.
+      if (!maps[node.outputs[0]] || node.op->fixes_batch_size()) return stretch;
       for (const ValueId input : node.inputs) {
         if (input != kNoValue && !maps[input]) weight_bytes += graph.type(input).bytes();
       }
       const TensorType& type = graph.type(node.outputs[0]);
-      sample_bytes = std::max(sample_bytes, type.bytes() / type.shape[0]);
+      sample_bytes = std::max(sample_bytes, type.sample_bytes());
     }
     if (weight_bytes > kMostWeightBytes) break;
     stretch = {cut, sample_bytes};
@@ -66,4 +65,4 @@ void tile_first_layers(Graph& graph, ValueId pixels, std::int64_t cache_bytes) {
   graph.nodes.insert(graph.nodes.begin() + first, take);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline passes

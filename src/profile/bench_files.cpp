@@ -4,12 +4,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/text.h"
 #include "base/text_file.h"
 #include "data/output_path.h"
-#include "report/predictions_csv.h"
+#include "flatout/text.h"
+#include "report/csv_cell.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 namespace fs = std::filesystem;
@@ -89,56 +89,6 @@ std::string bench_csv(const std::vector<BenchResult>& results) {
 
 }  // namespace
 
-std::string label_of(const BenchResult& result) {
-  return fmt::format(
-      "{} {}, batch {}, {} on {}{}{}{}", result.model, result.mode, result.batch_size,
-      result.precision, result.device, result.fusion ? "" : ", unfused",
-      result.loader == "synthetic" ? "" : ", " + result.loader + " loader",
-      result.link ? fmt::format(", {} ranks by {}", result.link->ranks, result.link->comm) : "");
-}
-
-std::string classic_table(const std::vector<BenchResult>& results) {
-  std::string text;
-  double baseline = 0;
-  for (const BenchResult& result : results) {
-    const bool mixed = result.precision != "fp32";
-    const bool fast = result.loader == "fast";
-    if (!mixed && !fast) {
-      baseline = result.images_per_second;
-      text += fmt::format("\n{:<24}{:>12}{:>10}{:>12}{:>8}\n", printable(result.model),
-                          "compute ms", "data ms", "img/s", "gain");
-    }
-    const char* name = mixed ? (fast ? "both" : "mixed precision alone")
-                             : (fast ? "fast loader alone" : "baseline");
-    text += fmt::format("{:<24}{:>12.1f}{:>10.1f}{:>12.2f}{:>7.2f}x\n", name,
-                        1e3 * result.compute_delay.median, 1e3 * result.data_delay.median,
-                        result.images_per_second, result.images_per_second / baseline);
-  }
-  return text;
-}
-
-std::string bench_json(const std::vector<BenchResult>& results) {
-  Json list = Json::array();
-  for (const BenchResult& result : results) {
-    Json& entry = list.emplace_back();
-    const auto put = [&](const char* key, const auto& value) { entry[key] = value_of(value); };
-    for_each_key(result, put);
-    if (result.link) for_each_link_key(*result.link, put);
-    if (result.utilization) put("utilization", *result.utilization);
-    entry["fallbacks"] = Json::array();
-    for (const std::string& fallback : result.fallbacks)
-      entry["fallbacks"].push_back(value_of(fallback));
-    for (const OpTime& op : result.ops) {
-      entry["ops"].push_back({{"op", op.op},
-                              {"layer", value_of(op.layer)},
-                              {"seconds", op.seconds},
-                              {"flops", op.flops},
-                              {"bytes", op.bytes}});
-    }
-  }
-  return Json{{"version", kVersion}, {"results", list}}.dump(2) + '\n';
-}
-
 void check_bench_folder(const BenchOptions& options) {
   const fs::path folder = options.out;
   std::vector<std::string> inputs{options.data, options.reading.images};
@@ -200,6 +150,60 @@ std::vector<BenchResult> read_bench_file(fs::path path) {
   if (results.empty())
     reject("{} has no results; give the bench.json of `flatout bench --out`", path.string());
   return results;
+}
+
+}  // namespace flatout::inline profile
+
+namespace flatout {
+
+std::string label_of(const BenchResult& result) {
+  return fmt::format(
+      "{} {}, batch {}, {} on {}{}{}{}", result.model, result.mode, result.batch_size,
+      result.precision, result.device, result.fusion ? "" : ", unfused",
+      result.loader == "synthetic" ? "" : ", " + result.loader + " loader",
+      result.link ? fmt::format(", {} ranks by {}", result.link->ranks, result.link->comm) : "");
+}
+
+std::string classic_table(const std::vector<BenchResult>& results) {
+  std::string text;
+  double baseline = 0;
+  for (const BenchResult& result : results) {
+    const bool mixed = result.precision != "fp32";
+    const bool fast = result.loader == "fast";
+    if (!mixed && !fast) {
+      baseline = result.images_per_second;
+      text += fmt::format("\n{:<24}{:>12}{:>10}{:>12}{:>8}\n", printable(result.model),
+                          "compute ms", "data ms", "img/s", "gain");
+    }
+    const char* name = mixed ? (fast ? "both" : "mixed precision alone")
+                             : (fast ? "fast loader alone" : "baseline");
+    text += fmt::format("{:<24}{:>12.1f}{:>10.1f}{:>12.2f}{:>7.2f}x\n", name,
+                        1e3 * result.compute_delay.median, 1e3 * result.data_delay.median,
+                        result.images_per_second, result.images_per_second / baseline);
+  }
+  return text;
+}
+
+std::string bench_json(const std::vector<BenchResult>& results) {
+  Json list = Json::array();
+  for (const BenchResult& result : results) {
+    Json& entry = list.emplace_back();
+    const auto put = [&](const char* key, const auto& value) { entry[key] = value_of(value); };
+    for_each_key(result, put);
+    if (result.link) for_each_link_key(*result.link, put);
+    if (result.utilization) put("utilization", *result.utilization);
+    entry["fallbacks"] = Json::array();
+    for (const std::string& fallback : result.fallbacks)
+      entry["fallbacks"].push_back(value_of(fallback));
+    for (const OpTime& op : result.ops) {
+      entry["ops"].push_back({{"op", op.op},
+                              {"layer", value_of(op.layer)},
+                              {"seconds", op.seconds},
+                              {"flops", op.flops},
+                              {"bytes", op.bytes}});
+    }
+  }
+  return Json{{"version", kVersion}, {"results", list}}.dump(2) + '\n';
 }
 
 }  // namespace flatout

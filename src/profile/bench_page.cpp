@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
+#include "flatout/text.h"
 #include "profile/bench_files.h"
 #include "report/plain_page.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 std::string bench_page(const std::vector<BenchResult>& results) {
   std::vector<std::string> machines;
@@ -58,4 +58,4 @@ std::string bench_page(const std::vector<BenchResult>& results) {
   return page.html();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

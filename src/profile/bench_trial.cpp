@@ -5,14 +5,14 @@
 
 #include "base/machine.h"
 #include "data/load_rate.h"
+#include "engine/fastest_form.h"
+#include "engine/ranks.h"
 #include "models/transplant.h"
+#include "options/checks.h"
 #include "profile/step_timing.h"
 #include "report/trace.h"
-#include "train/fastest_form.h"
-#include "train/settings.h"
-#include "train/team.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 constexpr double kTimedSeconds = 3;
@@ -32,7 +32,7 @@ class Trial {
                 device_.options().device} {
     if (plain_loader)
       loading_.data = {.cache = "off", .decode = "exact", .gpu_cache = "off", .gpu_decode = 0};
-    device_.equip(loading_);
+    device_.configure_loader(loading_);
     result_.machine = device_.backend().description();
     result_.img_size =
         fmt::format("{}x{}", loading_.preprocessing.height, loading_.preprocessing.width);
@@ -104,7 +104,7 @@ class Trial {
   }
 
   void time_each_op(Program& program) {
-    Trace trace(!options_.trace.empty() && device_.group().leads());
+    Trace trace(!options_.trace.empty() && device_.group().is_leader());
     double start = 0;
     for (const LaunchTime& time : time_launches(program, device_.group(), 1)) {
       if (options_.per_op)
@@ -120,7 +120,7 @@ class Trial {
                         .distribution = options_.distribution,
                         .samples = data_.real() ? data_.samples.size() : 0,
                         .host_bytes = host_bytes_};
-    request.recipe.optimizer.method = optimizer_named(options_.optimizer);
+    request.settings.optimizer.method = optimizer_named(options_.optimizer);
     Snapshot start = for_timing({std::move(model_.weights)});
     std::optional<StepRig> rig(std::in_place, model_.spec, start, request, device_);
     if (device_.group().size() == 1) start = {};
@@ -187,4 +187,4 @@ BenchResult run_trial(const BenchOptions& options, bool plain_loader, const Benc
   return Trial(options, plain_loader, data, observer).run();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -2,11 +2,11 @@
 
 #include <cmath>
 
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 // The work and the best time of a graph's one node.
@@ -57,4 +57,4 @@ DevicePeaks measure_peaks(Device& device) {
   return {multiplied.flops / multiplied.seconds, added.bytes / added.seconds};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "train/device.h"
+#include "engine/device.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 struct DevicePeaks {
   double flops_per_second = 0;  // of a large 1x1 convolution, in the device's precision
@@ -11,4 +11,4 @@ struct DevicePeaks {
 
 DevicePeaks measure_peaks(Device& device);
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
-#include "base/text.h"
+#include "flatout/text.h"
 #include "report/plain_page.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 std::string verdict_in_words(Cause cause, double share, double images_per_second) {
   constexpr std::array<const char*, kCauseNames.size()> kPhrases{
@@ -20,44 +20,6 @@ std::string verdict_in_words(Cause cause, double share, double images_per_second
   return fmt::format("The run will make about {}. {:.0f}% of its time goes to {}.",
                      rate_in_words(images_per_second), 100 * share,
                      kPhrases[static_cast<int>(cause)]);
-}
-
-std::string rate_in_words(double images_per_second) {
-  return fmt::format("{:.{}f} img/s", images_per_second, images_per_second < 100 ? 1 : 0);
-}
-
-std::string time_in_words(const Stage& stage) {
-  const double milliseconds = 1e3 * stage.seconds;
-  return fmt::format("{:.{}f} ms {} {}", milliseconds,
-                     milliseconds < 0.1   ? 4
-                     : milliseconds < 100 ? 2
-                                          : 0,
-                     stage.per == "image" ? "an" : "a", stage.per);
-}
-
-std::string device_in_words(const Diagnosis& found) {
-  return fmt::format(
-      "The device computes {:.0f}% of the time{}. A step reaches {:.0f} GFLOP/s and {:.1f} GB/s; "
-      "its measured peaks are {:.0f} and {:.1f}.{}",
-      100 * found.device_busy,
-      found.utilization ? fmt::format(" (its driver says {:.0f}%)", 100 * *found.utilization) : "",
-      found.flops_per_second / 1e9, found.bytes_per_second / 1e9, found.peak_flops_per_second / 1e9,
-      found.peak_bytes_per_second / 1e9,
-      found.flops_per_second > found.peak_flops_per_second
-          ? " The products that Winograd's method saves count too."
-          : "");
-}
-
-std::string trial_in_words(const Trial& trial) {
-  return fmt::format("Tried on {:.0f} images: predicted {}, measured {}.", trial.images,
-                     rate_in_words(trial.predicted_images_per_second),
-                     rate_in_words(trial.measured_images_per_second));
-}
-
-std::string command_line(const std::vector<std::string>& words) {
-  std::string line;
-  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
-  return line;
 }
 
 std::string doctor_page(const Diagnosis& found, const std::string& data) {
@@ -102,6 +64,48 @@ std::string doctor_page(const Diagnosis& found, const std::string& data) {
     rows.push_back({one.change, rate_in_words(one.predicted_images_per_second), one.bottleneck});
   page.table({"change", "predicted", "the limit then"}, rows);
   return page.html();
+}
+
+}  // namespace flatout::inline profile
+
+namespace flatout {
+
+std::string rate_in_words(double images_per_second) {
+  return fmt::format("{:.{}f} img/s", images_per_second, images_per_second < 100 ? 1 : 0);
+}
+
+std::string time_in_words(const Stage& stage) {
+  const double milliseconds = 1e3 * stage.seconds;
+  return fmt::format("{:.{}f} ms {} {}", milliseconds,
+                     milliseconds < 0.1   ? 4
+                     : milliseconds < 100 ? 2
+                                          : 0,
+                     stage.per == "image" ? "an" : "a", stage.per);
+}
+
+std::string device_in_words(const Diagnosis& found) {
+  return fmt::format(
+      "The device computes {:.0f}% of the time{}. A step reaches {:.0f} GFLOP/s and {:.1f} GB/s; "
+      "its measured peaks are {:.0f} and {:.1f}.{}",
+      100 * found.device_busy,
+      found.utilization ? fmt::format(" (its driver says {:.0f}%)", 100 * *found.utilization) : "",
+      found.flops_per_second / 1e9, found.bytes_per_second / 1e9, found.peak_flops_per_second / 1e9,
+      found.peak_bytes_per_second / 1e9,
+      found.flops_per_second > found.peak_flops_per_second
+          ? " The products that Winograd's method saves count too."
+          : "");
+}
+
+std::string trial_in_words(const Trial& trial) {
+  return fmt::format("Tried on {:.0f} images: predicted {}, measured {}.", trial.images,
+                     rate_in_words(trial.predicted_images_per_second),
+                     rate_in_words(trial.measured_images_per_second));
+}
+
+std::string command_line(const std::vector<std::string>& words) {
+  std::string line;
+  for (const std::string& word : words) line += (line.empty() ? "" : " ") + shell_word(word);
+  return line;
 }
 
 }  // namespace flatout

@@ -1,14 +1,14 @@
 #include "profile/examination.h"
 
+#include "base/interrupted.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
-#include "data/recipe.h"
+#include "data/loading_plan.h"
+#include "flatout/stopwatch.h"
+#include "options/flag_values.h"
 #include "profile/device_peaks.h"
-#include "train/flag_values.h"
-#include "train/run_folder.h"
-#include "train/scoring.h"
+#include "run/run_folder.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 constexpr Span kBrief{1.2};
@@ -46,7 +46,7 @@ Examination::Examination(const TrainOptions& options, std::filesystem::path scra
   findings_.device = plan_.device.backend().description();
   findings_.peak_flops_per_second = peaks.flops_per_second;
   findings_.peak_bytes_per_second = peaks.bytes_per_second;
-  work_ = group_.follow(work_);
+  work_ = group_.broadcast(work_);
   agreement_ = 1 / together_ / first_epoch_rate(work_);
   list_stages();
 }
@@ -65,7 +65,7 @@ Examination::Sets Examination::over_all_ranks(Sets sets) {
       *seconds /= group_.size();
     }
   }
-  return group_.follow(sets);
+  return group_.broadcast(sets);
 }
 
 Examination::Sets Examination::loading_with(const DataOptions& data, int batch_size) {
@@ -96,8 +96,7 @@ Examination::Sets Examination::loading_from_pack() {
 double Examination::time_transfer() {
   Backend& backend = plan_.device.backend();
   const Preprocessing& input = plan_.spec.preprocessing;
-  const std::vector<std::uint8_t> pixels(
-      std::size_t{1} * plan_.step->rows() * input.height * input.width * input.channels, 1);
+  const std::vector<std::uint8_t> pixels(plan_.step->rows() * input.sample_shape().bytes(), 1);
   const DeviceBuffer buffer = backend.allocate(std::ssize(pixels));
   double best = HUGE_VAL;
   for (int tries = 0; tries < 8; ++tries) {
@@ -106,9 +105,9 @@ double Examination::time_transfer() {
     backend.synchronize();
     best = std::min(best, watch.seconds());
   }
-  const Recipe recipe = make_recipe(plan_.train_loading, plan_.data.train);
-  return recipe.resident || recipe.device_share == 1 ? 0
-                                                     : best / plan_.step->rows() / group_.size();
+  const LoadingPlan loading = make_loading_plan(plan_.train_loading, plan_.data.train);
+  return loading.resident || loading.device_share == 1 ? 0
+                                                       : best / plan_.step->rows() / group_.size();
 }
 
 double Examination::time_inference(StepRig& rig) {
@@ -124,7 +123,8 @@ double Examination::time_inference(StepRig& rig) {
     const std::span<const float> logits = classifier.logits(input.next());
     for (int row = 0; row < rows; ++row)
       scores.add(
-          Scores::judge(row, 0, logits.subspan(row * classifier.classes(), classifier.classes())));
+          task_of(plan_.spec)
+              .judge(row, 0, logits.subspan(row * classifier.classes(), classifier.classes())));
     return rows;
   });
   return 1 / pace.images_per_second() / group_.size();
@@ -141,8 +141,8 @@ Examination::StepTimes Examination::time_step(const StepRequest& request, bool w
   StepRig rig(plan_.spec, plan_.start, own, plan_.device);
   group_.gather(0);
   const double step = std::ranges::max(group_.gather(rig.time_alone(kBrief).step_seconds()));
-  return group_.follow(StepTimes{rig.compiled().batch_size() * (own.alone ? group_.size() : 1),
-                                 step, with_others ? 0 : time_inference(rig)});
+  return group_.broadcast(StepTimes{rig.compiled().batch_size() * (own.alone ? group_.size() : 1),
+                                    step, with_others ? 0 : time_inference(rig)});
 }
 
 void Examination::measure_step() {
@@ -167,7 +167,7 @@ void Examination::measure_step() {
   other.whole_run = false;
   other.alone = true;
   other.batch_size = other_rows;
-  const double other_seconds = group_.follow(
+  const double other_seconds = group_.broadcast(
       StepRig(plan_.spec, plan_.start, other, plan_.device).time_alone(kBrief).step_seconds());
   const double each = (alone - other_seconds) / (rows - other_rows);
   work_.overhead =
@@ -185,7 +185,7 @@ void Examination::measure_launches(StepRig& rig) {
   bool backward = false;
   for (std::size_t index = 0; index < times.size(); ++index) {
     const LaunchTime& time = times[index];
-    backward = backward || time.op == CrossEntropyGrad({}).name();
+    backward = backward || time.op.ends_with("_grad");
     if (time.op == Await().name()) continue;
     const int repeats = index < first_of_update ? rig.compiled().parts() : 1;
     step_stages_[index >= first_of_update ? 2 : backward ? 1 : 0].seconds += repeats * time.seconds;
@@ -195,7 +195,7 @@ void Examination::measure_launches(StepRig& rig) {
   }
   findings_.flops_per_second = all.flops / all.seconds;
   findings_.bytes_per_second = all.bytes / all.seconds;
-  for (const Parameter& parameter : rig.compiled().learner().kept_tensors()) {
+  for (const Parameter& parameter : rig.compiled().learner().checkpoint_tensors()) {
     if (parameter.name.ends_with(":velocity"))
       gradient_bytes_ += static_cast<double>(parameter.type.bytes());
   }
@@ -221,7 +221,7 @@ void Examination::measure_reviews(StepRig& rig) {
   TrainOptions where;
   where.out = (scratch_ / "run").string();
   std::optional<RunFolder> folder;
-  if (group_.leads()) folder.emplace(where, "").write_metrics("");
+  if (group_.is_leader()) folder.emplace(where, "").write_metrics("");
   constexpr int kTries = 3;
   Stopwatch watch;
   for (int tries = 0; tries < kTries; ++tries) {
@@ -230,9 +230,9 @@ void Examination::measure_reviews(StepRig& rig) {
     plan_.device.backend().synchronize();
     if (folder) folder->append_metrics("0\n");
   }
-  work_.review = watch.seconds() / kTries;
+  work_.per_validation = watch.seconds() / kTries;
   // The first has nothing to replace, and is quicker than the rest.
-  for (int tries = 0; tries < kTries && group_.follow(tries == 0 || work_.checkpoint < 0.3);
+  for (int tries = 0; tries < kTries && group_.broadcast(tries == 0 || work_.checkpoint < 0.3);
        ++tries) {
     watch.restart();
     Snapshot snapshot = rig.compiled().snapshot();
@@ -264,9 +264,9 @@ void Examination::list_stages() {
     const Loading& loading = work_.validation;
     const double load = loading.hit_share * loading.hit + (1 - loading.hit_share) * loading.miss;
     stages.push_back(
-        {"validation", work_.review + work_.val_images * (work_.infer + load), "time"});
+        {"validation", work_.per_validation + work_.val_images * (work_.infer + load), "time"});
   }
   stages.push_back({"checkpoint", work_.checkpoint, "time"});
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

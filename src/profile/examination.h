@@ -5,7 +5,7 @@
 #include "profile/step_timing.h"
 #include "train/run_plan.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 // Measures the stages of a planned run, and of variations on it. All ranks do so together, and get
 // the leader's figures.
@@ -63,4 +63,4 @@ class Examination {
   double gradient_bytes_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 // What one image of a pass costs each stage.
@@ -96,12 +96,12 @@ Forecast forecast(const Workload& work, double images) {
   const double usual = std::min(1.0, std::ceil(epochs) / validations);
   add_validation(work, true, 1, usual, run);
   add_validation(work, false, validations - 1, usual, run);
-  const double reviews = std::max(validations, std::ceil(epochs));
-  run[Cause::validation] += reviews * work.review;
+  const double checks = std::max(validations, std::ceil(epochs));
+  run[Cause::validation] += checks * work.per_validation;
   // Every new best is saved. Those are most of the first validations, and then ever fewer.
   const double bests = work.val_images > 0 ? std::min(validations, 2 * std::sqrt(validations)) : 1;
-  const double unasked = std::min(
-      reviews - bests, kLargestSavingShare * run.total() / std::max(work.checkpoint, 1e-9));
+  const double unasked =
+      std::min(checks - bests, kLargestSavingShare * run.total() / std::max(work.checkpoint, 1e-9));
   const double timed = std::min(steps, run.total() / std::max(work.checkpoint_every, 1e-9));
   run[Cause::validation] += std::max(bests + unasked, timed) * work.checkpoint;
   return run;
@@ -160,4 +160,4 @@ Workload with_devices(Workload work, const Cluster& cluster) {
   return work;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

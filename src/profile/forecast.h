@@ -6,7 +6,7 @@
 
 // From the measured stages of a run to its speed. Nothing here measures.
 
-namespace flatout {
+namespace flatout::inline profile {
 
 enum class Cause { fetch, decode, transfer, compute, overhead, validation, communication };
 constexpr std::array<std::string_view, 7> kCauseNames{
@@ -40,9 +40,9 @@ struct Workload {
 
   Loading train;
   Loading validation;
-  double transfer = 0;  // for each image
-  double infer = 0;     // for each validation image
-  double review = 0;    // for each validation, whatever its size
+  double transfer = 0;        // for each image
+  double infer = 0;           // for each validation image
+  double per_validation = 0;  // for each validation, whatever its size
   double checkpoint = 0;
 };
 
@@ -74,4 +74,4 @@ struct Cluster {
 };
 Workload with_devices(Workload work, const Cluster& cluster);
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

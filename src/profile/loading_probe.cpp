@@ -6,14 +6,14 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
 #include "data/checksum.h"
+#include "data/loading_plan.h"
 #include "data/read_ahead.h"
-#include "data/recipe.h"
 #include "data/sources/input_file.h"
+#include "flatout/stopwatch.h"
 #include "image/resizer.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 constexpr std::int64_t kMostFetched = 2000;
@@ -187,7 +187,7 @@ LoadingProbe::Passes LoadingProbe::time_passes(const Samples& samples,
   }
   Loader loader(samples.subset(some), options, {context_.pool, quiet});
   const double first = time(loader, HUGE_VAL, 1, nullptr);
-  const bool cached = make_recipe(options, samples).cache_form != CacheForm::none;
+  const bool cached = make_loading_plan(options, samples).cache_form != CacheForm::none;
   return {first, cached ? time(loader, kPassSeconds, INT32_MAX, nullptr) : first};
 }
 
@@ -201,7 +201,7 @@ double LoadingProbe::mean_shrunken_bytes(const Preprocessing& input) const {
 
 std::int64_t LoadingProbe::cached_bytes(const LoaderOptions& options) const {
   const Preprocessing& input = options.preprocessing;
-  const CacheForm form = make_recipe(options, samples_).cache_form;
+  const CacheForm form = make_loading_plan(options, samples_).cache_form;
   if (form == CacheForm::none) return 0;
   if (form == CacheForm::finished) {
     // Each rank sees the same part of a validation set every time.
@@ -264,4 +264,4 @@ Loading LoadingProbe::from_pack(const LoaderOptions& options,
   return loading;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -5,7 +5,7 @@
 #include "data/loader.h"
 #include "profile/forecast.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 // Measures how one set loads, on a few of its images. Figures are this rank's.
 class LoadingProbe {
@@ -38,4 +38,4 @@ class LoadingProbe {
   Loading fetching_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

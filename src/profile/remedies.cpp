@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/machine.h"
-#include "data/recipe.h"
+#include "data/loading_plan.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 namespace {
 
 // Less than this is within the noise of measuring.
@@ -30,7 +30,7 @@ class Search {
     batch_size();
     arithmetic();
     communication();
-    reviews();
+    rarer_validation();
     threads();
     return found_;
   }
@@ -123,9 +123,9 @@ class Search {
     request.micro_batch.reset();
     request.alone = true;
     request.samples /= plan_.device.group().size();
-    const int suited =
-        plan_.device.group().follow(CompiledStep(plan_.spec, request, plan_.device).batch_size()) *
-        plan_.device.group().size();
+    const int suited = plan_.device.group().broadcast(
+                           CompiledStep(plan_.spec, request, plan_.device).batch_size()) *
+                       plan_.device.group().size();
     const int batch = std::max(suited, 2 * *options_.batch_size);
     if (batch > plan_.data.train.size()) return;
     request = examination_.request();
@@ -226,7 +226,7 @@ class Search {
     if (best) found_.push_back(*best);
   }
 
-  void reviews() {
+  void rarer_validation() {
     const auto steps = static_cast<int>(std::ceil(work_.train_images / work_.batch));
     Forecast now = forecast(work_);
     if (work_.val_images > 0 && now[Cause::validation] > (kLeastGain - 1) * now.total()) {
@@ -352,4 +352,4 @@ std::vector<Remedy> rank_remedies(std::vector<Remedy> remedies, const Workload& 
   return remedies;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

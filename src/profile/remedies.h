@@ -5,7 +5,7 @@
 #include "flatout/doctor.h"
 #include "profile/examination.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 // One change to a run, or several together.
 struct Remedy {
@@ -24,4 +24,4 @@ std::vector<Remedy> find_remedies(Examination& examination);
 // Predicts and explains each, adds the best combination, and puts the fastest first.
 std::vector<Remedy> rank_remedies(std::vector<Remedy> remedies, const Workload& work);
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

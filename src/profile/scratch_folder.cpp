@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "data/output_path.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 namespace fs = std::filesystem;
 
@@ -31,4 +31,4 @@ ScratchFolder::~ScratchFolder() {
   fs::remove_all(path_, ignored);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -4,7 +4,7 @@
 
 #include "flatout/train.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 // A folder on the storage that a run would write to, which is removed with all in it.
 class ScratchFolder {
@@ -20,4 +20,4 @@ class ScratchFolder {
   std::filesystem::path path_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

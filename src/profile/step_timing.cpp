@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 Pace time_steps(Device& device, Group& group, const Span& span, const std::function<int()>& step) {
   constexpr double kWarmUpSeconds = 0.2;
@@ -20,7 +20,7 @@ Pace time_steps(Device& device, Group& group, const Span& span, const std::funct
   do {
     step();
     backend.synchronize();
-  } while (group.follow(watch.seconds() < kWarmUpSeconds));
+  } while (group.broadcast(watch.seconds() < kWarmUpSeconds));
 
   progress.activity = "timing";
   observer.progress(progress);
@@ -34,7 +34,7 @@ Pace time_steps(Device& device, Group& group, const Span& span, const std::funct
     if (!since_report.every(0.5)) continue;
     observer.progress(progress);
     if (const std::optional<double> share = backend.utilization()) busy.push_back(*share);
-  } while (span.steps ? pace.steps < *span.steps : group.follow(watch.seconds() < span.seconds));
+  } while (span.steps ? pace.steps < *span.steps : group.broadcast(watch.seconds() < span.seconds));
   backend.synchronize();
   pace.seconds = std::ranges::max(group.gather(watch.seconds()));
   pace.images = static_cast<double>(progress.done);
@@ -100,8 +100,8 @@ std::vector<LaunchTime> time_launches(Program& program, Group& group, double sec
     for (std::size_t index = 0; index < times.size(); ++index) {
       best[index].seconds = std::min(best[index].seconds, times[index].seconds);
     }
-  } while (group.follow(watch.seconds() < seconds));
+  } while (group.broadcast(watch.seconds() < seconds));
   return best;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

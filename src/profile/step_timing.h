@@ -3,10 +3,10 @@
 #include <functional>
 #include <optional>
 
-#include "train/bench_input.h"
-#include "train/compiled_step.h"
+#include "engine/compiled_step.h"
+#include "profile/bench_input.h"
 
-namespace flatout {
+namespace flatout::inline profile {
 
 struct Pace {
   double steps = 0;
@@ -55,4 +55,4 @@ double seconds_alone(const ModelSpec& spec, const Snapshot& start, StepRequest r
 // Each launch's best time over a few runs of the batch that is loaded, the update's last.
 std::vector<LaunchTime> time_launches(Program& program, Group& group, double seconds);
 
-}  // namespace flatout
+}  // namespace flatout::inline profile

@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native.cpp)
-flatout_client(_native)
+flatout_client(_native python)
 set_target_properties(_native PROPERTIES INSTALL_RPATH $ORIGIN/lib
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/flatout)
 if(SKBUILD)

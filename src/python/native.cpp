@@ -5,10 +5,10 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
-#include "base/text.h"
+#include "flatout/fields.h"
 #include "flatout/flatout.h"
+#include "flatout/text.h"
 #include "python/options.h"
-#include "train/option_fields.h"
 
 namespace flatout::python {
 namespace {

@@ -8,7 +8,9 @@
 #include <set>
 #include <string>
 
-#include "base/error.h"
+#include <fmt/core.h>
+
+#include "flatout/error.h"
 
 namespace flatout::python {
 

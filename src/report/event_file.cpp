@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "report/event_records.h"
 
-namespace flatout {
+namespace flatout::inline report {
 namespace {
 
 namespace fs = std::filesystem;
@@ -79,4 +79,4 @@ void EventFile::flush() {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -6,7 +6,7 @@
 
 #include "report/history.h"
 
-namespace flatout {
+namespace flatout::inline report {
 
 // A run's curves for TensorBoard.
 class EventFile {
@@ -29,4 +29,4 @@ class EventFile {
   std::size_t validation_written_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline report

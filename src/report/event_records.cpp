@@ -2,7 +2,7 @@
 
 #include <bit>
 
-namespace flatout {
+namespace flatout::inline report {
 namespace {
 
 // Field numbers and values from TensorBoard's event.proto and summary.proto.
@@ -83,4 +83,4 @@ std::string scalars_record(double time, std::int64_t step, std::initializer_list
   return record(time, integer_field(kEventStep, step) + bytes_field(kEventSummary, summary));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline report {
 
 // The bytes of an event file: TFRecords, each holding one protocol buffer of type Event.
 // Times are in seconds since 1970.
@@ -20,4 +20,4 @@ std::string opening_records(double time);
 
 std::string scalars_record(double time, std::int64_t step, std::initializer_list<Scalar> scalars);
 
-}  // namespace flatout
+}  // namespace flatout::inline report

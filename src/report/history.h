@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline report {
 
 // The training steps since the point before.
 struct TrainingPoint {
@@ -27,4 +27,4 @@ struct History {
   std::vector<ValidationPoint> validation;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline report

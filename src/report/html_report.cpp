@@ -1,41 +1,33 @@
 #include "report/html_report.h"
 
 #include <fmt/core.h>
+#include <nettle/base64.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "flatout/text.h"
 #include "image/codecs/png_writer.h"
-#include "report/json_text.h"
 #include "report/page_assets.h"
 
-namespace flatout {
+namespace flatout::inline report {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 std::string base64(std::string_view bytes) {
-  constexpr std::string_view kDigits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (std::size_t start = 0; start < bytes.size(); start += 3) {
-    const std::size_t count = std::min<std::size_t>(3, bytes.size() - start);
-    std::uint32_t group = 0;
-    for (std::size_t i = 0; i < 3; ++i) {
-      group = group << 8U | (i < count ? static_cast<std::uint8_t>(bytes[start + i]) : 0U);
-    }
-    for (std::size_t i = 0; i < 4; ++i) {
-      text += i <= count ? kDigits[group >> (18 - 6 * i) & 63U] : '=';
-    }
-  }
+  std::string text(BASE64_ENCODE_RAW_LENGTH(bytes.size()), '\0');
+  base64_encode_raw(text.data(), bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
   return text;
 }
 
 // JSON has only finite numbers, so the others are the strings that JavaScript's Number() reads.
-std::string json_number(double value) {
-  if (std::isnan(value)) return R"("NaN")";
-  if (std::isinf(value)) return value > 0 ? R"("Infinity")" : R"("-Infinity")";
-  return fmt::format("{}", value);
+Json number(double value) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  return value;
 }
 
 std::string thumbnail_url(const MistakePicture& mistake) {
@@ -48,55 +40,71 @@ std::string thumbnail_url(const MistakePicture& mistake) {
   return "data:image/png;base64," + base64(encode_png(image));
 }
 
-std::string json(const std::string& name) { return json_text(name); }
+Json json(const std::string& name) { return printable(name); }
 
-std::string json(const RunReport::Fact& fact) {
-  return fmt::format(R"({{"name":{},"value":{}}})", json_text(fact.name), json_text(fact.value));
+Json json(const RunReport::Fact& fact) {
+  return {{"name", json(fact.name)}, {"value", json(fact.value)}};
 }
 
-std::string json(const TrainingPoint& point) {
-  return fmt::format(R"({{"step":{},"loss":{},"top1":{},"rate":{},"speed":{},"wait":{}}})",
-                     point.step, json_number(point.loss), json_number(point.top1),
-                     json_number(point.learning_rate), json_number(point.images_per_second),
-                     json_number(point.data_wait));
+Json json(const TrainingPoint& point) {
+  return {{"step", point.step},
+          {"loss", number(point.loss)},
+          {"top1", number(point.top1)},
+          {"rate", number(point.learning_rate)},
+          {"speed", number(point.images_per_second)},
+          {"wait", number(point.data_wait)}};
 }
 
-std::string json(const ValidationPoint& point) {
-  return fmt::format(R"({{"step":{},"loss":{},"top1":{}}})", point.step, json_number(point.loss),
-                     json_number(point.top1));
+Json json(const ValidationPoint& point) {
+  return {{"step", point.step}, {"loss", number(point.loss)}, {"top1", number(point.top1)}};
 }
 
 // Without names, since there can be as many cells as samples.
-std::string json(const ConfusionCell& cell) {
-  return fmt::format("[{},{},{}]", cell.actual, cell.predicted, cell.count);
-}
+Json json(const ConfusionCell& cell) { return {cell.actual, cell.predicted, cell.count}; }
 
-std::string json(const MistakePicture& mistake) {
-  return fmt::format(R"({{"path":{},"actual":{},"predicted":{},"probability":{},"image":"{}"}})",
-                     json_text(mistake.path), mistake.actual, mistake.predicted,
-                     json_number(mistake.probability), thumbnail_url(mistake));
+Json json(const MistakePicture& mistake) {
+  return {{"path", json(mistake.path)},
+          {"actual", mistake.actual},
+          {"predicted", mistake.predicted},
+          {"probability", number(mistake.probability)},
+          {"image", thumbnail_url(mistake)}};
 }
 
 template <class Item>
-std::string json(const std::vector<Item>& items) {
-  std::string list = "[";
-  for (const Item& item : items) {
-    if (list.size() > 1) list += ',';
-    list += json(item);
-  }
-  return list + ']';
+Json json(const std::vector<Item>& items) {
+  Json list = Json::array();
+  for (const Item& item : items) list.push_back(json(item));
+  return list;
 }
 
-std::string json(const RunReport& report) {
-  return fmt::format(
-      R"({{"title":{},"status":{},"running":{},"facts":{},"plannedSteps":{},"epochSteps":{},)"
-      R"("training":{},"validation":{},"classes":{},"bestStep":{},"confusion":{},"mistakes":{},)"
-      R"("scores":{},"scoredOnTest":{}}})",
-      json_text(report.title), json_text(report.status), report.running, json(report.facts),
-      report.planned_steps, std::max<std::int64_t>(report.epoch_steps, 1),
-      json(report.history.training), json(report.history.validation), json(report.classes),
-      report.best_step ? std::to_string(*report.best_step) : "null", json(report.confusion),
-      json(report.mistakes), json(report.scores), report.scored_on_test);
+Json json(const RunReport& report) {
+  return {{"title", json(report.title)},
+          {"status", json(report.status)},
+          {"running", report.running},
+          {"facts", json(report.facts)},
+          {"plannedSteps", report.planned_steps},
+          {"epochSteps", std::max<std::int64_t>(report.epoch_steps, 1)},
+          {"training", json(report.history.training)},
+          {"validation", json(report.history.validation)},
+          {"classes", json(report.classes)},
+          {"bestStep", report.best_step ? Json(*report.best_step) : Json()},
+          {"confusion", json(report.confusion)},
+          {"mistakes", json(report.mistakes)},
+          {"scores", json(report.scores)},
+          {"scoredOnTest", report.scored_on_test}};
+}
+
+// Without a "<", no text can end the element that holds it.
+std::string for_a_script_element(const Json& data) {
+  std::string text;
+  for (const char character : data.dump()) {
+    if (character == '<') {
+      text += "\\u003c";
+    } else {
+      text += character;
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -124,7 +132,7 @@ std::string html_report(const RunReport& report) {
 </body>
 </html>
 )",
-                     policy, kPageStyle.text, json(report), kPageScript.text);
+                     policy, kPageStyle.text, for_a_script_element(json(report)), kPageScript.text);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -7,7 +7,7 @@
 
 #include "report/history.h"
 
-namespace flatout {
+namespace flatout::inline report {
 
 // How many validation samples of one class were taken for another, or for their own.
 struct ConfusionCell {
@@ -53,4 +53,4 @@ struct RunReport {
 // A whole page, which needs no other file and no network.
 std::string html_report(const RunReport& report);
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline report {
 
 struct PageAsset {
   std::string_view text;
@@ -13,4 +13,4 @@ struct PageAsset {
 extern const PageAsset kPageStyle;
 extern const PageAsset kPageScript;
 
-}  // namespace flatout
+}  // namespace flatout::inline report

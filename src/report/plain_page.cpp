@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "data/output_path.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline report {
 namespace {
 
 constexpr const char* kStyle = R"(
@@ -100,4 +100,4 @@ std::string PlainPage::html() const {
                      kPageOpening, element("title", title_), kStyle, body_);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline report {
 
 // A self-contained page of text, tables and bar charts, without scripts. All text stays text.
 class PlainPage {
@@ -31,4 +31,4 @@ class PlainPage {
   std::string body_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline report

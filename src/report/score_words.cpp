@@ -1,4 +1,4 @@
-#include "report/score_words.h"
+#include "flatout/score.h"
 
 #include <fmt/core.h>
 

@@ -1,9 +1,9 @@
 #include "report/split_list.h"
 
 #include "base/files.h"
-#include "report/predictions_csv.h"
+#include "report/csv_cell.h"
 
-namespace flatout {
+namespace flatout::inline report {
 
 void write_split_list(const std::filesystem::path& file, const TrainingData& data) {
   constexpr std::int64_t kMostTrainingRows = 100'000;
@@ -35,4 +35,4 @@ void write_split_list(const std::filesystem::path& file, const TrainingData& dat
   table.commit();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

@@ -1,20 +1,26 @@
 #include "report/trace.h"
 
 #include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "data/output_path.h"
-#include "report/json_text.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline report {
 
 void Trace::add(const std::string& name, const std::string& detail, double start, double seconds) {
   constexpr std::size_t kMostEvents = 200'000;
   if (!enabled_ || events_.size() == kMostEvents) return;
-  events_.push_back(fmt::format(
-      R"({{"name":{},"ph":"X","pid":1,"tid":1,"ts":{:.3f},"dur":{:.3f},"args":{{"detail":{}}}}})",
-      json_text(name), 1e6 * start, 1e6 * seconds, json_text(detail)));
+  const nlohmann::ordered_json event{{"name", printable(name)},
+                                     {"ph", "X"},
+                                     {"pid", 1},
+                                     {"tid", 1},
+                                     {"ts", 1e6 * start},
+                                     {"dur", 1e6 * seconds},
+                                     {"args", {{"detail", printable(detail)}}}};
+  events_.push_back(event.dump());
 }
 
 void Trace::write(const std::string& path) const {
@@ -23,4 +29,4 @@ void Trace::write(const std::string& path) const {
                fmt::format("{}\n{}\n]}}\n", kTraceOpening, fmt::join(events_, ",\n")));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline report

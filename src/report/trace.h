@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline report {
 
 // Named spans of time, as a file that Perfetto and Chrome open. It keeps the first 200,000.
 class Trace {
@@ -44,4 +44,4 @@ class Trace {
   std::vector<std::string> events_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline report

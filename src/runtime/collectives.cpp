@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 namespace {
 
 Enqueue transfer(const Signature& node, Backend& backend, const Ranks& ranks) {
@@ -44,4 +44,4 @@ Kernel prepare_collective(const Signature& node, Backend& backend, const Ranks& 
   return kernel;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

@@ -3,7 +3,7 @@
 #include "backend/backend.h"
 #include "ops/exchange.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 // How one rank's programs reach the others'.
 struct Ranks {
@@ -13,4 +13,4 @@ struct Ranks {
 
 Kernel prepare_collective(const Signature& node, Backend& backend, const Ranks& ranks);
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

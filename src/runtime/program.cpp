@@ -4,10 +4,10 @@
 #include "ops/tiling.h"
 #include "runtime/tile_loop.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 SupportQuery support_of(const Backend& backend) {
-  return [&backend](const Signature& node) { return !backend.objection(node).has_value(); };
+  return [&backend](const Signature& node) { return !backend.why_unsupported(node).has_value(); };
 }
 
 Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
@@ -15,21 +15,23 @@ Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
   verify(graph_);
   for (const Value& value : graph_.values) {
     if (value.storage == Storage::input && value.type.shape.size() > 1)
-      rows_ = std::max(rows_, value.type.shape[0]);
+      samples_ = std::max(samples_, value.type.shape[0]);
   }
+  if (graph_.samples > 0) samples_ = graph_.samples;
+  assign_step_values();
   for (const Node& node : graph_.nodes) {
     const Signature signature = graph_.signature(node);
     if (node.as<Collective>() != nullptr) {
       kernels_.push_back(prepare_collective(signature, backend_, ranks));
       continue;
     }
-    if (const auto objection = backend_.objection(signature)) {
+    if (const auto reason = backend_.why_unsupported(signature)) {
       reject("{} cannot run {} \"{}\": {}", backend_.description(), node.op->name(), node.name,
-             *objection);
+             *reason);
     }
     kernels_.push_back(backend_.prepare(signature));
   }
-  schedule_ = make_schedule(graph_, kernels_);
+  schedule_ = make_schedule(graph_, kernels_, std::ssize(step_copies_));
   plan_ = plan_memory(schedule_.blocks);
   for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
     const Node& node = graph_.nodes[schedule_.slots[index].node];
@@ -39,6 +41,19 @@ Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
       tiled_.tiles = divide_up(put->rows, tiled_.rows);
     }
   }
+}
+
+void Program::assign_step_values() {
+  const std::vector<std::int64_t> rows = rows_per_sample(graph_);
+  for (const Node& node : graph_.nodes) {
+    const auto batch = std::ranges::find_if(
+        node.inputs, [&](ValueId input) { return input != kNoValue && rows[input] > 0; });
+    const std::int64_t factor = batch != node.inputs.end() ? rows[*batch] : 1;
+    const auto known = std::ranges::find(row_factors_, factor);
+    node_steps_.push_back(known - row_factors_.begin());
+    if (known == row_factors_.end()) row_factors_.push_back(factor);
+  }
+  step_copies_.resize(row_factors_.size());
 }
 
 void Program::bind(const State& state, DeviceBuffer arena, const std::string& variant) {
@@ -65,13 +80,15 @@ void Program::bind(const State& state, DeviceBuffer arena, const std::string& va
     if (!slot.packs) {
       for (const ValueId output : node.outputs) args.outputs.push_back(address(output));
       args.scratch = block_address(schedule_.scratch_blocks[slot.node]);
-      args.step = static_cast<const StepValues*>(block_address(schedule_.step_block));
+      args.step = static_cast<const StepValues*>(block_address(schedule_.step_block)) +
+                  node_steps_[slot.node];
     }
     const bool in_tiles = is_tiled(std::ssize(launches_));
     launches_.push_back(launch);
     if (std::ssize(launches_) == tiled_.slots.end) {
       launch.enqueue = TileLoop({launches_.begin() + tiled_.slots.begin, launches_.end()},
                                 static_cast<int>(tiled_.rows));
+      launch.args.step = launches_[tiled_.slots.begin].args.step;
     } else if (in_tiles) {
       continue;
     }
@@ -84,7 +101,13 @@ void Program::bind(const State& state, DeviceBuffer arena, const std::string& va
 
 void Program::set_step(const StepValues& step) {
   step_ = step;
-  backend_.upload(block_address(schedule_.step_block), &step, sizeof step);
+  for (std::size_t index = 0; index < row_factors_.size(); ++index) {
+    StepValues& copy = step_copies_[index] = step;
+    copy.samples *= static_cast<std::int32_t>(row_factors_[index]);
+    copy.first_row *= row_factors_[index];
+  }
+  backend_.upload(block_address(schedule_.step_block), step_copies_.data(),
+                  std::ssize(step_copies_) * sizeof step);
 }
 
 void Program::write(ValueId input, const void* host, std::int64_t rows) {
@@ -151,7 +174,7 @@ std::int64_t Program::bytes_of_rows(ValueId value, std::int64_t rows) const {
     fail("{} rows do not fit \"{}\", which is {}", rows, graph_.values[value].name,
          to_string(type));
   }
-  return type.bytes() / type.shape[0] * rows;
+  return type.sample_bytes() * rows;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

@@ -14,7 +14,7 @@
 #include "runtime/schedule.h"
 #include "runtime/state.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 SupportQuery support_of(const Backend& backend);
 
@@ -23,8 +23,8 @@ struct LaunchTime {
   std::string node;
   double seconds = 0;
   double flops = 0;
-  double bytes =
-      0;  // of its inputs and outputs, twice for what it changes, and what it passes again
+  // Of its inputs and outputs. What it changes, or has to read twice, counts twice.
+  double bytes = 0;
 };
 
 // A graph compiled for one back end. Its memory need is known before anything is allocated.
@@ -65,7 +65,8 @@ class Program {
   double repeats_of(std::int64_t slot) const {
     return is_tiled(slot) ? static_cast<double>(tiled_.tiles) : 1;
   }
-  bool is_whole_batch() const { return rows_ > 0 && step_.samples >= rows_; }
+  bool is_whole_batch() const { return samples_ > 0 && step_.samples >= samples_; }
+  void assign_step_values();
   void* block_address(int block) const;
   std::int64_t bytes_of_rows(ValueId value, std::int64_t rows) const;
 
@@ -74,14 +75,19 @@ class Program {
   std::vector<Kernel> kernels_;
   Schedule schedule_;
   MemoryPlan plan_;
-  std::int64_t rows_ = 0;  // of a whole batch
+  std::int64_t samples_ = 0;  // in a whole batch
+  // A kernel counts the filled rows of its own input, which may have several for each sample. So
+  // there is a copy of the step values for each such factor, and each node is given one of them.
+  std::vector<std::int64_t> row_factors_{1};
+  std::vector<StepValues> step_copies_;
+  std::vector<std::ptrdiff_t> node_steps_;
   Tiled tiled_;
   DeviceBuffer arena_;
   std::vector<Launch> launches_;  // one for each slot
   std::array<std::unique_ptr<Executable>, kPhaseCount> executables_;
   StepValues step_;
-  // The update's count the whole batch, which may be more than the other phases hold.
+  // The update phase's values count the whole batch, which may be more than the other phases hold.
   std::array<std::optional<StepValues>, kPhaseCount> last_steps_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

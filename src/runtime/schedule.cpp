@@ -4,7 +4,7 @@
 
 #include "ops/tiling.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 namespace {
 
 constexpr int kNever = -1;
@@ -47,7 +47,7 @@ class BlockAssigner {
         end_(static_cast<int>(schedule.slots.size())),
         last_read_(graph.values.size(), kNever) {}
 
-  void run() {
+  void run(std::int64_t step_copies) {
     for (int time = 0; time < end_; ++time) {
       for (const ValueId input : reads_at(time)) {
         if (input != kNoValue) last_read_[input] = time;
@@ -56,7 +56,7 @@ class BlockAssigner {
     schedule_.value_blocks.assign(graph_.values.size(), Schedule::kNoBlock);
     schedule_.scratch_blocks.assign(graph_.nodes.size(), Schedule::kNoBlock);
     schedule_.packed_blocks = schedule_.scratch_blocks;
-    schedule_.step_block = add_block(sizeof(StepValues), 0, end_);
+    schedule_.step_block = add_block(step_copies * sizeof(StepValues), 0, end_);
     for (ValueId value = 0; value < std::ssize(graph_.values); ++value) {
       if (graph_.values[value].storage != Storage::input) continue;
       schedule_.value_blocks[value] = add_block(graph_.type(value).bytes(), 0, end_);
@@ -138,10 +138,11 @@ std::vector<ValueId> inputs_read(const Node& node, const Kernel& kernel, const S
   return inputs;
 }
 
-Schedule make_schedule(const Graph& graph, const std::vector<Kernel>& kernels) {
+Schedule make_schedule(const Graph& graph, const std::vector<Kernel>& kernels,
+                       std::int64_t step_copies) {
   Schedule schedule{order_slots(graph, kernels)};
-  BlockAssigner(graph, kernels, schedule).run();
+  BlockAssigner(graph, kernels, schedule).run(step_copies);
   return schedule;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "passes/memory_plan.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 State::State(Backend& backend, const Graph& graph)
     : backend_(backend), buffer_(backend.allocate(bytes_for(graph))) {
@@ -42,4 +42,4 @@ void State::read(const std::string& name, const TensorType& type, void* host) co
   backend_.download(host, address(name, type), type.bytes());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

@@ -6,7 +6,7 @@
 #include "backend/backend.h"
 #include "graph/graph.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 // The named tensors that outlive a step, in one device buffer: weights, running statistics and
 // the optimizer's memory. They start as zeros.
@@ -34,4 +34,4 @@ class State {
   DeviceBuffer buffer_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 
-namespace flatout {
+namespace flatout::inline runtime {
 
 // Host launches that run once for each tile of `rows` samples.
 class TileLoop {
@@ -27,4 +27,4 @@ class TileLoop {
   int rows_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline runtime

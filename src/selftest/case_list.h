@@ -27,6 +27,7 @@ class Cases {
                      std::move(inputs), std::move(differentiable), always_fp32, optional,
                      for_gpus});
   }
+  OpCase& last() { return list_.back(); }
   const std::vector<OpCase>& list() const { return list_; }
 
   // Of the cases added from now on.

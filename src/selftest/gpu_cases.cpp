@@ -23,11 +23,11 @@ void add_gated_norms(Cases& cases, const Shape& x) {
   const CaseInput gates = gates_of(x);
   const CaseInput channel = fixed({x.back()});
   const CaseInput variance = variances(x.back());
-  const GatedNorm norm(kEpsilon, Activation::relu);
+  const GatedNorm norm(kEpsilon, Clamp::relu);
   cases.add(norm, name + ", pair",
             {any, channel, variance, channel, channel, any, channel, variance, channel, channel});
   cases.add(norm, name, {any, channel, variance, channel, channel});
-  cases.add(GatedNorm(kEpsilon, Activation::relu6), name + ", residual",
+  cases.add(GatedNorm(kEpsilon, Clamp::relu6), name + ", residual",
             {any, channel, variance, channel, channel, batch_of(x, -3, 9)});
   GatedNormSums sums(kEpsilon);
   cases.add(sums, name + ", pair",

@@ -19,12 +19,12 @@ void add_product(Cases& cases, const Shape& x, std::int64_t filters, std::option
   const CaseInput weight = fixed(shape);
   // The largest products, which a 16-bit sum of two would saturate.
   cases.add(op, name + ", extreme", {bytes(x, 250), fixed(shape, 0.98, 1)});
-  op.activation = Activation::relu6;
+  op.clamp = Clamp::relu6;
   cases.add(op, name + ", to fp32", {bytes(x), weight, fixed({filters}), batch_of(y)});
   op.y = {0.02F * std::sqrt(static_cast<float>(weight.type->sample_elements())), 101};
-  op.activation = Activation::none;
+  op.clamp = Clamp::none;
   cases.add(op, name + ", to bytes", {bytes(x), weight, fixed({filters})});
-  op.activation = Activation::relu;
+  op.clamp = Clamp::relu;
   op.residual = {0.031F, 9};
   cases.add(op, name + ", fused", {bytes(x), weight, fixed({filters}), bytes(y)});
 }

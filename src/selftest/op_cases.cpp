@@ -18,6 +18,8 @@
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
 #include "ops/space_to_depth.h"
+#include "ops/tiling.h"
+#include "ops/unary.h"
 #include "selftest/case_list.h"
 
 namespace flatout::selftest {
@@ -35,7 +37,7 @@ void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window,
   conv.moments = true;
   cases.add(conv, name + ", moments", {batch_of(x), weight});
   conv.moments = false;
-  conv.activation = Activation::relu;
+  conv.clamp = Clamp::relu;
   const bool small = TensorType{DType::f32, y}.elements() * x[3] < 30000;
   cases.add(conv, name + ", fused", {batch_of(x), weight, fixed({filters}), batch_of(y)},
             small ? std::vector{0, 1, 2, 3} : std::vector<int>());
@@ -47,17 +49,16 @@ void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window,
       {batch_of(y), weight, batch_of(x), batch_of(x), batch_of(x), fixed({x[3]}), variances(x[3])});
   cases.add(ConvWeightGrad(window, groups), name, {batch_of(x), batch_of(y)});
   if (!small) return;
-  conv.activation = Activation::relu6;
+  conv.clamp = Clamp::relu6;
   conv.moments = true;
   cases.add(conv, name + ", relu6",
             {batch_of(x), weight, fixed({filters}, 2, 4), batch_of(y, -8, 8)});
-  data_grad.gated_by = Activation::relu6;
+  data_grad.gated_by = Clamp::relu6;
   cases.add(data_grad, name + ", relu6", {batch_of(y), weight, {}, batch_of(x, -3, 9)});
 }
 
-void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window window,
-                  Activation before) {
-  const std::string name = with_activation(
+void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window window, Clamp before) {
+  const std::string name = with_clamp(
       fmt::format("{} to {}, {}, after a norm", to_string(x), filters, window.describe()), before);
   const Shape y = window.slide_over(x, filters);
   const CaseInput weight = fixed({filters, window.size, window.size, x[3]});
@@ -77,9 +78,9 @@ void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window win
 }
 
 void add_convs(Cases& cases) {
-  add_prologue(cases, {3, 7, 5, 101}, 19, {1, 1, 0}, Activation::relu);
-  add_prologue(cases, {2, 9, 11, 35}, 33, {3, 1, 1}, Activation::relu6);
-  add_prologue(cases, {5, 6, 6, 32}, 40, {3, 1, 1}, Activation::relu);
+  add_prologue(cases, {3, 7, 5, 101}, 19, {1, 1, 0}, Clamp::relu);
+  add_prologue(cases, {2, 9, 11, 35}, 33, {3, 1, 1}, Clamp::relu6);
+  add_prologue(cases, {5, 6, 6, 32}, 40, {3, 1, 1}, Clamp::relu);
   add_conv(cases, {3, 5, 7, 5}, 7, {3, 1, 1});
   add_conv(cases, {3, 9, 8, 1}, 32, {3, 1, 1});
   add_conv(cases, {2, 19, 17, 3}, 20, {7, 2, 3});
@@ -124,7 +125,7 @@ void add_linears(Cases& cases) {
     weight[0] = outputs;
     Linear linear;
     cases.add(linear, name, {batch_of(x), fixed(weight)});
-    linear.activation = Activation::relu;
+    linear.clamp = Clamp::relu;
     cases.add(linear, name + ", fused", {batch_of(x), fixed(weight), fixed({outputs})},
               outputs < 20 ? std::vector{0, 1, 2} : std::vector<int>());
     cases.add(LinearDataGrad(), name, {batch_of({x[0], outputs}), fixed(weight)});
@@ -145,8 +146,16 @@ void add_rowwise(Cases& cases, const Shape& x) {
   cases.add(Relu(), name, {any}, checked({0}));
   cases.add(ReluGrad(), name, {any, any});
   const CaseInput wide = batch_of(x, -3, 9);
-  cases.add(Relu(Activation::relu6), name, {wide}, checked({0}));
-  cases.add(ReluGrad(Activation::relu6), name, {any, wide});
+  cases.add(Relu(Clamp::relu6), name, {wide}, checked({0}));
+  cases.add(ReluGrad(Clamp::relu6), name, {any, wide});
+  for (const UnaryFunction function : kUnaryFunctions) {
+    const std::string named = fmt::format("{} {}", unary_name(function), name);
+    cases.add(Unary(function), named, {batch_of(x, -5, 5)}, checked({0}));
+    cases.add(UnaryGrad(function), named, {batch_of(x, -5, 5), any});
+    if (!small) continue;
+    cases.add(Unary(function), named + ", saturated", {batch_of(x, -200, 200)});
+    cases.add(UnaryGrad(function), named + ", saturated", {batch_of(x, -200, 200), any});
+  }
   cases.add(Dropout(0.3F, 5), name, {any}, checked({0}));
   for (const int size : {1, 4, 5, 99}) {
     const LocalResponseNorm response(size, 0.9F, 0.75F, 1.5F);
@@ -161,16 +170,16 @@ void add_rowwise(Cases& cases, const Shape& x) {
   cases.add(Moments(), name + ", far from 0", {batch_of(x, 999, 1001)});
   BatchNorm norm(kEpsilon);
   cases.add(norm, name, {any, channel, variance, channel, channel}, checked({0, 3, 4}));
-  norm.activation = Activation::relu;
+  norm.clamp = Clamp::relu;
   cases.add(norm, name + ", fused", {any, channel, variance, channel, channel, any},
             checked({0, 3, 4, 5}));
-  norm.activation = Activation::relu6;
+  norm.clamp = Clamp::relu6;
   norm.fixed_moments = true;
   cases.add(norm, name + ", fixed", {any, channel, variance, channel, channel, wide},
             checked({0, 3, 4, 5}));
   cases.add(BatchNormDataGrad(kEpsilon), name + ", fixed", {{}, {}, variance, channel, any});
   BatchNormParameterGrad sums(kEpsilon);
-  sums.gated_by = Activation::relu6;
+  sums.gated_by = Clamp::relu6;
   cases.add(sums, name + ", relu6", {any, channel, variance, any, wide});
   cases.add(BatchNormParameterGrad(kEpsilon), name, {any, channel, variance, any});
   cases.add(BatchNormParameterGrad(kEpsilon), name + ", gated", {any, channel, variance, any, any});
@@ -188,9 +197,9 @@ void add_pools(Cases& cases) {
     MaxPool pool(window);
     cases.add(pool, name, {batch_of(x)}, {0});
     cases.add(pool, name + ", ties", {batch_of(x, -1, -1)});
-    pool.activation = Activation::relu;
+    pool.clamp = Clamp::relu;
     cases.add(pool, name + ", fused", {batch_of(x, -1, 0.5)}, {0});
-    pool.activation = Activation::relu6;
+    pool.clamp = Clamp::relu6;
     cases.add(pool, name + ", relu6", {batch_of(x, -9, 8)});
     cases.add(AveragePool(window), name, {batch_of(x)}, {0});
     cases.add(AveragePoolGrad(window, x), name, {batch_of(y)});
@@ -203,7 +212,7 @@ void add_pools(Cases& cases) {
     NormMaxPool norm_pool(window, kEpsilon);
     cases.add(norm_pool, name + ", scale 0",
               {batch_of(x), channel, variances(x[3]), fixed({x[3]}, 0, 0), channel});
-    norm_pool.activation = Activation::relu;
+    norm_pool.clamp = Clamp::relu;
     cases.add(norm_pool, name, {batch_of(x), channel, variances(x[3]), channel, channel},
               x[1] > 1 ? std::vector{0, 3, 4} : std::vector<int>());
     cases.add(NormMaxPoolGrad(window, kEpsilon), name,
@@ -228,6 +237,11 @@ void add_layouts(Cases& cases) {
     cases.add(ChannelSlice({2, x.back() - 1}), name, {batch_of(x)});
     cases.add(Flatten(), name, {batch_of(x)}, {0});
     cases.add(FlattenGrad(x), name, {batch_of({x[0], type.sample_elements()})});
+    cases.optional = true;
+    cases.add(TakeRows(1), name, {fixed({5, type.sample_elements()})});
+    cases.add(PutRows(x[0]), name, {batch_of(x)});
+    cases.last().first_row = 0;  // so that it writes all of its output
+    cases.optional = false;
     cases.add(Reshape({x[0], 1, 1, type.sample_elements()}), name, {fixed(x)});
   }
 }

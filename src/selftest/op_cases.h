@@ -28,7 +28,13 @@ struct OpCase {
   bool optional = false;  // a fused form that a back end may decline
   bool for_gpus = false;  // the CPU has no use for its op, or learns nothing from its size
 
+  std::int64_t first_row = 3;  // of StepValues
+
   Signature signature() const;
+  std::type_index op_type() const {
+    const Op& tested = *op;
+    return typeid(tested);
+  }
   int batch() const;
   Bytes values(int position, int samples) const;
   // The same case with its activations and weights in a 16-bit type, if the op ever sees those.

@@ -94,7 +94,8 @@ std::vector<Result> run(Backend& backend, const Signature& node, const std::map<
     outputs.push_back(shared ? inputs[in_place->input] : place(Bytes(type.bytes(), kUnwritten)));
     args.outputs.push_back(outputs.back()->data());
   }
-  const StepValues step{samples, 0.1F, 77, samples % 2, 2, 0.4F, samples % 2 == 0 ? 0.75F : 1, 3};
+  const StepValues step{samples,       0.1F, 77, samples % 2, 2, 0.4F, samples % 2 == 0 ? 0.75F : 1,
+                        test.first_row};
   const auto step_bytes = std::as_bytes(std::span(&step, 1));
   args.step =
       reinterpret_cast<const StepValues*>(place({step_bytes.begin(), step_bytes.end()})->data());
@@ -244,6 +245,15 @@ Finding OpChecker::check(Backend& backend, const OpCase& test, Precision precisi
   }
   if (!finding.failure.empty()) finding.failure = test.name + ": " + finding.failure;
   return finding;
+}
+
+std::vector<std::string> unchecked_ops(const Backend& backend,
+                                       const std::set<std::type_index>& checked) {
+  std::vector<std::string> names;
+  for (const std::type_index& type : backend.op_types()) {
+    if (!checked.contains(type)) names.emplace_back(type.name());
+  }
+  return names;
 }
 
 }  // namespace flatout::selftest

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 
 #include "selftest/op_cases.h"
@@ -35,5 +36,9 @@ class OpChecker {
   std::unique_ptr<Backend> reference_;
   std::map<std::tuple<std::string, int, DType>, std::vector<Result>> known_;
 };
+
+// The ops that a back end has kernels for, but that are not among those that were `checked`.
+std::vector<std::string> unchecked_ops(const Backend& backend,
+                                       const std::set<std::type_index>& checked);
 
 }  // namespace flatout::selftest

@@ -4,18 +4,19 @@
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "train/lineage.h"
-#include "train/resume.h"
+#include "options/defaults.h"
+#include "run/lineage.h"
+#include "run/resume.h"
 #include "train/run_survey.h"
 #include "train/same_run.h"
-#include "train/settings.h"
 #include "train/starting_model.h"
+#include "train/step_settings.h"
 
-namespace flatout {
+namespace flatout::inline training {
 namespace {
 
 void check_tensors(const Weights& tensors, const Learner& learner, const std::string& run) {
-  for (const Parameter& wanted : learner.kept_tensors()) {
+  for (const Parameter& wanted : learner.checkpoint_tensors()) {
     const auto found = tensors.find(wanted.name);
     if (found != tensors.end() && found->second.shape == wanted.file_shape) continue;
     reject("the checkpoint in {0} has no {1} of shape {2}; start a new run with --model {0}", run,
@@ -33,7 +34,8 @@ std::int64_t bytes_of(const std::optional<Checkpoint>& checkpoint) {
 
 }  // namespace
 
-RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer)
+RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer,
+                 const StagePlanner& plan_stages)
     : options(std::move(asked)),
       from_checkpoint(checkpoint.has_value()),
       device(options.compute, observer, whole_job()) {
@@ -60,16 +62,38 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
     spec.preprocessing.pixels = survey.rule;
     start.tensors = std::move(model.weights);
   }
-  const StepRecipe recipe = resolve_recipe(options, spec, data);
+  const StepSettings settings = resolve_step_settings(options, spec, data);
   if (options.batch_size > data.train.size()) options.batch_size = data.train.size();
-  if (checkpoint) check_identity(state.identity, identity_of(options, recipe, data), options.out);
-  compile(recipe, host_bytes);
-  if (checkpoint) check_tensors(start.tensors, step->learner(), options.out);
-  state.identity = identity_of(options, recipe, data);
+  if (checkpoint) check_identity(state.identity, identity_of(options, settings, data), options.out);
+  compile(settings, host_bytes);
+  state.identity = identity_of(options, settings, data);
   state.split = data.split;
   require_same_run(*this, device.group());
   schedule = resolve_schedule(options, data.train.size());
   plan_loading();
+
+  const TrainingStage whole{0, model_size(), settings.frozen};
+  stages = plan_stages(whole, *options.epochs);
+  check_stages(stages, whole, spec);
+  // A checkpoint holds the tensors of the stage that took its last step.
+  const std::int64_t last_epoch = std::max<std::int64_t>(state.position - 1, 0) /
+                                  divide_up(data.train.size(), *options.batch_size);
+  const TrainingStage& current = stage_of_epoch(stages, static_cast<int>(last_epoch));
+  if (!is_compiled_for(current)) compile_for(current);
+  if (checkpoint) check_tensors(start.tensors, step->learner(), options.out);
+}
+
+bool RunPlan::is_compiled_for(const TrainingStage& stage) const {
+  const StepRequest& request = step->request();
+  return request.size.value_or(model_size()) == stage.size &&
+         request.settings.frozen == stage.frozen;
+}
+
+void RunPlan::compile_for(const TrainingStage& stage) {
+  StepRequest request = step->request();
+  request.size = stage.size;
+  request.settings.frozen = stage.frozen;
+  step.emplace(spec, std::move(request), device);
 }
 
 void RunPlan::open_data(const RunState* resumed) {
@@ -91,9 +115,9 @@ void RunPlan::open_data(const RunState* resumed) {
   }
 }
 
-void RunPlan::compile(const StepRecipe& recipe, std::int64_t host_bytes) {
+void RunPlan::compile(const StepSettings& settings, std::int64_t host_bytes) {
   step.emplace(spec,
-               StepRequest{recipe, options.batch_size, options.micro_batch, options.distribution,
+               StepRequest{settings, options.batch_size, options.micro_batch, options.distribution,
                            data.train.size(), true, host_bytes},
                device);
   options.batch_size = step->batch_size();
@@ -116,14 +140,14 @@ void RunPlan::plan_loading() {
                         &group};
   resolve_loading(options.loading, options.augmentation, data.train, survey, spec.preprocessing,
                   device.context(), step->cache_room());
-  options.loading.cache_form = group.follow(options.loading.cache_form);
+  options.loading.cache_form = group.broadcast(options.loading.cache_form);
   train_loading = {
       spec.preprocessing, *options.batch_size, options.loading, options.augmentation, seed,
       *options.epochs,    step->cache_room()};
   train_loading.needs_every_class = true;
-  device.equip(train_loading);
+  device.configure_loader(train_loading);
   resolve_device_loading(train_loading, data.train, survey, device.context());
   options.loading = train_loading.data;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

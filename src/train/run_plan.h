@@ -3,17 +3,24 @@
 #include <optional>
 
 #include "data/training_record.h"
+#include "engine/compiled_step.h"
 #include "flatout/train.h"
-#include "train/checkpoint.h"
-#include "train/compiled_step.h"
-#include "train/rate_schedule.h"
+#include "options/rate_schedule.h"
+#include "run/checkpoint.h"
+#include "train/stages.h"
 
-namespace flatout {
+namespace flatout::inline training {
 
 // A run with every choice made and its step compiled. It has written and allocated nothing.
 class RunPlan {
  public:
-  RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer);
+  RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer,
+          const StagePlanner& plan_stages = one_stage);
+
+  // Whether `step` is compiled for that stage.
+  bool is_compiled_for(const TrainingStage& stage) const;
+  // Replaces `step` by one for that stage, with the same batch size.
+  void compile_for(const TrainingStage& stage);
 
   TrainOptions options;  // with nothing left open
   bool from_checkpoint;
@@ -25,14 +32,16 @@ class RunPlan {
   Snapshot start;
   RunState state;
   RateSchedule schedule;
-  std::optional<CompiledStep> step;
+  std::vector<TrainingStage> stages;
+  std::optional<CompiledStep> step;  // for the stage that the run is in
   LoaderOptions train_loading;
   LoaderOptions validation_loading;
 
  private:
   void open_data(const RunState* resumed);
-  void compile(const StepRecipe& recipe, std::int64_t host_bytes);
+  void compile(const StepSettings& settings, std::int64_t host_bytes);
   void plan_loading();
+  ImageSize model_size() const { return {spec.preprocessing.height, spec.preprocessing.width}; }
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "data/unsupported.h"
-#include "models/open_model.h"
+#include "model_io/open_model.h"
 
-namespace flatout {
+namespace flatout::inline training {
 namespace {
 
 // Published models have none, so nothing is downloaded for this.
@@ -58,4 +58,4 @@ ImageSurvey survey_for_run(TrainOptions& options, const TrainingData& data,
   return survey;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

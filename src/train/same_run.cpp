@@ -7,9 +7,9 @@
 
 #include "base/error.h"
 #include "data/source.h"
-#include "train/config_file.h"
+#include "options/config_file.h"
 
-namespace flatout {
+namespace flatout::inline training {
 namespace {
 
 // A line for each that the hosts must share. Paths count by what is found there.
@@ -62,7 +62,7 @@ void require_same_run(const RunPlan& plan, Group& group) {
   own += fmt::format("starting weights with the checksum {:016x}\n", digest_of(plan.start.tensors));
   own += settings_of(plan.options);
   std::istringstream ours(own);
-  std::istringstream leaders(group.follow(own));
+  std::istringstream leaders(group.broadcast(own));
   while (ours || leaders) {
     std::string line;
     std::string wanted;
@@ -74,4 +74,4 @@ void require_same_run(const RunPlan& plan, Group& group) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace flatout {
+namespace flatout::inline training {
 
 std::string slowness_hint(const TimeShares& shares, const TrainOptions& options) {
   constexpr double kLarge = 0.4;
@@ -29,4 +29,4 @@ std::string slowness_hint(const TimeShares& shares, const TrainOptions& options)
   return "";
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

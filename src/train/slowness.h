@@ -4,7 +4,7 @@
 
 #include "flatout/train.h"
 
-namespace flatout {
+namespace flatout::inline training {
 
 // Each from 0 to 1.
 struct TimeShares {
@@ -16,4 +16,4 @@ struct TimeShares {
 // One line with the cause and the fix, or nothing if no share is large. `options` are resolved.
 std::string slowness_hint(const TimeShares& shares, const TrainOptions& options);
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -7,11 +7,11 @@
 #include "base/error.h"
 #include "data/presets.h"
 #include "image/image_size.h"
+#include "model_io/open_model.h"
 #include "models/input_flags.h"
-#include "models/open_model.h"
 #include "models/transplant.h"
 
-namespace flatout {
+namespace flatout::inline training {
 namespace {
 
 constexpr const char* kDefaultForPhotos = "resnet18";
@@ -80,11 +80,9 @@ void protect_bare_backbone(const Network& layers, TrainOptions& options, Observe
   int convolutions = 0;
   std::string last;
   for (const Layer& layer : layers) {
-    if (std::holds_alternative<BatchNormLayer>(layer.kind)) return;
-    convolutions += std::holds_alternative<ConvLayer>(layer.kind) ? 1 : 0;
-    const bool weighted = std::holds_alternative<ConvLayer>(layer.kind) ||
-                          std::holds_alternative<LinearLayer>(layer.kind);
-    if (weighted && !layer.in_head()) last = layer.name;
+    if (layer.kind.as<BatchNormLayer>() != nullptr) return;
+    convolutions += layer.kind.as<ConvLayer>() != nullptr ? 1 : 0;
+    if (layer.kind.facts().can_be_head && !layer.in_head()) last = layer.name;
   }
   if (convolutions < kDeep || options.lr || options.lr_factor.find("backbone") != std::string::npos)
     return;
@@ -116,17 +114,9 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
 
 }  // namespace
 
-void override_input(Preprocessing& preprocessing, const std::string& img_size,
-                    const std::string& fit, std::optional<double> crop_pct) {
-  if (!img_size.empty()) apply_size(parse_image_size(img_size), preprocessing);
-  if (!fit.empty()) preprocessing.fit = parse_fit(fit);
-  if (!fit.empty() && preprocessing.fit == Fit::squash && crop_pct.value_or(1) != 1)
-    reject("--fit squash keeps the whole image, but --crop-pct is {}; leave one out", *crop_pct);
-}
-
 Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey) {
   Preprocessing input = imagenet_preprocessing();
-  input.channels = network.channels.value_or(survey.grey && !network.photo_recipe ? 1 : 3);
+  input.channels = network.channels.value_or(survey.grey && !network.photo_preprocessing ? 1 : 3);
   input.mean = survey.mean;
   input.deviation = survey.deviation;
   input.mean.resize(input.channels, survey.mean[0]);
@@ -168,4 +158,4 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   return model;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

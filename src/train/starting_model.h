@@ -7,11 +7,7 @@
 #include "flatout/train.h"
 #include "models/model.h"
 
-namespace flatout {
-
-// Applies --img-size and --fit, where given. A `crop_pct` is only checked against them.
-void override_input(Preprocessing& preprocessing, const std::string& img_size,
-                    const std::string& fit, std::optional<double> crop_pct = {});
+namespace flatout::inline training {
 
 // The input of a network that starts from random weights.
 Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey);
@@ -20,4 +16,4 @@ Preprocessing preprocessing_from_data(const Architecture& network, const ImageSu
 Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
                      const ImageSurvey& survey, Observer& observer);
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -7,11 +7,12 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "base/random.h"
-#include "report/score_words.h"
-#include "train/flag_values.h"
+#include "engine/classify.h"
+#include "flatout/score.h"
+#include "options/flag_values.h"
 #include "train/slowness.h"
 
-namespace flatout {
+namespace flatout::inline training {
 namespace {
 
 constexpr double kMostSkippedInARow = 10;
@@ -30,9 +31,10 @@ RunReport blank_report(TrainingJob& job) {
   return report;
 }
 
-std::string top1_in_words(const Score& score, const TrainingData& data) {
-  return fmt::format("  {} top-1 {}{}", data.validates_on_test ? "test" : "val",
-                     top1_percent(score), score.training_accuracy ? " (training accuracy)" : "");
+std::string headline_in_words(const Score& score, const TrainingJob& job) {
+  return fmt::format("  {} {} {}{}", job.data.validates_on_test ? "test" : "val",
+                     task_of(job.spec).metric_name(), top1_percent(score),
+                     score.training_accuracy ? " (training accuracy)" : "");
 }
 
 std::string ending_in_words(const std::string& ended) {
@@ -43,11 +45,11 @@ std::string ending_in_words(const std::string& ended) {
 
 }  // namespace
 
-Trainer::Trainer(TrainOptions options, Observer& observer)
-    : observer_(observer), job_(std::move(options), observer) {
+Trainer::Trainer(TrainOptions options, Observer& observer, const StagePlanner& plan_stages)
+    : observer_(observer), job_(std::move(options), observer, plan_stages) {
   if (job_.folder) {
-    display_.emplace(blank_report(job_), *job_.folder, job_.data.validation,
-                     job_.spec.preprocessing, job_.device.context());
+    display_.emplace(blank_report(job_), *job_.folder, job_.data.validation, job_.spec,
+                     job_.device.context());
   }
 }
 
@@ -132,15 +134,16 @@ std::string Trainer::loop() {
   since_first_step_.restart();
   for (;;) {
     const bool finished = state_.position >= job_.schedule.steps;
-    const bool unreviewed = state_.position > state_.reviewed_position;
-    // Each rank has its own clock, so they agree on what time has brought about.
+    const bool unvalidated = state_.position > state_.reviewed_position;
+    // Each rank has its own clock, so they must agree on whether a time limit or a checkpoint is
+    // due.
     enum Due : unsigned { kLate = 1, kSave = 2 };
     const unsigned due = group_.any((since_start_.seconds() >= time_limit ? kLate : 0U) |
                                     (since_save_.seconds() >= checkpoint_every ? kSave : 0U));
-    const bool late = state_.position > first_position_ && unreviewed && (due & kLate) != 0;
-    if (unreviewed && (finished || late || passed_multiple_of(epoch_steps_) ||
-                       passed_multiple_of(options_.val_every))) {
-      review(finished || late);
+    const bool late = state_.position > first_position_ && unvalidated && (due & kLate) != 0;
+    if (unvalidated && (finished || late || passed_multiple_of(epoch_steps_) ||
+                        passed_multiple_of(options_.val_every))) {
+      validate_and_save(finished || late);
     }
     if (finished) return "epochs";
     if (options_.patience > 0 && state_.stale_validations >= options_.patience) return "patience";
@@ -170,7 +173,7 @@ void Trainer::step() {
   const double waited_before = loader.seconds_waited();
   if (const auto wanted = static_cast<int>(state_.position / epoch_steps_);
       wanted != loading_epoch_) {
-    loader.start_epoch(loading_epoch_ = wanted, state_.position % epoch_steps_);
+    job_.start_epoch(loading_epoch_ = wanted, state_.position % epoch_steps_);
     show_progress(0);
   }
   const Batch* batch = trace_.span("wait for data", [&] { return loader.next(); });
@@ -191,7 +194,7 @@ void Trainer::step() {
   state_.position = position;
   const bool point_due = state_.steps % divide_up(job_.schedule.steps, kCurvePoints) == 0;
   const bool progress_due = since_progress_.every(0.1);
-  // Only before a review does this wait for the device, so that the review's time is right.
+  // This waits for the device only before a validation, so that the epoch's time is right.
   if (passed_multiple_of(epoch_steps_) || passed_multiple_of(options_.val_every)) {
     read_totals();
   } else if (point_due || progress_due) {
@@ -263,7 +266,7 @@ void Trainer::add_point() {
   state_.at_last_point = state_.now;
 }
 
-void Trainer::review(bool last) {
+void Trainer::validate_and_save(bool last) {
   if (state_.steps == 0) {
     if (!last && !passed_multiple_of(epoch_steps_)) return;
     reject("no image in {} could be read; `flatout data check` lists the reasons", options_.data);
@@ -271,10 +274,10 @@ void Trainer::review(bool last) {
   read_totals();
   const bool scheduled =
       passed_multiple_of(options_.val_every > 0 ? options_.val_every : epoch_steps_);
-  ++reviews_since_save_;
-  const bool light = group_.follow(is_history_light());
+  ++validations_since_save_;
+  const bool light = group_.broadcast(is_history_light());
   const bool save_due =
-      light && group_.follow(since_save_.seconds() > save_seconds_ / kLargestSavingShare);
+      light && group_.broadcast(since_save_.seconds() > save_seconds_ / kLargestSavingShare);
   std::optional<ValidationPoint> validation;
   std::optional<Headline> headline;
   bool improved = false;
@@ -303,16 +306,16 @@ void Trainer::review(bool last) {
   state_.reviewed_position = state_.position;
 
   last = last || (options_.patience > 0 && state_.stale_validations >= options_.patience);
-  if (last && !is_sound()) diverged("its last steps or outputs were not finite");
+  if (last && !is_healthy()) diverged("its last steps or outputs were not finite");
   // On a test part nothing is chosen: the best weights are the latest to be saved.
-  if (job_.data.validates_on_test) improved = headline && is_sound() && (last || save_due);
+  if (job_.data.validates_on_test) improved = headline && is_healthy() && (last || save_due);
   if (improved) state_.best = BestModel::of(state_.steps, *headline);
   if (last || save_due || improved) save(last || light ? Saving::checkpoint : Saving::best_model);
   if (job_.folder) job_.folder->append_metrics(row);
   observer_.note(fmt::format(
       "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", epoch(), *options_.epochs,
       state_.position % epoch_steps_ != 0 ? fmt::format(" step {}", state_.steps) : "",
-      training.loss, headline ? top1_in_words(headline->score, job_.data) : "",
+      training.loss, headline ? headline_in_words(headline->score, job_) : "",
       training.images_per_second, 100 * training.data_wait));
 }
 
@@ -324,15 +327,16 @@ bool Trainer::is_history_light() {
       std::ssize(state_.metrics) +
       kPointBytes * (std::ssize(state_.history.training) + std::ssize(state_.history.validation));
   return saved_position_ < 0 ||
-         4 * history_bytes <= reviews_since_save_ * job_.step->learner().state_bytes();
+         4 * history_bytes <= validations_since_save_ * job_.step->learner().state_bytes();
 }
 
 Headline Trainer::validate() {
   const Trace::Span span(trace_, "validation");
   const Stopwatch watch;
   job_.step->classifier().prepare();
-  Outcomes outcomes = judge_all(job_.step->classifier(), *job_.validation_loader,
-                                job_.data.validation, "validating", observer_, group_);
+  Outcomes outcomes =
+      judge_all(task_of(job_.spec), job_.step->classifier(), *job_.validation_loader,
+                job_.data.validation, "validating", observer_, group_);
   job_.step->learner().prepare();
   record_keeper_.gather();
   if (!job_.data.split.held_out.empty()) record_keeper_.note_held_out(outcomes);
@@ -345,17 +349,20 @@ Headline Trainer::validate() {
 bool Trainer::note_validation(const Headline& headline, bool scheduled) {
   const double top1 = headline.score.top1;
   outputs_finite_ = headline.scores.non_finite() < headline.score.samples;
-  // One that only a time limit brought about must not change when a resumed run stops.
+  // A validation forced by --time-limit does not count for --patience, or resuming would change
+  // where the run stops.
   if (scheduled) {
     const bool better = top1 > state_.top1_to_beat;
     state_.stale_validations = better ? 0 : state_.stale_validations + 1;
     if (better) state_.top1_to_beat = top1;
   }
-  return is_sound() && (!state_.best || top1 >= state_.best->top1);
+  return is_healthy() && (!state_.best || top1 >= state_.best->top1);
 }
 
 // Weights can be finite and yet so large that nothing finite comes of them.
-bool Trainer::is_sound() const { return outputs_finite_ && state_.now.totals.skipped_in_a_row < 2; }
+bool Trainer::is_healthy() const {
+  return outputs_finite_ && state_.now.totals.skipped_in_a_row < 2;
+}
 
 void Trainer::gather_skipped() {
   std::set<std::string> known;
@@ -371,7 +378,7 @@ void Trainer::gather_skipped() {
 void Trainer::save(Saving what) {
   const Stopwatch watch;
   read_totals();
-  if (!is_sound()) return;
+  if (!is_healthy()) return;
   observer_.progress({.activity = "saving a checkpoint"});
   const Trace::Span span(trace_, "checkpoint");
   Snapshot snapshot = job_.step->snapshot();
@@ -397,10 +404,10 @@ void Trainer::save(Saving what) {
   return_freed_memory();
   job_.step->learner().prepare();
   if (what != Saving::checkpoint) return;
-  reviews_since_save_ = 0;
+  validations_since_save_ = 0;
   saved_position_ = state_.position;
   save_seconds_ = watch.seconds();
   since_save_.restart();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 #include "report/trace.h"
-#include "train/record_keeper.h"
-#include "train/run_display.h"
+#include "run/record_keeper.h"
+#include "run/run_display.h"
 #include "train/training_job.h"
 
-namespace flatout {
+namespace flatout::inline training {
 
 // The training loop. What it does next follows from the RunState alone, so a resumed run does what
-// an unbroken one would. A review validates, records and saves: after each epoch, or --val-every.
+// an unbroken one would. It validates and saves after each epoch, or by --val-every.
 class Trainer {
  public:
-  Trainer(TrainOptions options, Observer& observer);
+  Trainer(TrainOptions options, Observer& observer, const StagePlanner& plan_stages = one_stage);
   TrainResult run();
   // After `run`, adds the score on the test data, if there is any.
   void score_test(TrainResult& result);
@@ -24,7 +24,7 @@ class Trainer {
   void step();
   void show_progress(std::int64_t done_in_batch);
   void add_point();
-  void review(bool last);
+  void validate_and_save(bool last);
   Headline validate();
   bool note_validation(const Headline& headline, bool scheduled);
   bool is_history_light();
@@ -39,7 +39,7 @@ class Trainer {
 
   bool passed_multiple_of(std::int64_t interval) const;
   int epoch() const;
-  bool is_sound() const;
+  bool is_healthy() const;
 
   Observer& observer_;
   Stopwatch since_start_;
@@ -51,7 +51,7 @@ class Trainer {
   Group& group_ = job_.device.group();
   RecordKeeper record_keeper_{job_.record, job_.data.train, group_};
   std::optional<RunDisplay> display_;  // the leader's
-  Trace trace_{group_.leads() && !options_.trace.empty()};
+  Trace trace_{group_.is_leader() && !options_.trace.empty()};
 
   int loading_epoch_ = -1;
   bool outputs_finite_ = true;
@@ -60,11 +60,11 @@ class Trainer {
   Stopwatch since_save_;
   double save_seconds_ = 0;
   std::int64_t saved_position_ = -1;
-  std::int64_t reviews_since_save_ = 0;
-  const Odometer at_start_ = state_.now;
-  Odometer after_first_epoch_ = state_.now;  // which fills the cache
+  std::int64_t validations_since_save_ = 0;
+  const RunTotals at_start_ = state_.now;
+  RunTotals after_first_epoch_ = state_.now;  // which fills the cache
   double validation_seconds_ = 0;
   bool hinted_ = false;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline training

@@ -2,27 +2,29 @@
 
 #include "base/error.h"
 #include "base/machine.h"
-#include "data/recipe.h"
-#include "models/model_file.h"
-#include "train/lineage.h"
-#include "train/settings.h"
+#include "data/loading_plan.h"
+#include "engine/classify.h"
+#include "model_io/any_format.h"
+#include "options/checks.h"
+#include "run/lineage.h"
 
-namespace flatout {
+namespace flatout::inline training {
 
-FolderClaim::FolderClaim(const TrainOptions& options) {
+RunFolderLock::RunFolderLock(const TrainOptions& options) {
   check_options(options);
   if (options.resume) options_to_resume(options.out);  // refuses a folder that holds no run
-  if (!whole_job().leads()) return;
+  if (!whole_job().is_leader()) return;
   check_run_destination(options);
   if (!options.trace.empty())
     check_output(output_of_run(options, options.trace, OutputKind::trace, "--trace"));
   if (options.resume) folder.emplace(options, "");
 }
 
-TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer)
-    : FolderClaim(asked),
+TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer,
+                         const StagePlanner& plan_stages)
+    : RunFolderLock(asked),
       RunPlan(asked, asked.resume ? read_run_checkpoint(asked.out, observer) : std::nullopt,
-              observer) {
+              observer, plan_stages) {
   if (data.validation.size() > 0)
     validation_loader.emplace(data.validation, validation_loading, device.context());
   if (from_checkpoint) {
@@ -31,9 +33,10 @@ TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer)
   }
   step->start(start);
   train_loader.emplace(data.train, train_loading, device.context());
-  caches = make_recipe(train_loading, data.train).cache_form != CacheForm::none;
+  if (const auto& size = step->request().size) train_loader->set_size(*size);
+  caches = make_loading_plan(train_loading, data.train).cache_form != CacheForm::none;
 
-  if (device.group().leads()) {
+  if (device.group().is_leader()) {
     if (!folder) folder.emplace(options, spec.network->name);
     folder->write_config(options);
     folder->write_metrics(state.metrics);
@@ -46,11 +49,21 @@ TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer)
   }
   start = {};
   return_freed_memory();
-  run_dir = device.group().follow(run_dir);
+  run_dir = device.group().broadcast(run_dir);
+}
+
+void TrainingJob::start_epoch(int epoch, std::int64_t first_batch) {
+  if (const TrainingStage& stage = stage_of_epoch(stages, epoch); !is_compiled_for(stage)) {
+    const Snapshot trained = step->snapshot();
+    compile_for(stage);
+    step->start(trained);
+    train_loader->set_size(stage.size);
+  }
+  train_loader->start_epoch(epoch, first_batch);
 }
 
 Headline TrainingJob::validation_headline(Outcomes outcomes) const {
-  Headline headline = headline_of(
+  Headline headline = task_of(spec).summarize(
       std::move(outcomes),
       {data.validation, spec.classes, data.validation_origin, &record, options.score_seen});
   if (!headline.score.training_accuracy)
@@ -64,7 +77,7 @@ void TrainingJob::rescore_best() {
   Group& group = device.group();
   Observer& observer = device.context().observer;
   Weights weights;
-  if (group.leads() && state.best->step != state.steps) {
+  if (group.is_leader() && state.best->step != state.steps) {
     try {
       weights = read_model_file(model_of_run(options.out, true), observer).weights;
       if (!mismatches(spec, weights).empty()) reject("it is of another network");
@@ -74,17 +87,18 @@ void TrainingJob::rescore_best() {
       state.best->step = state.steps;
     }
   }
-  if (group.leads() && state.best->step == state.steps) weights = model_weights(start.tensors);
+  if (group.is_leader() && state.best->step == state.steps) weights = model_weights(start.tensors);
   const auto classifier = classifier_with(std::move(weights), step->classifier().batch_size());
-  const Headline now = validation_headline(
-      judge_all(*classifier, *validation_loader, data.validation, "validating", observer, group));
+  const Headline now =
+      validation_headline(judge_all(task_of(spec), *classifier, *validation_loader, data.validation,
+                                    "validating", observer, group));
   if (now.score.top1 < state.best->top1) {
     observer.note(fmt::format("The best model so far now scores {:.1f}%, where it had {:.1f}%",
                               100 * now.score.top1, 100 * state.best->top1.value_or(0)));
     state.top1_to_beat = now.score.top1;
     state.stale_validations = 0;
   }
-  state.best = BestModel::of(group.follow(state.best->step), now);
+  state.best = BestModel::of(group.broadcast(state.best->step), now);
 }
 
 Score TrainingJob::score_test() {
@@ -95,17 +109,19 @@ Score TrainingJob::score_test() {
   validation_loader.reset();
   step.reset();
   const auto classifier = classifier_with(
-      group.leads()
+      group.is_leader()
           ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer).weights
           : Weights(),
       batch_size);
   LoaderOptions loading = validation_loading;
   loading.epochs = 1;
   Loader loader(data.test, loading, device.context());
-  Outcomes outcomes = judge_all(*classifier, loader, data.test, "testing", observer, group);
+  Outcomes outcomes =
+      judge_all(task_of(spec), *classifier, loader, data.test, "testing", observer, group);
   std::ranges::copy(loader.skipped(), std::back_inserter(state.skipped));
-  return headline_of(std::move(outcomes),
-                     {data.test, spec.classes, data.test_origin, &record, options.score_seen})
+  return task_of(spec)
+      .summarize(std::move(outcomes),
+                 {data.test, spec.classes, data.test_origin, &record, options.score_seen})
       .score;
 }
 
@@ -121,4 +137,4 @@ std::unique_ptr<Classifier> TrainingJob::classifier_with(Weights weights, int ba
   return classifier;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline training

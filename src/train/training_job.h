@@ -1,23 +1,26 @@
 #pragma once
 
-#include "train/run_folder.h"
+#include "run/run_folder.h"
 #include "train/run_plan.h"
 
-namespace flatout {
+namespace flatout::inline training {
 
-// The leader's hold on the run folder, which a resumed run takes before it reads the checkpoint.
-class FolderClaim {
+// The leader's lock on the run folder, which a resumed run takes before it reads the checkpoint.
+class RunFolderLock {
  public:
-  explicit FolderClaim(const TrainOptions& options);
+  explicit RunFolderLock(const TrainOptions& options);
 
   std::optional<RunFolder> folder;  // the leader's alone
 };
 
 // All the parts of a run, new or resumed, set up and ready for its next step. Nothing is written
 // until every option has been checked.
-class TrainingJob : public FolderClaim, public RunPlan {
+class TrainingJob : public RunFolderLock, public RunPlan {
  public:
-  TrainingJob(const TrainOptions& asked, Observer& observer);
+  TrainingJob(const TrainOptions& asked, Observer& observer, const StagePlanner& plan_stages);
+
+  // Starts the loader on an epoch, after moving on to its stage if that is another.
+  void start_epoch(int epoch, std::int64_t first_batch);
 
   // Of weights that were judged on the validation data. The record must be up to date.
   Headline validation_headline(Outcomes outcomes) const;
@@ -35,4 +38,4 @@ class TrainingJob : public FolderClaim, public RunPlan {
   std::unique_ptr<Classifier> classifier_with(Weights weights, int batch_size);
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline training

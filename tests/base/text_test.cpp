@@ -1,4 +1,4 @@
-#include "base/text.h"
+#include "flatout/text.h"
 
 #include <gtest/gtest.h>
 

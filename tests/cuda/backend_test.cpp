@@ -2,10 +2,10 @@
 
 #include "base/random.h"
 #include "cuda/emulated.h"
+#include "engine/classifier.h"
+#include "engine/learner.h"
+#include "engine/self_test.h"
 #include "support/errors.h"
-#include "train/classifier.h"
-#include "train/learner.h"
-#include "train/self_test.h"
 
 namespace flatout::testing {
 namespace {
@@ -74,7 +74,7 @@ struct Steps : Emulated {
   static constexpr int kRows = 12;
   static constexpr int kSide = 31;
   Model model{{small_residual_network(), imagenet_preprocessing(), numbered_classes(3)}};
-  StepRecipe recipe{.weight_decay = 0.01, .loss = {0.1F}};
+  StepSettings settings{.weight_decay = 0.01, .loss = {0.1F}};
   std::vector<std::uint8_t> pixels = std::vector<std::uint8_t>(kRows * kSide * kSide * 3);
   std::vector<std::int32_t> labels = std::vector<std::int32_t>(kRows);
   std::vector<float> shares = std::vector<float>(kRows);
@@ -94,7 +94,8 @@ struct Steps : Emulated {
   }
 
   Learner start(Device& device, int rows = kRows) {
-    Learner learner(build_step_graph(model.spec, rows, recipe, device.target()), device.backend());
+    Learner learner(build_step_graph(model.spec, rows, settings, device.target()),
+                    device.backend());
     learner.start({model.weights}, device.backend().allocate(learner.program().arena_bytes()));
     return learner;
   }
@@ -132,9 +133,9 @@ TEST_F(Steps, MatchTheCpuWhetherStreamsRunLateOrEarly) {
 }
 
 TEST_F(Steps, MatchTheCpuInPartsWithClippingAndAveraging) {
-  recipe.accumulates = true;
-  recipe.average_decay = 0.9;
-  recipe.optimizer.largest_norm = 0.5;
+  settings.accumulates = true;
+  settings.average_decay = 0.9;
+  settings.optimizer.largest_norm = 0.5;
   EXPECT_THAT(outcome(gpu(), 5), like_the_cpu(5));
 }
 
@@ -168,7 +169,7 @@ TEST_F(Steps, AreTwoGraphLaunchesAndNeverWaitForTheDevice) {
 
 TEST_F(Steps, SkipAnOverflowOnTheDevice) {
   Device device(gpu("fp16"), silent);
-  Learner learner(build_step_graph(model.spec, kRows, recipe, device.target()), device.backend());
+  Learner learner(build_step_graph(model.spec, kRows, settings, device.target()), device.backend());
   Snapshot first{model.weights};
   first.tensors[kLossScaleName] = {{2}, {0x1p35F, 0}};
   learner.start(first, device.backend().allocate(learner.program().arena_bytes()));

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
+#include "engine/device.h"
 #include "support/files.h"
-#include "train/device.h"
 
 namespace flatout::testing {
 

@@ -76,7 +76,7 @@ struct Feeding : Emulated {
         open_training_data({.data = folder.path() / "data", .val_split = 0}, device.context())
             .train;
     LoaderOptions own = options;
-    device.equip(own);
+    device.configure_loader(own);
     Loader loader(samples, own, device.context());
     const std::int64_t each =
         options.preprocessing.height * options.preprocessing.width * options.preprocessing.channels;

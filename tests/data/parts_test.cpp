@@ -168,15 +168,5 @@ TEST_F(Shard, AMaskIsNoSampleAndViewsStayTogether) {
   EXPECT_TRUE(has(listener.warnings.at(0), "left out 3 (further image"));
 }
 
-TEST_F(Shard, SparseMembersAreCounted) {
-  folder.write("shard.tar", tar_member("a/1.png", png_of(0), 'S') +
-                                tar_member("pax", "27 GNU.sparse.name=a/2.png\n", 'x') +
-                                tar_member("a/GNUSparseFile.0/2.png", "map") +
-                                tar_member("b/3.png", png_of(0)));
-  EXPECT_EQ(classes_of(read("shard.tar").train), "b");
-  EXPECT_TRUE(has(listener.warnings.at(0), "left out 2 (sparse member"));
-  EXPECT_TRUE(has(listener.warnings.at(0), "shard.tar/a/2.png"));
-}
-
 }  // namespace
 }  // namespace flatout::testing

@@ -1,4 +1,4 @@
-#include "models/model_file.h"
+#include "model_io/any_format.h"
 
 #include "fuzz.h"
 

@@ -1,5 +1,5 @@
+#include "formats/tensor_file.h"
 #include "fuzz.h"
-#include "store/tensor_file.h"
 
 // Mutations reach the pickle through the legacy seeds, and the zipped ones that have no CRCs.
 void flatout::testing::fuzz_one(std::string input) {

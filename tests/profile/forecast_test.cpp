@@ -29,7 +29,7 @@ TEST(Forecast, BlamesTheSlowestOfTheStagesThatOverlap) {
       {Cause::compute, [](Workload& work) { work.compute = 0.4; }},
       {Cause::overhead, [](Workload& work) { work.overhead = 0.3; }},
       {Cause::communication, [](Workload& work) { work.communication = 0.3; }},
-      {Cause::validation, [](Workload& work) { work.review = 30; }}};
+      {Cause::validation, [](Workload& work) { work.per_validation = 30; }}};
   for (const auto& [cause, slow_down] : cases) {
     Workload work = on_a_gpu();
     slow_down(work);

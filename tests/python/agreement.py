@@ -33,6 +33,7 @@ SETTINGS = {
     "schedule": "constant",
     "warmup-epochs": 0,
     "winograd": False,
+    "precision": "fp32",
 }
 
 

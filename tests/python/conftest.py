@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+from functools import cache
 from pathlib import Path
 
 import chromium
@@ -15,10 +17,14 @@ BIN = ROOT / os.environ.get("FLATOUT_BUILD", "build") / "bin"
 FIXTURES = ROOT / "tests" / "fixtures"
 
 
+# A shell ignores Ctrl-C in its background jobs, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"{path} is absent")
+        pytest.skip(f"{path} is absent; docs/development.md says where it comes from")
     return path
 
 
@@ -34,6 +40,17 @@ def flatout_json(*words, **options):
     return json.loads(run_flatout(*words, "--json", **options).stdout)
 
 
+@cache
+def has_gpu():
+    return any(device["name"] == "cuda:0" for device in flatout_json("devices")["devices"])
+
+
+def pytest_generate_tests(metafunc):
+    """A test that takes a `device` runs on the CPU, and on the GPU too if there is one."""
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize("device", ["cpu", "cuda"] if has_gpu() else ["cpu"])
+
+
 def emulated_gpu(knobs=""):
     """An environment in which the GPU is the one that tests/cuda/doubles pretend."""
     if not (BIN.parent / "emulated").is_dir():
@@ -46,9 +63,9 @@ def weights_of(run):
     return (Path(run["run_dir"]) / "last.safetensors").read_bytes()
 
 
-def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12)):
+def make_classes(folder, names=("blue", "green", "red"), count=20, size=(12, 12), seed=0):
     """Class folders of noise, each brighter in one channel."""
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(seed)
     for index, name in enumerate(names):
         (folder / name).mkdir(parents=True)
         for number in range(count):
@@ -73,11 +90,12 @@ def data(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def scratch_home(tmp_path, monkeypatch):
+def scratch_home(tmp_path, monkeypatch, request):
     """Keeps runs and indexes out of the user's folders, but shares downloaded models."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(cache / "huggingface")))
+    caches = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(caches / "huggingface")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    # The tests expect the CPU, also on a machine that has a GPU.
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    # Tests that name no device expect the CPU, also on a machine that has a GPU.
+    if "device" not in request.fixturenames:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.chdir(tmp_path)

@@ -133,6 +133,27 @@ def test_a_tar_of_class_folders_and_damaged_ones(flatout, tmp_path):
     assert "not a readable tar" in flatout("data", "check", "text.tar", status=2)["error"]
 
 
+@pytest.mark.parametrize("form", ["gnu", "pax"])
+def test_gnu_tar_with_long_names_links_holes_and_a_second_archive(flatout, tmp_path, form):
+    long_name = "caf\u00e9 e\u0301" + "x" * 120 + ".png"
+    for name, shade in ((f"a/{long_name}", 10), ("b/1.png", 20), ("b/holes.png", 30)):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(png(shade))
+    os.truncate("b/holes.png", 1 << 20)
+    os.link("b/1.png", "b/hard.png")
+    os.symlink("1.png", "b/soft.png")
+    command = ["tar", "--create", "--sparse", f"--format={form}"]
+    archives = [subprocess.check_output([*command, folder]) for folder in "ab"]
+    (tmp_path / "set.tar").write_bytes(b"".join(archives))
+
+    report = flatout("data", "check", "set.tar")
+    assert [entry["count"] for entry in report["classes"]] == [1, 3]
+    assert [(file["path"], file["reason"][:13]) for file in report["ignored"]] == [
+        ("set.tar/b/holes.png", "sparse member")
+    ]
+    assert f"set.tar/a/{long_name}" in report["blank"]
+
+
 def test_preview_shows_shards_sorted_by_class_shuffled_and_rightly_labelled(flatout, tmp_path):
     for shade in (50, 200):
         shard = {f"{index}.png": png(shade) for index in range(40)}

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import flatout
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import timm
@@ -19,6 +18,8 @@ from safetensors.torch import save_file
 from timm.models._hub import save_config_for_hf
 from torch import nn
 from torchvision import transforms
+
+import onnx
 
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 FLAGS = ["--mean", "0.2,0.3,0.4", "--std", 0.5, "--crop-pct", 0.5]

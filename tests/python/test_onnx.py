@@ -5,7 +5,6 @@ from pathlib import Path
 
 import flatout
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import torch
@@ -14,6 +13,8 @@ from agreement import made_unusual
 from conftest import FIXTURES, flatout_json, make_classes, run_flatout
 from torch import nn
 from torch_networks import make_photo_network
+
+import onnx
 
 MEAN, DEVIATION = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
 
@@ -178,7 +179,7 @@ def test_an_import_is_fine_tuned_and_then_stands_alone(data, dynamo):
 def test_all_unsupported_ops_are_named_at_once(data):
     layers = [nn.Conv2d(3, 4, 1), nn.Sigmoid(), nn.Tanh(), nn.LeakyReLU(), nn.Flatten()]
     export_from_pytorch(nn.Sequential(*layers), 8, dynamo=False)
-    assert "LeakyRelu, Sigmoid, Tanh" in run_flatout("predict", "net.onnx", data, status=2).stderr
+    assert "LeakyRelu, Tanh" in run_flatout("predict", "net.onnx", data, status=2).stderr
     export_from_pytorch(nn.Sequential(nn.Conv2d(3, 4, 3, dilation=2), nn.Flatten()), 8, False)
     assert "Conv with dilation" in run_flatout("predict", "net.onnx", data, status=2).stderr
 

@@ -168,7 +168,7 @@ def test_the_installed_library_serves_a_cmake_project(data, tmp_path):
 
 @pytest.mark.parametrize(
     ("line", "wanted"),
-    [("qu", "quantize"), ("data pr", "preview"), ("train x --lab", "--label-smoothing")],
+    [("qu", "quantize"), ("data pr", "preview"), ("train x --label-s", "--label-smoothing")],
 )
 def test_completion(line, wanted):
     script = (

@@ -7,12 +7,13 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 from conftest import BIN, FIXTURES, emulated_gpu, flatout_json, make_classes, run_flatout
 from image_files import ALPHA, GREY, RGB, UNNAMED, shape, tiff, write_classes
 from PIL import Image
 from safetensors import safe_open
+
+import onnx
 
 DICOM = bytes(128) + b"DICM"
 

@@ -74,8 +74,8 @@ def test_logits(name):
 
 
 @pytest.mark.parametrize("fusion", [True, False])
-def test_resnet18_gradients_and_five_steps(fusion):
-    compare_built_in("resnet18", (5, 4, 49, 38), fusion=fusion)
+def test_resnet18_gradients_and_five_steps(fusion, device):
+    compare_built_in("resnet18", (5, 4, 49, 38), fusion=fusion, device=device)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +89,8 @@ def test_resnet18_gradients_and_five_steps(fusion):
         ("googlenet-lstm", (1, 4, 49, 64)),
     ],
 )
-def test_logits_gradients_and_a_step(name, shape):
-    compare_built_in(name, shape)
+def test_logits_gradients_and_a_step(name, shape, device):
+    compare_built_in(name, shape, device=device)
 
 
 @pytest.mark.parametrize(
@@ -128,14 +128,14 @@ def test_with_winograd(name, shape, only):
     ],
     ids=str,
 )
-def test_every_layer_and_setting(settings):
-    compare_every_layer(lr=2.0**-5, **settings)
+def test_every_layer_and_setting(settings, device):
+    compare_every_layer(lr=2.0**-5, **{"device": device} | settings)
 
 
 @pytest.mark.parametrize("name", ["mlp", "cnn", "resnet18"])
-def test_pytorch_loads_our_model_file_and_predicts_the_same(name, tmp_path):
+def test_pytorch_loads_our_model_file_and_predicts_the_same(name, tmp_path, device):
     data = make_classes(tmp_path / "data")
-    path = flatout_json("train", data, "--model", name, "--epochs", 1)["model"]
+    path = flatout_json("train", data, "--model", name, "--epochs", 1, "--device", device)["model"]
     if name == "resnet18":
         network = torchvision.models.resnet18(num_classes=3)
     else:
@@ -148,7 +148,8 @@ def test_pytorch_loads_our_model_file_and_predicts_the_same(name, tmp_path):
     pixels = pil_to_tensor(Image.open(image)) / 255
     inputs = torchvision.transforms.Normalize(recipe["mean"], recipe["std"])(pixels)
     wanted = network.eval()(inputs[None])[0].detach().softmax(0)
-    top = flatout_json("predict", path, image)["predictions"][0]["top"]
+    compute = ["--device", device, "--precision", "fp32"]
+    top = flatout_json("predict", path, image, *compute)["predictions"][0]["top"]
     assert len(top) == 3
     for guess in top:
         assert guess["probability"] == pytest.approx(float(wanted[guess["index"]]), abs=1e-5)

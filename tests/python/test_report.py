@@ -315,7 +315,7 @@ def trained(tmp_path):
     """A run whose validation images of <b> include two that look like =1+1."""
     names = ("<b>", "=1+1", "猫")
     make_classes(tmp_path / "data" / "train", names)
-    val = make_classes(tmp_path / "data" / "val", names, count=5)
+    val = make_classes(tmp_path / "data" / "val", names, count=5, seed=1)
     for number in range(2):
         (val / "=1+1" / f"{number}.png").rename(val / "<b>" / f"misfiled-{number}.png")
     return flatout_json("train", val.parent, "--model", "mlp", "--epochs", 8)
@@ -375,7 +375,7 @@ def test_predict_writes_csv(tmp_path):
         assert list(map(float, row[2::2])) == pytest.approx(probabilities, rel=1e-5)
 
     for precious, images, cause in (
-        (Path(model), data, "not CSV"),
+        (Path(model), data, "would write to the input"),
         (data / "<b>" / "0.png", data, "would write to the input"),
         (Path("out.csv"), "absent.png", "cannot open absent.png"),
     ):

@@ -1,4 +1,4 @@
-#include "report/predictions_csv.h"
+#include "flatout/predictions_csv.h"
 
 #include <gmock/gmock.h>
 
@@ -10,7 +10,7 @@ namespace {
 
 std::string csv_of(const std::vector<Prediction>& predictions) {
   const TemporaryFolder folder;
-  PredictionsCsv table(folder.path() / "out.csv");
+  PredictionsCsv table(folder.path() / "out.csv", {}, {});
   for (const Prediction& prediction : predictions) {
     table.add(prediction);
     table.flush();

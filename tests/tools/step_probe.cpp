@@ -9,12 +9,12 @@
 
 #include <cstdio>
 
-#include "models/model_file.h"
-#include "models/open_model.h"
-#include "train/classifier.h"
-#include "train/learner.h"
-#include "train/settings.h"
-#include "train/weights.h"
+#include "engine/classifier.h"
+#include "engine/learner.h"
+#include "engine/weights.h"
+#include "model_io/open_model.h"
+#include "options/defaults.h"
+#include "train/step_settings.h"
 
 namespace flatout {
 namespace {
@@ -31,7 +31,7 @@ ArchitecturePtr without_dropout(const ArchitecturePtr& network) {
   copy->make = [network](const Preprocessing& input, int classes) {
     Network layers = network->make(input, classes);
     for (Layer& layer : layers) {
-      if (auto* dropout = std::get_if<DropoutLayer>(&layer.kind)) dropout->rate = 0;
+      if (auto* dropout = layer.kind.as<DropoutLayer>()) dropout->rate = 0;
     }
     return layers;
   };
@@ -69,11 +69,11 @@ void probe(const std::vector<std::string>& words) {
   first.tensors["inference logits"] = {logits_shape, {logits.begin(), logits.end()}};
 
   options.batch_size = size;
-  StepRecipe recipe = resolve_recipe(options, model.spec, {model.spec.classes});
+  StepSettings settings = resolve_step_settings(options, model.spec, {model.spec.classes});
   const RateSchedule schedule = resolve_schedule(options, size);
-  recipe.accumulates = options.micro_batch.has_value();
+  settings.accumulates = options.micro_batch.has_value();
   StepGraph graph =
-      build_step_graph(model.spec, options.micro_batch.value_or(size), recipe, device.target());
+      build_step_graph(model.spec, options.micro_batch.value_or(size), settings, device.target());
   for (const ValueId value : graph.gradients)
     graph.forward.graph.values[value].storage = Storage::output;
   Learner learner(graph, device.backend());

@@ -4,8 +4,8 @@
 #include <cstdio>
 
 #include "flatout/error.h"
-#include "store/safetensors.h"
-#include "store/tensor_file.h"
+#include "formats/safetensors.h"
+#include "formats/tensor_file.h"
 
 int main(int count, char** words) {
   if (count != 3) return 1;

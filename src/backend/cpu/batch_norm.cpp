@@ -54,7 +54,7 @@ Kernel batch_norm(const BatchNorm& op, const Signature& node, Workers workers) {
   const Region<float> factors = scratch.add(type.channels());
   const auto enqueue = [=](const KernelArgs& args) {
     Affine affine = forward_terms(args, type.channels(), op.epsilon, factors.in(args));
-    affine.activation = op.activation;
+    affine.clamp = op.clamp;
     run_affine(workers, type, args, affine);
   };
   return {enqueue, scratch.bytes(), {{BatchNorm::kX, 0}, {BatchNorm::kResidual, 0}}};
@@ -68,13 +68,13 @@ Kernel norm_max_pool(const NormMaxPool& op, const Signature& node, Workers worke
     float* picked = args.out(NormMaxPool::kPicked);
     Affine affine = forward_terms(args, sliding.channels, op.epsilon, factors.in(args));
     affine.x = picked;
-    affine.activation = op.activation;
+    affine.clamp = op.clamp;
     const std::int64_t width = sliding.output_width;
     workers.run_ranges(
         args.step->samples * sliding.output_height, width * sliding.patch_length(),
         [&](Range lines) {
           for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-            max_pool_line(sliding, Activation::none, args.in(NormMaxPool::kX), affine.factor, line,
+            max_pool_line(sliding, Clamp::none, args.in(NormMaxPool::kX), affine.factor, line,
                           picked, args.out<std::uint8_t>(NormMaxPool::kWinners));
             affine_rows(affine, sliding.channels, {line * width, (line + 1) * width});
           }

@@ -46,7 +46,7 @@ Kernel conv(const Conv& op, const ConvShape& shape, Workers workers) {
                          {.destination = args.out(Conv::kY),
                           .bias = args.in(Conv::kBias),
                           .residual = args.in(Conv::kResidual),
-                          .activation = op.activation,
+                          .clamp = op.clamp,
                           .summing = op.moments ? Summing::moments : Summing::none});
     if (!op.moments) return;
     convolution->sums().moments(args, chunks, args.out(Conv::kMean), args.out(Conv::kVariance));

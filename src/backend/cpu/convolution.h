@@ -14,8 +14,8 @@ struct ConvShape {
   std::int64_t batch;
   std::int64_t filters;
   std::int64_t groups;
-  int winograd_tile = 0;             // the side of a patch of outputs; 0: another method
-  std::optional<Activation> before;  // set if x goes through a prologue
+  int winograd_tile = 0;        // the side of a patch of outputs; 0: another method
+  std::optional<Clamp> before;  // set if x goes through a prologue
 
   ConvShape(const Window& window, int group_count, const Shape& x, const Shape& y)
       : sliding(window, x, y), batch(x[0]), filters(y[3]), groups(group_count) {}
@@ -25,7 +25,7 @@ struct ConvShape {
   std::int64_t group_filters() const { return filters / groups; }
   std::int64_t filter_length() const { return sliding.patch_length() / groups; }
   Prologue prologue(const float* terms) const {
-    return {terms, sliding.channels, before.value_or(Activation::none)};
+    return {terms, sliding.channels, before.value_or(Clamp::none)};
   }
   // One filter for each channel. With more, the groups go through the direct method.
   bool is_depthwise() const {

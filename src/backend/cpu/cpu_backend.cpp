@@ -11,7 +11,7 @@
 #include "base/modules.h"
 #include "ops/conv.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 cpu::MakeBf16Convolution bf16_convolutions() {
@@ -35,8 +35,7 @@ Bf16Fit bf16_fit(const Signature& node) {
     return fused ? Bf16Fit::fused : Bf16Fit::plain;
   };
   if (const auto* op = dynamic_cast<const Conv*>(&node.op)) {
-    return fit(
-        *op, op->moments || op->activation != Activation::none || node.inputs.has(Conv::kResidual));
+    return fit(*op, op->moments || op->clamp != Clamp::none || node.inputs.has(Conv::kResidual));
   }
   if (const auto* op = dynamic_cast<const ConvDataGrad*>(&node.op)) {
     return fit(*op, node.inputs.size() > ConvDataGrad::kResidual);
@@ -76,10 +75,10 @@ class CpuBackend final : public HostBackend {
            "`flatout bench --precision fp32,bf16` shows which is faster here";
   }
 
-  std::optional<std::string> objection(const Signature& node) const override {
+  std::optional<std::string> why_unsupported(const Signature& node) const override {
     if (bf16_fit(node) == Bf16Fit::fused) return "its bf16 convolutions are not fused";
     if (cpu::has_unsuited_prologue(node, winograd_)) return "this convolution takes no prologue";
-    return HostBackend::objection(node);
+    return HostBackend::why_unsupported(node);
   }
 
   Kernel prepare(const Signature& node) override {
@@ -112,4 +111,4 @@ std::unique_ptr<Backend> make_cpu_backend(ThreadPool& pool, bool winograd) {
   return std::make_unique<CpuBackend>(pool, winograd);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

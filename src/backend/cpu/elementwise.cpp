@@ -2,8 +2,10 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/row_pass.h"
+#include "backend/cpu/simd/unary.h"
 #include "ops/dropout.h"
 #include "ops/dropout_mask.h"
+#include "ops/unary.h"
 
 namespace flatout::cpu {
 namespace {
@@ -35,7 +37,7 @@ Kernel normalize(const Normalize& op, const Signature& node, Workers workers) {
 Kernel relu(const Relu& op, const Signature& node, Workers workers) {
   return row_pass_kernel(
       workers, node.outputs[0], {{0, 0}}, [op](const RowPass& pass, const KernelArgs& args) {
-        pass.run(args, args.in(0), {.destination = args.out(0), .activation = op.activation});
+        pass.run(args, args.in(0), {.destination = args.out(0), .clamp = op.clamp});
       });
 }
 
@@ -47,6 +49,17 @@ Kernel relu_grad(const ReluGrad& op, const Signature& node, Workers workers) {
                                      .gate = args.in(ReluGrad::kGate),
                                      .gated_by = op.gated_by});
                          });
+}
+
+template <class OpType>
+Kernel unary(const OpType& op, const Signature& node, Workers workers) {
+  const std::int64_t length = node.outputs[0].sample_elements();
+  const auto enqueue = [=](const KernelArgs& args) {
+    workers.run_ranges(args.step->samples * length, 1, [&](Range range) {
+      apply_unary(op.function, args.in(UnaryGrad::kX), args.in(UnaryGrad::kDy), args.out(0), range);
+    });
+  };
+  return {enqueue, 0, {{node.inputs.size() - 1, 0}}};
 }
 
 Kernel add(const Add& /*op*/, const Signature& node, Workers workers) {
@@ -84,6 +97,8 @@ void add_elementwise_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, normalize);
   add_kernel(table, workers, relu);
   add_kernel(table, workers, relu_grad);
+  add_kernel(table, workers, unary<Unary>);
+  add_kernel(table, workers, unary<UnaryGrad>);
   add_kernel(table, workers, add);
   add_kernel(table, workers, dropout);
   add_kernel(table, workers, channel_sum);

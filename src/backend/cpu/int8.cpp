@@ -183,7 +183,7 @@ class Int8Convolution {
          op_.x.scale,
          op_.residual,
          op_.y.value_or(ByteGrid()),
-         op_.activation});
+         op_.clamp});
   }
 
   Int8Conv op_;

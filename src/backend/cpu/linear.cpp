@@ -43,7 +43,7 @@ Kernel linear(const Linear& op, const Signature& node, Workers workers) {
   const std::int64_t outputs = node.outputs[0].channels();
   ScratchLayout scratch;
   const Region<float> room = scratch.add(kMostSamples * apart(kMostDepth), workers.count());
-  const auto enqueue = [=, activation = op.activation](const KernelArgs& args) {
+  const auto enqueue = [=, clamp = op.clamp](const KernelArgs& args) {
     const std::int64_t samples = args.step->samples;
     const std::int64_t down = divide_up(samples, kMostSamples);
     const std::int64_t across =
@@ -70,8 +70,8 @@ Kernel linear(const Linear& op, const Signature& node, Workers workers) {
         multiply_transposed(rows.size() > kFewRows ? with_left_in(room.in(args, worker), product)
                                                    : product);
       }
-      finish_rows({.destination = y, .bias = args.in(Linear::kBias), .activation = activation}, y,
-                  outputs, rows, columns);
+      finish_rows({.destination = y, .bias = args.in(Linear::kBias), .clamp = clamp}, y, outputs,
+                  rows, columns);
     });
   };
   return {enqueue, scratch.bytes()};

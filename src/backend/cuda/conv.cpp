@@ -39,8 +39,7 @@ Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& pr
                },
                convolution->workspace_bytes()};
   const bool biased = node.inputs.has(Conv::kBias);
-  const bool changes =
-      biased || node.inputs.has(Conv::kResidual) || op.activation != Activation::none;
+  const bool changes = biased || node.inputs.has(Conv::kResidual) || op.clamp != Clamp::none;
   if (!changes && !op.moments) return plain;
   const Describe ending = [=](const KernelArgs& args) {
     const float* bias = args.in(Conv::kBias);
@@ -49,7 +48,7 @@ Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& pr
         .destination = changes ? args.outputs[Conv::kY] : nullptr,
         .bias = biased && bias == nullptr ? static_cast<const float*>(args.packed) : bias,
         .residual = args.in(Conv::kResidual),
-        .activation = op.activation,
+        .clamp = op.clamp,
         .first = args.out(Conv::kMean),
         .second = args.out(Conv::kVariance)};
   };
@@ -98,8 +97,8 @@ Kernel conv(const Conv& op, const Signature& node, Gpu& gpu, Convolutions& convo
   ConvProblem problem = problem_of(Direction::forward, op, node.inputs[Conv::kX], y, gpu);
   Kernel unfused = unfused_conv(op, node, problem, gpu, convolutions);
   // cuDNN's fused engines for grouped layers are its slow general ones.
-  const bool fuses = node.inputs.has(Conv::kBias) && op.activation == Activation::relu &&
-                     !op.moments && op.groups == 1;
+  const bool fuses =
+      node.inputs.has(Conv::kBias) && op.clamp == Clamp::relu && !op.moments && op.groups == 1;
   if (!fuses) return unfused;
   problem.bias = problem.relu = true;
   problem.residual = node.inputs.has(Conv::kResidual);

@@ -79,7 +79,7 @@ class CudaBackend final : public Backend {
     return slow ? "this card has no tensor cores, so fp16 is not faster than fp32" : "";
   }
 
-  std::optional<std::string> objection(const Signature& node) const override {
+  std::optional<std::string> why_unsupported(const Signature& node) const override {
     if (!kernels_.has(node.op)) return "it has no kernel for this op";
     if (takes_norm_terms(node)) return "cuDNN's convolutions take no prologue";
     std::vector<TensorType> types = node.outputs;
@@ -93,6 +93,7 @@ class CudaBackend final : public Backend {
     return std::nullopt;
   }
 
+  std::vector<std::type_index> op_types() const override { return kernels_.op_types(); }
   Kernel prepare(const Signature& node) override { return kernels_.prepare(node); }
 
   std::unique_ptr<Executable> link(std::vector<Launch> launches) override {

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <thread>
 
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 
 namespace flatout::cuda {
 namespace {

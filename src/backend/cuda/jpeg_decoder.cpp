@@ -110,11 +110,12 @@ class Mode {
         subsampling != NVJPEG_CSS_UNKNOWN && components <= 3 && widths[0] == job.width &&
         heights[0] == job.height;
     if (!known || !in_hardware_) return known;
-    int objection = -1;  // 0 means that it is supported
+    int why_unsupported = -1;  // 0 means that it is supported
     return worked(api_.nvjpegJpegStreamParseHeader(handle_.get(), job.file.data(), job.file.size(),
                                                    header_.get())) &&
-           worked(api_.nvjpegDecodeBatchedSupported(handle_.get(), header_.get(), &objection)) &&
-           objection == 0;
+           worked(
+               api_.nvjpegDecodeBatchedSupported(handle_.get(), header_.get(), &why_unsupported)) &&
+           why_unsupported == 0;
   }
 
   bool decode_together(const std::vector<Job*>& jobs, cudaStream_t stream) const {

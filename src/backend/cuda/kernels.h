@@ -4,7 +4,7 @@
 #include "backend/cuda/convolutions.h"
 #include "backend/cuda/gpu.h"
 #include "backend/kernel_table.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
 namespace flatout::cuda {
 
@@ -34,15 +34,15 @@ void add_kernel(KernelTable& table, Kernel (*prepare)(const OpType&, const Signa
 }
 
 // One pass over the filled rows of a batch:
-//   destination = gate(activation(source + bias + residual)), and sums of that for each channel.
+//   destination = gate(clamp(source + bias + residual)), and sums of that for each channel.
 struct Epilogue {
   const void* source = nullptr;
   void* destination = nullptr;  // may be any of the other tensors, or null
   const float* bias = nullptr;
   const void* residual = nullptr;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
   const void* gate = nullptr;
-  Activation gated_by = Activation::relu;
+  Clamp gated_by = Clamp::relu;
 
   // For Summing::gradients, batch norm's input and moments. Without them, only `second` is made.
   const void* norm_x = nullptr;

@@ -17,9 +17,9 @@ Kernel linear(const Linear& op, const Signature& node, Gpu& gpu, const Blas& bla
                            return Epilogue{.source = args.outputs[0],
                                            .destination = args.outputs[0],
                                            .bias = args.in(Linear::kBias),
-                                           .activation = op.activation};
+                                           .clamp = op.clamp};
                          }).enqueue;
-  const bool changes = node.inputs.has(Linear::kBias) || op.activation != Activation::none;
+  const bool changes = node.inputs.has(Linear::kBias) || op.clamp != Clamp::none;
   return {[=, &blas, tf32 = gpu.tf32](const KernelArgs& args) {
     blas.multiply(matrix_of(x, args.inputs[Linear::kX]),
                   matrix_of(x, args.inputs[Linear::kWeight], true), matrix_of(y, args.outputs[0]),

@@ -9,7 +9,7 @@
 
 #include "backend/cuda/library.h"
 #include "base/modules.h"
-#include "base/stopwatch.h"
+#include "flatout/stopwatch.h"
 
 namespace flatout::cuda {
 namespace {
@@ -43,8 +43,8 @@ class Nccl final : public Communicator {
  public:
   Nccl(const Api& api, Gpu& gpu, Group& group) : api_(api), gpu_(gpu), group_(group) {
     ncclUniqueId id{};
-    agree_on_start([&] { require(group.leads() ? api_.ncclGetUniqueId(&id) : ncclSuccess); });
-    id = group.follow(id);
+    agree_on_start([&] { require(group.is_leader() ? api_.ncclGetUniqueId(&id) : ncclSuccess); });
+    id = group.broadcast(id);
     // Only a non-blocking communicator can be given up safely.
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
     config.blocking = 0;

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <nvtx3/nvToolsExt.h>
 
-#include "base/text.h"
+#include "flatout/text.h"
 
 namespace flatout::cuda {
 

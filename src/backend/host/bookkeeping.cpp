@@ -5,7 +5,7 @@
 #include "ops/batch_norm.h"
 #include "ops/update.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 void tally(const Tally& /*op*/, const Call& call) {
@@ -68,4 +68,4 @@ void add_bookkeeping_kernels(KernelTable& table) {
   add_plain_kernel(table, fold_batch_norm);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -6,7 +6,7 @@
 
 #include "backend/host/plain_kernel.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 float* copy_weighted(const float* from, std::int64_t count, bool weighted, const Call& call,
@@ -67,4 +67,4 @@ void add_exchange_kernels(KernelTable& table) {
   add_plain_kernel(table, merge_moments);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

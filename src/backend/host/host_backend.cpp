@@ -11,14 +11,14 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/machine.h"
-#include "base/stopwatch.h"
-#include "base/text.h"
+#include "flatout/stopwatch.h"
+#include "flatout/text.h"
 #include "ops/batch_norm.h"
 #include "ops/cast_many.h"
 #include "ops/elementwise.h"
 #include "ops/tiling.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 class LaunchLoop final : public Executable {
@@ -99,7 +99,7 @@ std::string HostBackend::use_precision(Precision precision) {
                      name_of(precision));
 }
 
-std::optional<std::string> HostBackend::objection(const Signature& node) const {
+std::optional<std::string> HostBackend::why_unsupported(const Signature& node) const {
   if (!kernels_.has(node.op)) return "it has no kernel for this op";
   return std::nullopt;
 }
@@ -172,4 +172,4 @@ std::unique_ptr<Communicator> HostBackend::connect(Group& group) {
   return make_direct_communicator(group);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -3,7 +3,7 @@
 #include "backend/backend.h"
 #include "backend/kernel_table.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // What the back ends that compute in host memory have in common. Work is done as it is enqueued.
 class HostBackend : public Backend {
@@ -13,7 +13,8 @@ class HostBackend : public Backend {
   NominalRates nominal_rates() const override;
   std::vector<Precision> precisions() const override;
   std::string use_precision(Precision precision) override;
-  std::optional<std::string> objection(const Signature& node) const override;
+  std::optional<std::string> why_unsupported(const Signature& node) const override;
+  std::vector<std::type_index> op_types() const override { return kernels_.op_types(); }
   Kernel prepare(const Signature& node) override;
   std::unique_ptr<Executable> link(std::vector<Launch> launches) override;
   DeviceBuffer allocate(std::int64_t bytes) override;
@@ -38,4 +39,4 @@ class HostBackend : public Backend {
   KernelTable kernels_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

@@ -7,7 +7,7 @@
 #include "backend/host/plain_kernel.h"
 #include "ops/progress_state.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 // One sample's logits and target.
@@ -83,4 +83,4 @@ void add_loss_kernels(KernelTable& table) {
   add_plain_kernel(table, cross_entropy_grad);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

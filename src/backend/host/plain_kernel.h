@@ -2,7 +2,7 @@
 
 #include "backend/kernel_table.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // One run of a kernel that prepares nothing: the node's types beside its memory.
 struct Call {
@@ -26,4 +26,4 @@ void add_loss_kernels(KernelTable& table);
 void add_exchange_kernels(KernelTable& table);
 void add_bookkeeping_kernels(KernelTable& table);
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

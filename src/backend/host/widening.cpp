@@ -5,7 +5,7 @@
 #include "base/arithmetic.h"
 #include "base/half.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 constexpr std::int64_t kCacheLine = 64;
@@ -115,4 +115,4 @@ Kernel with_rounding(const Signature& node, const Kernel& wide, const Convert& c
   return kernel;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

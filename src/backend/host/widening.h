@@ -2,7 +2,7 @@
 
 #include "backend/backend.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 
 // Converts `count` floats between fp32 and a 16-bit type.
 using Convert = std::function<void(const void* from, DType from_type, void* to, DType to_type,
@@ -20,4 +20,4 @@ Signature widened(const Signature& node);
 // rounds the outputs. So sums are fp32 and tensors have true 16-bit values, as on a GPU.
 Kernel with_rounding(const Signature& node, const Kernel& wide, const Convert& convert);
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

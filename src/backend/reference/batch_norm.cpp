@@ -27,7 +27,7 @@ void moments(const Moments& /*op*/, const Call& call) {
                   call.args.out(Moments::kVariance));
 }
 
-void normalise(const Call& call, float epsilon, Activation activation, float* y) {
+void normalise(const Call& call, float epsilon, Clamp clamp, float* y) {
   const KernelArgs& args = call.args;
   const Rows rows(call.inputs[BatchNorm::kX], call);
   const NormInputs norm = norm_inputs(call, epsilon);
@@ -35,19 +35,19 @@ void normalise(const Call& call, float epsilon, Activation activation, float* y)
     const std::int64_t c = i % rows.channels;
     const double value =
         standardised(norm, i, c) * args.in(BatchNorm::kScale)[c] + args.in(BatchNorm::kShift)[c];
-    y[i] = activated(value + value_or_zero(args.in(BatchNorm::kResidual), i), activation);
+    y[i] = apply_clamp(value + value_or_zero(args.in(BatchNorm::kResidual), i), clamp);
   }
 }
 
 void batch_norm(const BatchNorm& op, const Call& call) {
-  normalise(call, op.epsilon, op.activation, call.args.out(0));
+  normalise(call, op.epsilon, op.clamp, call.args.out(0));
 }
 
 void norm_max_pool(const NormMaxPool& op, const Call& call) {
   std::vector<float> normalised(call.inputs[NormMaxPool::kX].elements());
-  normalise(call, op.epsilon, Activation::none, normalised.data());
+  normalise(call, op.epsilon, Clamp::none, normalised.data());
   float* picked = call.args.out(NormMaxPool::kPicked);
-  for (const std::int64_t source : pool(op.window, op.activation, call, normalised.data())) {
+  for (const std::int64_t source : pool(op.window, op.clamp, call, normalised.data())) {
     *picked++ = call.args.in(NormMaxPool::kX)[source];
   }
 }

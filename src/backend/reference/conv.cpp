@@ -27,13 +27,13 @@ void for_each_product(const Window& window, int groups, const TensorType& x, con
 }
 
 // The input at `position`, after the batch norm at `terms` if there is one.
-std::vector<float> normalised(const Call& call, int position, int terms, Activation activation) {
+std::vector<float> normalised(const Call& call, int position, int terms, Clamp clamp) {
   const Rows rows(call.inputs[position], call);
   std::vector<float> x(call.args.in(position), call.args.in(position) + rows.elements());
   for (std::int64_t i = 0; call.inputs.has(terms) && i < rows.elements(); ++i) {
     const float* term = call.args.in(terms) + i % rows.channels;
-    x[i] = activated((double{x[i]} - term[0]) * term[rows.channels] + term[2 * rows.channels],
-                     activation);
+    x[i] = apply_clamp((double{x[i]} - term[0]) * term[rows.channels] + term[2 * rows.channels],
+                       clamp);
   }
   return x;
 }
@@ -48,9 +48,9 @@ void conv(const Conv& op, const Call& call) {
                    [&](auto xi, auto wi, auto yi) { sums[yi] += double{x[xi]} * weight[wi]; });
   float* y = args.out(Conv::kY);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
-    y[i] = activated(sums[i] + value_or_zero(args.in(Conv::kBias), i % rows.channels) +
-                         value_or_zero(args.in(Conv::kResidual), i),
-                     op.activation);
+    y[i] = apply_clamp(sums[i] + value_or_zero(args.in(Conv::kBias), i % rows.channels) +
+                           value_or_zero(args.in(Conv::kResidual), i),
+                       op.clamp);
   }
   if (op.moments) compute_moments(rows, y, args.out(Conv::kMean), args.out(Conv::kVariance));
 }

@@ -1,10 +1,13 @@
 #include "ops/elementwise.h"
 
+#include <cmath>
+
 #include "backend/host/widening.h"
 #include "backend/reference/kernels.h"
 #include "ops/cast_many.h"
 #include "ops/dropout.h"
 #include "ops/dropout_mask.h"
+#include "ops/unary.h"
 
 namespace flatout::reference {
 namespace {
@@ -32,12 +35,29 @@ void cast_many(const CastMany& op, const Call& call) {
 }
 
 void relu(const Relu& op, const Call& call) {
-  fill_output(call, [&](std::int64_t i) { return activated(call.args.in(0)[i], op.activation); });
+  fill_output(call, [&](std::int64_t i) { return apply_clamp(call.args.in(0)[i], op.clamp); });
 }
 
 void relu_grad(const ReluGrad& op, const Call& call) {
   fill_output(call, [&](std::int64_t i) {
     return gated(call.args.in(ReluGrad::kDy)[i], op.gated_by, call.args.in(ReluGrad::kGate), i);
+  });
+}
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+double value_of(UnaryFunction function, double x) { FLATOUT_RETURN_UNARY_VALUE(function); }
+double derivative_of(UnaryFunction function, double x) {
+  FLATOUT_RETURN_UNARY_DERIVATIVE(function);
+}
+
+void unary(const Unary& op, const Call& call) {
+  fill_output(call, [&](std::int64_t i) { return value_of(op.function, call.args.in(0)[i]); });
+}
+
+void unary_grad(const UnaryGrad& op, const Call& call) {
+  fill_output(call, [&](std::int64_t i) {
+    return call.args.in(UnaryGrad::kDy)[i] *
+           derivative_of(op.function, call.args.in(UnaryGrad::kX)[i]);
   });
 }
 
@@ -67,6 +87,8 @@ void add_elementwise_kernels(KernelTable& table) {
   add_plain_kernel(table, cast_many);
   add_plain_kernel(table, relu);
   add_plain_kernel(table, relu_grad);
+  add_plain_kernel(table, unary);
+  add_plain_kernel(table, unary_grad);
   add_plain_kernel(table, add);
   add_plain_kernel(table, dropout);
   add_plain_kernel(table, channel_sum);

@@ -46,9 +46,9 @@ void gated_norm(const GatedNorm& op, const Call& call) {
     const double residual = call.inputs.has(GatedNorm::kOtherMean)
                                 ? normalised(GatedNorm::kResidual, i)
                                 : value_or_zero(args.in(GatedNorm::kResidual), i);
-    y[i] = activated(normalised(GatedNorm::kX, i) + residual, op.activation);
+    y[i] = apply_clamp(normalised(GatedNorm::kX, i) + residual, op.clamp);
     if (i % kGatesInByte == 0) gates[i / kGatesInByte] = 0;
-    if (gated(1, op.activation, y, i) > 0) gates[i / kGatesInByte] |= 1U << i % kGatesInByte;
+    if (gated(1, op.clamp, y, i) > 0) gates[i / kGatesInByte] |= 1U << i % kGatesInByte;
   }
 }
 

@@ -56,9 +56,9 @@ void int8_conv(const Int8Conv& op, const Call& call) {
       const double residual =
           byte_residual ? op.residual.value(args.in<std::uint8_t>(Int8Conv::kResidual)[at])
                         : value_or_zero(args.in(Int8Conv::kResidual), at);
-      const float value = activated(static_cast<double>(sum) * step * op.x.scale +
-                                        value_or_zero(args.in(Int8Conv::kBias), k) + residual,
-                                    op.activation);
+      const float value = apply_clamp(static_cast<double>(sum) * step * op.x.scale +
+                                          value_or_zero(args.in(Int8Conv::kBias), k) + residual,
+                                      op.clamp);
       if (op.y) {
         args.out<std::uint8_t>(0)[at] = op.y->code(value);
       } else {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/host/plain_kernel.h"
-#include "ops/activation.h"
+#include "ops/clamp.h"
 #include "ops/window.h"
 
 namespace flatout::reference {
@@ -29,9 +29,9 @@ struct Rows {
   std::int64_t elements() const { return count * channels; }
 };
 
-inline float activated(double value, Activation activation) {
-  if (activation != Activation::none && value < 0) return 0;
-  if (activation == Activation::relu6 && value > kRelu6Limit) return kRelu6Limit;
+inline float apply_clamp(double value, Clamp clamp) {
+  if (clamp != Clamp::none && value < 0) return 0;
+  if (clamp == Clamp::relu6 && value > kRelu6Limit) return kRelu6Limit;
   return static_cast<float>(value);
 }
 
@@ -39,10 +39,9 @@ inline double value_or_zero(const float* tensor, std::int64_t index) {
   return tensor != nullptr ? tensor[index] : 0;
 }
 
-inline float gated(double value, Activation gated_by, const float* gate, std::int64_t index) {
-  const bool open =
-      gate == nullptr ||
-      (gate[index] > 0 && (gated_by != Activation::relu6 || gate[index] < kRelu6Limit));
+inline float gated(double value, Clamp gated_by, const float* gate, std::int64_t index) {
+  const bool open = gate == nullptr ||
+                    (gate[index] > 0 && (gated_by != Clamp::relu6 || gate[index] < kRelu6Limit));
   return static_cast<float>(open ? value : 0);
 }
 
@@ -64,8 +63,7 @@ void for_each_tap(const Window& window, const Shape& input, const Shape& output,
 }
 
 // Writes a max pool's two outputs, given its input. Returns where in that each winner lies.
-std::vector<std::int64_t> pool(const Window& window, Activation activation, const Call& call,
-                               const float* x);
+std::vector<std::int64_t> pool(const Window& window, Clamp clamp, const Call& call, const float* x);
 // The gradient for a max pool's input, which is the call's output.
 std::vector<double> unpool(const Window& window, const Call& call, int dy, int winners);
 

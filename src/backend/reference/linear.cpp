@@ -20,7 +20,7 @@ void linear(const Linear& op, const Call& call) {
       const double sum = dot(call.args.in(Linear::kX) + n * features, 1,
                              call.args.in(Linear::kWeight) + o * features, 1, features);
       call.args.out(0)[n * outputs + o] =
-          activated(sum + value_or_zero(call.args.in(Linear::kBias), o), op.activation);
+          apply_clamp(sum + value_or_zero(call.args.in(Linear::kBias), o), op.clamp);
     }
   }
 }

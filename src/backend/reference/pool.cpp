@@ -10,7 +10,7 @@ namespace flatout::reference {
 namespace {
 
 void max_pool(const MaxPool& op, const Call& call) {
-  pool(op.window, op.activation, call, call.args.in(0));
+  pool(op.window, op.clamp, call, call.args.in(0));
 }
 
 void max_pool_grad(const MaxPoolGrad& op, const Call& call) {
@@ -83,7 +83,7 @@ void global_average_pool_grad(const GlobalAveragePoolGrad& /*op*/, const Call& c
 
 }  // namespace
 
-std::vector<std::int64_t> pool(const Window& window, Activation activation, const Call& call,
+std::vector<std::int64_t> pool(const Window& window, Clamp clamp, const Call& call,
                                const float* x) {
   const Rows rows(call.outputs[0], call);
   std::vector<std::int64_t> sources(rows.elements(), -1);
@@ -97,7 +97,7 @@ std::vector<std::int64_t> pool(const Window& window, Activation activation, cons
                    call.args.out<std::uint8_t>(MaxPool::kWinners)[i] =
                        static_cast<std::uint8_t>(tap);
                  });
-    call.args.out(MaxPool::kY)[i] = activated(x[best], activation);
+    call.args.out(MaxPool::kY)[i] = apply_clamp(x[best], clamp);
   }
   return sources;
 }

@@ -3,7 +3,7 @@
 #include "backend/host/host_backend.h"
 #include "backend/reference/kernels.h"
 
-namespace flatout {
+namespace flatout::inline backend {
 namespace {
 
 class ReferenceBackend final : public HostBackend {
@@ -30,4 +30,4 @@ class ReferenceBackend final : public HostBackend {
 
 std::unique_ptr<Backend> make_reference_backend() { return std::make_unique<ReferenceBackend>(); }
 
-}  // namespace flatout
+}  // namespace flatout::inline backend

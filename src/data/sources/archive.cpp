@@ -13,7 +13,7 @@
 #include "image/byte_order.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Coding = ArchiveMember::Coding;
@@ -186,4 +186,4 @@ std::uint64_t Archive::sketch(const ArchiveMember& member, Buffer& buffer) const
   return static_cast<std::uint64_t>(member.size) << 32U | member.crc;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

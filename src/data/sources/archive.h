@@ -10,7 +10,7 @@
 #include "data/sources/folder_scan.h"
 #include "data/sources/input_file.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct ArchiveMember {
   enum class Coding : std::uint8_t { tar, zip_stored, zip_deflated };
@@ -64,4 +64,4 @@ class Archive {
   ArchiveIndex index_;  // sorted by name
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

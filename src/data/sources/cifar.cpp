@@ -4,7 +4,7 @@
 #include "data/sources/pixel_source.h"
 #include "data/sources/tables/table.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr PixelShape kShape{32, 32, 3};
@@ -84,4 +84,4 @@ Dataset open_cifar(const std::vector<std::string>& batches, Opening& opening) {
   return dataset_of_parts("CIFAR batches", parts.sources());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -6,7 +6,7 @@
 
 #include "data/dataset.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // True for names like "data_batch_1.bin" and "test.bin".
 bool is_cifar_name(std::string_view name);
@@ -15,4 +15,4 @@ bool is_cifar_name(std::string_view name);
 // names of the classes lie beside them. Holds the images in memory.
 Dataset open_cifar(const std::vector<std::string>& batches, Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

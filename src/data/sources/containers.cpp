@@ -9,7 +9,7 @@
 #include "data/sources/parquet.h"
 #include "data/sources/tar.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 Dataset open_idx_files(std::vector<std::string> paths, Opening& opening) {
@@ -73,4 +73,4 @@ void refuse_table_flags(const std::string& data, const Opening& opening) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "image/byte_order.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -165,4 +165,4 @@ LocalFile DataFiles::local(const std::string& path) const {
   });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

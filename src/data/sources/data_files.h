@@ -11,7 +11,7 @@
 #include "data/sources/archive.h"
 #include "data/sources/scratch_file.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A file that libraries can open by `path`, for as long as this lives.
 struct LocalFile {
@@ -58,4 +58,4 @@ class DataFiles {
   std::vector<std::shared_ptr<const Archive>> archives_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

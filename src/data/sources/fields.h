@@ -9,7 +9,7 @@
 
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The two kinds of field in our binary files: little-endian 64-bit numbers, and texts that follow
 // their length.
@@ -48,4 +48,4 @@ class FieldReader {
   Bytes rest_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

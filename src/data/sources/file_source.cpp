@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flatout {
+namespace flatout::inline data {
 
 void FileSource::add(std::string_view folder_with_slash, std::string_view file,
                      std::string_view class_id, std::uint64_t group) {
@@ -37,10 +37,10 @@ std::shared_ptr<FileSource> FileSource::in_stored_order() const {
   for (std::int64_t index = 0; index < size(); ++index)
     order.emplace_back(files_.order_of(name(index)), index);
   std::ranges::sort(order);
-  const auto sorted = std::make_shared<FileSource>(files_);
+  auto sorted = std::make_shared<FileSource>(files_);
   for (const auto& [place, index] : order)
     sorted->add(folder(index), file(index), class_ids()[class_of(index)], group_of(index));
   return sorted;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

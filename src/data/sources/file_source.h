@@ -9,7 +9,7 @@
 #include "data/sources/data_files.h"
 #include "data/sources/part_sources.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Images that are a file each. A sample costs 17 bytes and its name within its folder.
 class FileSource : public Source {
@@ -42,4 +42,4 @@ class FileSource : public Source {
 
 using FileParts = PartSources<FileSource>;
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 #include "data/checksum.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // Fewer are more likely kinds or years than clips, and could not be split in any fair share.
@@ -96,4 +96,4 @@ std::uint64_t FolderGroups::group_of(std::string_view class_id, std::string_view
   return folder.empty() ? 0 : group_named(known->first + '/' + std::string(folder));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

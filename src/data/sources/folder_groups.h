@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The number that `Source::group_of` gives for a group's name. Never 0. Packs store it.
 std::uint64_t group_named(std::string_view name);
@@ -30,4 +30,4 @@ class FolderGroups {
   std::map<std::string, Class, std::less<>> classes_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

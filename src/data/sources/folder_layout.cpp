@@ -12,7 +12,7 @@
 #include "data/sources/tables/pixel_table.h"
 #include "data/sources/tables/table_labels.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::size_t kMostArchives = 256;
@@ -279,4 +279,4 @@ Dataset open_folder(const std::string& root, Opening& opening) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,9 +4,9 @@
 
 #include "data/dataset.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Recognises the layout of a folder or a mounted archive, or rejects it with what was found.
 Dataset open_folder(const std::string& root, Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 bool mentions_images(std::string_view name) {
@@ -199,4 +199,4 @@ std::vector<std::string_view> masks_among_images(const Folder& folder) {
   return masks;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 
 #include "data/sources/folder_tree.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Tells which of a folder's children are parts and which hold masks. A word alone is no proof:
 // "bullet_train" and "with_mask" are classes. So each name is weighed against its neighbours'.
@@ -25,4 +25,4 @@ std::vector<std::string_view> names_within(const Folder& folder);
 // "a.jpg".
 std::vector<std::string_view> masks_among_images(const Folder& folder);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -10,10 +10,10 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/stopwatch.h"
 #include "data/sources/scan_index.h"
+#include "flatout/stopwatch.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -145,4 +145,4 @@ std::vector<ScannedFolder> scan_folders(const fs::path& root, IgnoredFiles& igno
 
 std::string with_slash(const fs::path& folder) { return (folder / "").string(); }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

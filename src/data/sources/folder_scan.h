@@ -8,7 +8,7 @@
 #include "base/context.h"
 #include "data/sources/listing.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Changes whenever a file is added to a folder, removed from it or renamed. All zeros: unknown.
 struct FolderStamp {
@@ -31,4 +31,4 @@ std::vector<ScannedFolder> scan_folders(const std::filesystem::path& root, Ignor
 
 std::string with_slash(const std::filesystem::path& folder);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 #include "data/sources/folder_roles.h"
 #include "data/sources/idx.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 void count_files(Folder& folder) {
@@ -76,4 +76,4 @@ FolderTree::FolderTree(const std::string& root, const Opening& opening, IgnoredF
   for (Folder& folder : folders_) assign_roles_below(folder, opening);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

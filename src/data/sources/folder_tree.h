@@ -10,7 +10,7 @@
 #include "data/sources/listing.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Files that hold many images, in the order in which they are preferred.
 enum class Container : std::uint8_t { idx, tar, parquet, cifar, none };
@@ -68,4 +68,4 @@ class FolderTree {
   std::vector<Folder> folders_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

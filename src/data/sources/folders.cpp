@@ -5,7 +5,7 @@
 #include "data/sources/folder_groups.h"
 #include "data/sources/folder_roles.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // A folder at or below a class's.
@@ -110,4 +110,4 @@ void add_unlabelled_images(const std::filesystem::path& root, FileSource& source
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

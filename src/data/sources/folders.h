@@ -6,7 +6,7 @@
 #include "data/sources/homes.h"
 #include "data/sources/tables/placements.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Adds the images in the homes' classes, at any depth, to `part` or to the parts that subfolders or
 // `placements` give them. Frees the listings as it goes.
@@ -17,4 +17,4 @@ void add_class_folders(const std::vector<Home>& homes, Part part, const Placemen
 void add_unlabelled_images(const std::filesystem::path& root, FileSource& source,
                            IgnoredFiles& ignored, Context context, const DataFiles& files = {});
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,9 +8,9 @@
 #include <csignal>
 #include <mutex>
 
-#include "base/text.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // A signal handler can take no lock.
@@ -63,4 +63,4 @@ GuardedMap::~GuardedMap() {
   if (!bytes_.empty()) ::munmap(const_cast<std::uint8_t*>(bytes_.data()), bytes_.size());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 
 #include "data/sources/input_file.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A file that is mapped to save copying it. If it is cut short, touching what is gone cannot be
 // turned into an exception, so the process ends with `message` and status 1 in place of SIGBUS.
@@ -25,4 +25,4 @@ class GuardedMap {
   std::string last_words_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

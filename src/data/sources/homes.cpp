@@ -7,7 +7,7 @@
 
 #include "data/sources/folder_roles.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr const char* kFirstFolderPattern = "--label-pattern '^([^/]+)/'";
@@ -202,4 +202,4 @@ Homes find_homes(Folder& root, const Opening& opening) {
   return homes;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 
 #include "data/sources/folder_tree.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A folder whose children are the classes, if it has any: what is left when parts are told apart
 // and wrappers are passed.
@@ -29,4 +29,4 @@ struct Homes {
 
 Homes find_homes(Folder& root, const Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

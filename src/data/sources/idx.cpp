@@ -14,7 +14,7 @@
 #include "data/sources/names.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -180,4 +180,4 @@ std::shared_ptr<const Source> open_idx(const std::string& images, const DataFile
   return std::make_shared<IdxSource>(images, files);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -12,7 +12,7 @@
 #include "data/checksum.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::int64_t kLargestImageFile = 2'000'000'000;
@@ -82,4 +82,4 @@ bool InputFile::has_changed() const {
          time_written(status) != written_;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 
 #include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Throws BadImage past the limit for an image's file.
 void check_file_size(std::int64_t bytes);
@@ -33,4 +33,4 @@ class InputFile {
   std::int64_t written_ = 0;  // in nanoseconds
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -3,9 +3,9 @@
 #include <regex>
 
 #include "base/error.h"
-#include "base/text.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // The library recurses for each character of both.
@@ -42,4 +42,4 @@ std::string LabelPattern::find_in_path(std::string_view path) const {
   return label.empty() && pattern_.find('/') != std::string::npos ? find_in(path) : label;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

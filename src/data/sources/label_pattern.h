@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The regular expression of --label-pattern. What it finds is its first group, or else the match.
 class LabelPattern {
@@ -24,4 +24,4 @@ class LabelPattern {
   std::shared_ptr<const Compiled> compiled_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

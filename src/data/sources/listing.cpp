@@ -15,7 +15,7 @@
 #include "data/sources/names.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // Some data sets have one of these beside every image, and opening them all would slow the scan.
@@ -141,4 +141,4 @@ Listing list_folder(const std::string& folder_with_slash, const std::function<vo
   return listing;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/ignored_files.h"
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 enum class EntryKind : std::uint8_t { image, folder, hidden, dead_link, other };
 
@@ -46,4 +46,4 @@ Entry classify_file(std::string_view name, const std::function<Bytes()>& leading
 Listing list_folder(
     const std::string& folder_with_slash, const std::function<void()>& on_entry = [] {});
 
-}  // namespace flatout
+}  // namespace flatout::inline data

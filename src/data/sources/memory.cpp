@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "data/source.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 class MemorySource final : public Source {
@@ -45,4 +45,4 @@ Samples samples_in_memory(std::span<const ImageData> images) {
   return {source, {0}};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/sources/zip_index.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 struct IsShard {};
@@ -56,4 +56,4 @@ void mount_archives_in(const std::string& path, Opening& opening) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

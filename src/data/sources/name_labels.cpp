@@ -6,12 +6,12 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/sources/file_source.h"
 #include "data/sources/folder_roles.h"
 #include "data/sources/label_pattern.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Labeller = std::function<std::string(const Folder& folder, std::string_view name)>;
@@ -121,4 +121,4 @@ Dataset open_by_numbered_names(const Homes& homes, Opening& opening) {
       opening);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -2,7 +2,7 @@
 
 #include "data/sources/homes.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Takes the classes from the files' names by --label-pattern.
 Dataset open_by_pattern(const Folder& root, const Homes& homes, Opening& opening);
@@ -11,4 +11,4 @@ Dataset open_by_pattern(const Folder& root, const Homes& homes, Opening& opening
 // images are named otherwise.
 Dataset open_by_numbered_names(const Homes& homes, Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

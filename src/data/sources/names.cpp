@@ -4,7 +4,7 @@
 
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);
@@ -127,4 +127,4 @@ Part part_of_file(std::string_view path) {
   return part_in_name(path.substr(path.rfind('/') + 1)).part;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // ASCII letters only, whatever the locale.
 std::string lower_case(std::string_view text);
@@ -70,4 +70,4 @@ PartName part_in_name(std::string_view name);
 // By the last step of a path.
 Part part_of_file(std::string_view path);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

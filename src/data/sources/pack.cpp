@@ -10,7 +10,7 @@
 #include "data/sources/pack_format.h"
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 static_assert(kPackGapBytes >= kPixelSlack);
@@ -205,4 +205,4 @@ Dataset open_pack(const std::filesystem::path& path, const Opening& opening) {
   reject("{} is damaged: {}; copy or pack it again", path.string(), damage);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // docs/packs.md describes the layout.
 constexpr std::string_view kPackMagic = "FLATPACK";
@@ -22,4 +22,4 @@ struct PackEntry {
 };
 static_assert(sizeof(PackEntry) == 32);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

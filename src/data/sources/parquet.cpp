@@ -10,7 +10,7 @@
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/label_texts.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Json = nlohmann::json;
@@ -239,4 +239,4 @@ Dataset open_parquet(const std::vector<std::string>& paths, Opening& opening) {
   return parts.empty() ? Dataset() : dataset_of_parts("Parquet", parts.sources());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

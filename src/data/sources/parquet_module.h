@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct ParquetColumn {
   enum class Kind : std::uint8_t { bytes, scalar, list, other };
@@ -36,4 +36,4 @@ class ParquetFile {
 // The module's entry.
 using OpenParquet = ParquetFile*(const char* path);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

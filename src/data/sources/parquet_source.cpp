@@ -7,7 +7,7 @@
 #include "data/sources/names.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 std::unique_ptr<ParquetFile> open_parquet_file(const LocalFile& file) {
   try {
@@ -71,4 +71,4 @@ Bytes ParquetImages::read(Place place, Buffer& buffer) {
   return unpacked_.read(offset, size, buffer);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -11,7 +11,7 @@
 #include "data/sources/data_files.h"
 #include "data/sources/parquet_module.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // Loads the module if need be. Throws InputError without it, and std::exception for a bad file.
 std::unique_ptr<ParquetFile> open_parquet_file(const LocalFile& file);
@@ -72,4 +72,4 @@ class ParquetSource final : public Source {
   std::vector<ParquetImages::Place> places_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

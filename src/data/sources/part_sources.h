@@ -8,7 +8,7 @@
 #include "data/source.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The sources of a data set's parts while they are being filled.
 template <class Kind>
@@ -39,4 +39,4 @@ class PartSources {
   std::map<Part, std::shared_ptr<Kind>> parts_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace flatout {
+namespace flatout::inline data {
 
 void PixelSource::add(const std::string& file, std::int64_t row, PixelShape shape,
                       const std::uint8_t* pixels, std::string_view class_id, std::uint64_t group) {
@@ -52,4 +52,4 @@ bool are_planes(std::span<const std::uint8_t> images, PixelShape shape) {
   return roughness(1) < roughness(3);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

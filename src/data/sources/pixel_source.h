@@ -8,7 +8,7 @@
 #include "data/source.h"
 #include "data/sources/part_sources.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct PixelShape {
   int height = 0;
@@ -54,4 +54,4 @@ void interleave_planes(std::span<std::uint8_t> image);
 // True if RGB images of this shape are smoother when read as planes than as pixels.
 bool are_planes(std::span<const std::uint8_t> images, PixelShape shape);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

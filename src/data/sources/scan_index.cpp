@@ -9,7 +9,7 @@
 #include "data/output_path.h"
 #include "data/sources/fields.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -70,4 +70,4 @@ void save_scan_index(const fs::path& root, const std::vector<ScannedFolder>& fol
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

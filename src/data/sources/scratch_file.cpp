@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 namespace fs = std::filesystem;
 
@@ -50,4 +50,4 @@ std::int64_t ScratchFile::append(Bytes bytes) {
 
 std::string ScratchFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor_); }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -6,7 +6,7 @@
 
 #include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A file without a name in the user's cache folder, or else the temporary one, for what has to be
 // unpacked before it can be read at random. It ends with the process, however that dies.
@@ -29,4 +29,4 @@ class ScratchFile {
   std::int64_t size_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

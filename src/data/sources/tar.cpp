@@ -12,7 +12,7 @@
 #include "data/sources/tar_pairs.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -236,4 +236,4 @@ Dataset open_tar_shards(const std::vector<std::string>& shards, Opening& opening
   return dataset_of_parts("tar shards", parts);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

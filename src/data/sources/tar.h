@@ -6,7 +6,7 @@
 
 #include "data/dataset.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // By its name, or by its first 512 bytes.
 bool is_tar(std::string_view path, std::string_view start);
@@ -16,4 +16,4 @@ bool is_tar(std::string_view path, std::string_view start);
 // or from the shard's name. Empty if no image has a label.
 Dataset open_tar_shards(const std::vector<std::string>& shards, Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/input_file.h"
 #include "flatout/data.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct TarMember {
   std::string name;
@@ -26,7 +26,7 @@ struct TarIndex {
 };
 
 // Reads only the headers of a ustar, GNU or pax archive. With `until_label`, the first ".cls"
-// member is the last.
+// member is the last. Throws Unavailable without the module that holds libarchive.
 TarIndex index_tar(const InputFile& archive, bool until_label = false);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/sources/folder_groups.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -152,4 +152,4 @@ std::vector<PairedImage> pair_members(std::vector<TarMember> images,
   return paired;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/tar_index.h"
 #include "flatout/data.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A ".cls" member and its text.
 struct ClassMember {
@@ -27,4 +27,4 @@ std::vector<PairedImage> pair_members(std::vector<TarMember> images,
                                       const std::vector<ClassMember>& labels,
                                       std::vector<SkippedFile>& lost);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

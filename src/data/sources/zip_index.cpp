@@ -9,7 +9,7 @@
 #include "image/byte_order.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::int64_t kEndBytes = 22;
@@ -127,4 +127,4 @@ ArchiveIndex index_zip(const InputFile& file) {
   return index;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "image/augment/colour.h"
 #include "image/augment/warp.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 int rounded(double value) { return static_cast<int>(std::lround(value)); }
@@ -159,4 +159,4 @@ double mix_images(const Augmentation& augmentation, const Canvas& first, const C
   return swap_patch(first, second, beta_variate(augmentation.cutmix, random), random);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

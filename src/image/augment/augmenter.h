@@ -3,7 +3,7 @@
 #include "base/random.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // AugmentOptions with every value decided. The defaults change nothing.
 struct Augmentation {
@@ -40,4 +40,4 @@ void augment_image(const Augmentation& augmentation, const Canvas& image, Random
 double mix_images(const Augmentation& augmentation, const Canvas& first, const Canvas& second,
                   Random& random);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

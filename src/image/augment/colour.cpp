@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr int kLevels = 256;
@@ -138,4 +138,4 @@ void equalize(const Canvas& image) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

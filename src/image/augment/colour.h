@@ -2,7 +2,7 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // In place, with the meaning of Pillow's ImageEnhance and ImageOps. A factor of 1 changes nothing.
 void scale_brightness(const Canvas& image, double factor);
@@ -14,4 +14,4 @@ void solarize(const Canvas& image, double threshold);
 void autocontrast(const Canvas& image);
 void equalize(const Canvas& image);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

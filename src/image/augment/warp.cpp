@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numbers>
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 void clear(const Canvas& image) {
@@ -75,4 +75,4 @@ void shear(const Canvas& image, double down, double across, Buffer& scratch) {
   warp(image, {1, -down}, {-across, 1}, scratch);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

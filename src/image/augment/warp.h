@@ -2,7 +2,7 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // In place. What comes from outside the image is black.
 
@@ -12,4 +12,4 @@ void rotate(const Canvas& image, double degrees, Buffer& scratch);
 // About the centre: x moves by `across` for each row, and y by `down` for each column.
 void shear(const Canvas& image, double down, double across, Buffer& scratch);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

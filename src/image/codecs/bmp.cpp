@@ -10,7 +10,7 @@
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr std::size_t kFileHeaderBytes = 14;
@@ -195,4 +195,4 @@ Orientation decode_bmp(Bytes file, Raster& raster) {
   return {.mirror_y = !header.top_down};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace flatout {
+namespace flatout::inline image {
 
 ImageSize checked_size(std::int64_t height, std::int64_t width) {
   constexpr std::int64_t kMostPixels = 250'000'000;
@@ -17,4 +17,4 @@ ImageSize checked_size(std::int64_t height, std::int64_t width) {
 
 void refuse_cut_off() { throw BadImage("the file is cut off"); }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

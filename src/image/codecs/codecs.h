@@ -6,7 +6,7 @@
 #include "image/orientation.h"
 #include "image/raster.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Throws BadImage unless a header's size is within the limits. Call before allocating.
 ImageSize checked_size(std::int64_t height, std::int64_t width);
@@ -23,4 +23,4 @@ Orientation decode_netpbm(Bytes file, Raster& raster);
 // HEIC and AVIF. Throws Unavailable without the module that holds libheif.
 Orientation decode_heif(Bytes file, Raster& raster);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

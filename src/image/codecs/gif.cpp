@@ -10,7 +10,7 @@
 
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 int read_bytes(GifFileType* gif, GifByteType* out, int wanted) {
@@ -102,4 +102,4 @@ Orientation decode_gif(Bytes file, Raster& raster) {
   return {};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -3,7 +3,7 @@
 #include "image/codecs/codecs.h"
 #include "image/codecs/heif_module.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // The codecs paint over missing data without a word.
@@ -52,4 +52,4 @@ Orientation decode_heif(Bytes file, Raster& raster) {
   return {};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

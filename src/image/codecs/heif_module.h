@@ -5,7 +5,7 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // An upright image of 8-bit RGB, with or without alpha.
 struct HeifShape {
@@ -21,4 +21,4 @@ struct HeifShape {
 using DecodeHeif = void(Bytes file, const std::function<void(const HeifShape&)>& admit,
                         const std::function<void(const ImageView&)>& take, std::string& fault);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

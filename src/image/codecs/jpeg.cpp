@@ -20,7 +20,7 @@
 #include "image/codecs/jpeg_coefficients.h"
 #include "image/codecs/jpeg_huffman.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // A small file of many progressive scans can take minutes to decode.
@@ -264,4 +264,4 @@ ImageView JpegReader::read(const Rect& part, int reduction, Buffer& buffer) {
   return rows.part({0, part.left - static_cast<int>(left), part.height, part.width});
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

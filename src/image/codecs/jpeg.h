@@ -5,7 +5,7 @@
 #include "image/image.h"
 #include "image/orientation.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Reads a JPEG's header, and then one part of its pixels. Everything is in stored coordinates.
 class JpegReader {
@@ -35,4 +35,4 @@ class JpegReader {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

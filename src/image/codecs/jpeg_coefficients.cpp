@@ -5,7 +5,7 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 jvirt_barray_ptr SparseCoefficients::add_array(JDIMENSION blocks_per_row, JDIMENSION rows) {
   arrays_.push_back({blocks_per_row, std::vector<Row>(rows)});
@@ -65,4 +65,4 @@ void SparseCoefficients::Array::unpack_window() {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -8,7 +8,7 @@
 // It needs <cstdio>.
 #include <jpeglib.h>
 
-namespace flatout {
+namespace flatout::inline image {
 
 // A JPEG of several scans needs all its coefficients at once, in up to 6 bytes a pixel. This stands
 // in for the library's arrays and keeps only those that are not zero, which changes no pixel.
@@ -43,4 +43,4 @@ class SparseCoefficients {
   std::deque<Array> arrays_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

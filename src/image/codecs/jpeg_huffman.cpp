@@ -6,7 +6,7 @@
 #include "base/arithmetic.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr std::uint8_t kEndOfBlock = 64;
@@ -216,4 +216,4 @@ void HuffmanDecoder::decode_unit(JBLOCKROW* blocks) {
   }
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -10,7 +10,7 @@
 
 #include "image/buffer.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // Entropy decoding for sequential Huffman JPEGs, which is most of the time that a photo takes and
 // cannot be skipped above or beside a crop. It gives the library's coefficients, but has no branch
@@ -82,4 +82,4 @@ class HuffmanDecoder {
   unsigned last_kept_ = 0;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline image

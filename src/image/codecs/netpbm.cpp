@@ -9,7 +9,7 @@
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 constexpr std::string_view kBlanks = " \t\r\n\v\f";
@@ -169,4 +169,4 @@ Orientation decode_netpbm(Bytes file, Raster& raster) {
   return {.mirror_y = header.is_float()};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

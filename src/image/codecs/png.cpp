@@ -8,7 +8,7 @@
 #include "image/codecs/codecs.h"
 #include "image/codecs/png_text.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 [[noreturn]] void throw_error(png_structp /*png*/, const char* message) {
@@ -78,4 +78,4 @@ Orientation decode_png(Bytes file, Raster& raster) {
   return find_png_orientation(file);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

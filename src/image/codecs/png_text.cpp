@@ -8,7 +8,7 @@
 
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 // Only so much of a packed text is looked at.
@@ -82,4 +82,4 @@ Orientation find_png_orientation(Bytes file) {
   return Orientation::from_metadata(as_bytes(exif.value_or("")), as_bytes(xmp.value_or("")));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 std::string encode_png(const ImageView& image) {
   png_image header{.version = PNG_IMAGE_VERSION,
@@ -22,4 +22,4 @@ std::string encode_png(const ImageView& image) {
   return file;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

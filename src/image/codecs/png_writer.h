@@ -4,9 +4,9 @@
 
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // The bytes of a PNG file.
 std::string encode_png(const ImageView& image);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

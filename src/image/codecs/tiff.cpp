@@ -13,7 +13,7 @@
 #include "image/codecs/tiff_samples.h"
 #include "image/format.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 struct Stream {
@@ -186,4 +186,4 @@ Orientation decode_tiff(Bytes file, Raster& raster) {
   return orientation;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

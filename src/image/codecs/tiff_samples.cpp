@@ -9,7 +9,7 @@
 #include "base/arithmetic.h"
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 template <class Stored>
@@ -244,4 +244,4 @@ void read_plain_samples(TIFF* tiff, const std::vector<toff_t>& pages, Raster& ra
   SampleReader(tiff, pages).read(raster);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

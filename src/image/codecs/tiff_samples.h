@@ -6,7 +6,7 @@
 
 #include "image/raster.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // The library allocates a strip or a tile whole, and trusts the header for its size.
 constexpr std::uint64_t kMostTiffBlockBytes = 2'000'000'000;
@@ -26,4 +26,4 @@ bool has_plain_samples(TIFF* tiff);
 // Reads such a page as it is stored. Several `pages` are the bands of one image, and alike.
 void read_plain_samples(TIFF* tiff, const std::vector<toff_t>& pages, Raster& raster);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -7,7 +7,7 @@
 #include "image/byte_order.h"
 #include "image/codecs/codecs.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 Bytes chunk_of(const WebPDemuxer* container, const char* name) {
@@ -52,4 +52,4 @@ Orientation decode_webp(Bytes file, Raster& raster) {
                                     chunk_of(container.get(), "XMP "));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -4,7 +4,7 @@
 
 #include "image/codecs/heif_module.h"
 
-namespace flatout {
+namespace flatout::inline image {
 namespace {
 
 template <class Thing, class Release>
@@ -63,4 +63,4 @@ void flatout_heif(Bytes file, const std::function<void(const HeifShape&)>& admit
         heif_image_get_width(decoded, heif_channel_interleaved), shape.has_alpha ? 4 : 3, stride});
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image

@@ -250,7 +250,7 @@ void quickly(const ImageView& from, const FastTaps& down, const FastTaps& across
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace flatout {
+namespace flatout::inline image {
 
 HWY_EXPORT(across_exactly);
 HWY_EXPORT(down_exactly);
@@ -269,5 +269,5 @@ void resample_quickly(const ImageView& from, const FastTaps& down, const FastTap
   HWY_DYNAMIC_DISPATCH(quickly)(from, down, across, to, scratch);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline image
 #endif

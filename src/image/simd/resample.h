@@ -3,7 +3,7 @@
 #include "image/image.h"
 #include "image/taps.h"
 
-namespace flatout {
+namespace flatout::inline image {
 
 // In each, `from` and `to` have the same channels, and every instruction set gives the same bytes.
 
@@ -15,4 +15,4 @@ void resample_down_exactly(const ImageView& from, const ExactTaps& taps, const C
 void resample_quickly(const ImageView& from, const FastTaps& down, const FastTaps& across,
                       const Canvas& to, Buffer& scratch);
 
-}  // namespace flatout
+}  // namespace flatout::inline image

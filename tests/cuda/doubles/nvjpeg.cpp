@@ -136,8 +136,8 @@ Symbols nvjpeg_symbols() {
                 return kDone;
               }),
           FLATOUT_DOUBLE(nvjpegDecodeBatchedSupported,
-                         [](nvjpegHandle_t, nvjpegJpegStream_t header, int* objection) {
-                           *objection = header->width % 2;
+                         [](nvjpegHandle_t, nvjpegJpegStream_t header, int* why_unsupported) {
+                           *why_unsupported = header->width % 2;
                            return kDone;
                          }),
           FLATOUT_DOUBLE(nvjpegDecodeBatchedInitialize,

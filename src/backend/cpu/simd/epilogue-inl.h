@@ -50,7 +50,7 @@ HWY_INLINE Epilogue with_only(const Epilogue& epilogue) {
   if (kSteps == Steps::any || kSteps == Steps::bias_and_store) return known;
   known.bias = nullptr;
   if (kSteps != Steps::add_gate_and_store) known.residual = nullptr;
-  known.activation = Activation::none;
+  known.clamp = Clamp::none;
   return known;
 }
 
@@ -61,8 +61,8 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
   const bool gated = kSteps == Steps::any
                          ? e.gate != nullptr
                          : kSteps == Steps::gate_and_store || kSteps == Steps::add_gate_and_store;
-  const float floor = floor_of(e.activation);
-  const float ceiling = ceiling_of(e.activation);
+  const float floor = floor_of(e.clamp);
+  const float ceiling = ceiling_of(e.clamp);
   const Results results = given;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     const std::int64_t channel = results.first_channel + column;
@@ -76,7 +76,7 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
       if (kSteps == Steps::add_gate_and_store || e.residual != nullptr)
         value = hn::Add(value, lanes.load(e.residual + at));
       value = kSteps == Steps::bias_and_store ? clip(value, floor, ceiling)
-                                              : activate(value, e.activation);
+                                              : apply_clamp(value, e.clamp);
       if (!gated) return value;
       const Vector gate = lanes.load(e.gate + at);
       return pass_gate(
@@ -115,8 +115,8 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
 }
 
 HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
-  const bool linear = epilogue.destination != nullptr && epilogue.bias == nullptr &&
-                      epilogue.activation == Activation::none;
+  const bool linear =
+      epilogue.destination != nullptr && epilogue.bias == nullptr && epilogue.clamp == Clamp::none;
   const bool bare = linear && epilogue.residual == nullptr;
   switch (epilogue.summing) {
     case Summing::none:

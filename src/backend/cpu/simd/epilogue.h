@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
 namespace flatout::cpu {
 
@@ -21,24 +21,24 @@ struct PartialSums {
   float* second = nullptr;
 };
 
-// A batch norm and an activation that are applied to values as they are read.
+// A batch norm and a clamp that are applied to values as they are read.
 struct Prologue {
   const float* terms = nullptr;  // those of NormTerms; null: the values stay as they are
   std::int64_t channels = 0;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 };
 
 // The memory-bound steps that follow a computation, done while its results are still in cache.
-// In order: bias, residual, activation, gate, store, sums. Null members are left out. The tensors
+// In order: bias, residual, clamp, gate, store, sums. Null members are left out. The tensors
 // are all laid out like the destination, and the residual or the gate may be the destination
 // itself.
 struct Epilogue {
   float* destination = nullptr;
   const float* bias = nullptr;
   const float* residual = nullptr;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
   const float* gate = nullptr;
-  Activation gated_by = Activation::relu;
+  Clamp gated_by = Clamp::relu;
   Prologue before_gate;
 
   Summing summing = Summing::none;

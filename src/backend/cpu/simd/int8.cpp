@@ -54,8 +54,8 @@ struct Ending {
     const ByteGrid residual = block.byte_residual != nullptr ? block.residual_grid : ByteGrid();
     residual_factor = residual.scale * bias_factor;
     offset = zero - residual_factor * static_cast<float>(residual.zero);
-    floor = floor_of(block.activation) + zero;
-    ceiling = ceiling_of(block.activation) * bias_factor + zero;
+    floor = floor_of(block.clamp) + zero;
+    ceiling = ceiling_of(block.clamp) * bias_factor + zero;
     if (block.byte_y == nullptr) return;
     floor = std::max(floor, 0.0F);
     ceiling = std::min(ceiling, 255.0F);

@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "base/arithmetic.h"
-#include "ops/activation.h"
 #include "ops/byte_grid.h"
+#include "ops/clamp.h"
 
 // Products of unsigned activations and signed weights, four to a lane. With VNNI that is one
 // instruction. Without, vpmaddubsw would saturate, so bytes are widened to 16-bit words, and
@@ -51,7 +51,7 @@ struct Int8Block {
   float x_scale;
   ByteGrid residual_grid;
   ByteGrid y_grid;  // for fp32, the default one
-  Activation activation;
+  Clamp clamp;
 };
 void multiply_int8(const Int8Block& block);
 

@@ -13,7 +13,7 @@
 #include <cstring>
 #include <type_traits>
 
-#include "ops/activation.h"
+#include "ops/clamp.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
@@ -44,21 +44,17 @@ HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector zero() { return hn::Zero(Floats()); }
 
 // Unlike Max and Min, comparisons keep NaN on every target.
-HWY_INLINE Vector activate(Vector value, Activation activation) {
-  if (activation == Activation::none) return value;
+HWY_INLINE Vector apply_clamp(Vector value, Clamp clamp) {
+  if (clamp == Clamp::none) return value;
   value = hn::IfThenZeroElse(hn::Lt(value, zero()), value);
-  if (activation == Activation::relu) return value;
+  if (clamp == Clamp::relu) return value;
   return hn::IfThenElse(hn::Gt(value, splat(kRelu6Limit)), splat(kRelu6Limit), value);
 }
 
-constexpr float floor_of(Activation activation) {
-  return activation == Activation::none ? -HUGE_VALF : 0;
-}
-constexpr float ceiling_of(Activation activation) {
-  return activation == Activation::relu6 ? kRelu6Limit : HUGE_VALF;
-}
+constexpr float floor_of(Clamp clamp) { return clamp == Clamp::none ? -HUGE_VALF : 0; }
+constexpr float ceiling_of(Clamp clamp) { return clamp == Clamp::relu6 ? kRelu6Limit : HUGE_VALF; }
 
-// An activation without a branch. For NaN, x86's Max and Min give their second operand.
+// A clamp without a branch. For NaN, x86's Max and Min give their second operand.
 HWY_INLINE Vector clip(Vector value, float floor, float ceiling) {
 #if HWY_ARCH_X86 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
   return hn::Min(splat(ceiling), hn::Max(splat(floor), value));
@@ -68,10 +64,10 @@ HWY_INLINE Vector clip(Vector value, float floor, float ceiling) {
 #endif
 }
 
-// `gradient` where the activation did not clip `gate`, and 0 elsewhere.
-HWY_INLINE Vector pass_gate(Vector gradient, Vector gate, Activation gated_by) {
+// `gradient` where the clamp did not clip `gate`, and 0 elsewhere.
+HWY_INLINE Vector pass_gate(Vector gradient, Vector gate, Clamp gated_by) {
   gradient = hn::IfThenElseZero(hn::Gt(gate, zero()), gradient);
-  if (gated_by != Activation::relu6) return gradient;
+  if (gated_by != Clamp::relu6) return gradient;
   return hn::IfThenElseZero(hn::Lt(gate, splat(kRelu6Limit)), gradient);
 }
 

@@ -96,9 +96,8 @@ HWY_INLINE Best best_of(const Meeting<float>& taps, int count, const float* x, V
 }
 
 template <bool kScaled>
-HWY_FLATTEN void pool_line(const Sliding& sliding, Activation activation, const float* x,
-                           const float* factor, std::int64_t line, float* y,
-                           std::uint8_t* winners) {
+HWY_FLATTEN void pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
+                           std::int64_t line, float* y, std::uint8_t* winners) {
   const Sliding s = sliding;
   const Range down = taps_inside(s.window, line % s.output_height, s.height);
   const std::int64_t top = line / s.output_height * s.height +
@@ -123,7 +122,7 @@ HWY_FLATTEN void pool_line(const Sliding& sliding, Activation activation, const 
       for_each_vector(s.channels, [&](std::int64_t c, auto lanes) HWY_ATTR {
         const Best best = best_of<kScaled>(taps, count, from + c,
                                            kScaled ? lanes.load(factor + c) : splat(1), lanes);
-        lanes.store(activate(best.value, activation), y + at + c);
+        lanes.store(apply_clamp(best.value, clamp), y + at + c);
         lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), best.place)), winners + at + c);
       });
     });
@@ -132,9 +131,9 @@ HWY_FLATTEN void pool_line(const Sliding& sliding, Activation activation, const 
 
 }  // namespace
 
-void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
-                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
-  (factor != nullptr ? pool_line<true> : pool_line<false>)(sliding, activation, x, factor, line, y,
+void max_pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
+                   std::int64_t line, float* y, std::uint8_t* winners) {
+  (factor != nullptr ? pool_line<true> : pool_line<false>)(sliding, clamp, x, factor, line, y,
                                                            winners);
 }
 
@@ -184,9 +183,9 @@ namespace flatout::cpu {
 HWY_EXPORT(max_pool_line);
 HWY_EXPORT(collect_won_gradients);
 
-void max_pool_line(const Sliding& sliding, Activation activation, const float* x,
-                   const float* factor, std::int64_t line, float* y, std::uint8_t* winners) {
-  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, activation, x, factor, line, y, winners);
+void max_pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
+                   std::int64_t line, float* y, std::uint8_t* winners) {
+  HWY_DYNAMIC_DISPATCH(max_pool_line)(sliding, clamp, x, factor, line, y, winners);
 }
 
 void collect_won_gradients(const Sliding& sliding, const float* dy, const float* factor,

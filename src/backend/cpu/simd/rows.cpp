@@ -44,7 +44,7 @@ void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
         y = a.other_factor != nullptr ? hn::MulAdd(other, lanes.load(a.other_factor + c), y)
                                       : hn::Add(other, y);
       }
-      lanes.store(activate(y, a.activation), a.y + start + c);
+      lanes.store(apply_clamp(y, a.clamp), a.y + start + c);
     });
   }
 }
@@ -56,7 +56,7 @@ void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range 
     const float* from = x + row * p.channels + columns.begin;
     for_each_vector(columns.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
       const Norm norm(p, columns.begin + c, lanes);
-      lanes.store(activate(norm(lanes.load(from + c)), p.activation), to + c);
+      lanes.store(apply_clamp(norm(lanes.load(from + c)), p.clamp), to + c);
     });
   }
 }

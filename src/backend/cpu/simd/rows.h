@@ -13,7 +13,7 @@ namespace flatout::cpu {
 void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t channels, Range rows,
                  Range columns);
 
-// y = (x - centre) * factor + offset + other * other_factor, then the activation. All but x, y and
+// y = (x - centre) * factor + offset + other * other_factor, then the clamp. All but x, y and
 // other are per channel. Null means no `other`, or a factor of 1 for it. y may be x or other.
 struct Affine {
   const float* x;
@@ -22,7 +22,7 @@ struct Affine {
   const float* offset;
   const float* other;
   const float* other_factor;
-  Activation activation;
+  Clamp clamp;
   float* y;
 };
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows);

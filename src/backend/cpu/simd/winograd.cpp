@@ -110,8 +110,8 @@ HWY_NOINLINE HWY_FLATTEN void inputs_to_planes(const Patches& grid, const float*
                                                const Planes& planes) {
   const Patches g = grid;
   const Prologue p = prologue;
-  const float ceiling = ceiling_of(p.activation);
-  const float floor = floor_of(p.activation);
+  const float ceiling = ceiling_of(p.clamp);
+  const float floor = floor_of(p.clamp);
   const std::int64_t stride = planes.plane_stride;
   Cursor cursor(g, patches.begin);
   for (std::int64_t row = 0; row < patches.size(); ++row, cursor.advance(g)) {

@@ -10,7 +10,7 @@ struct Affine {
   NormTensors norm;
   const void* x;      // null for the gradient with fixed moments
   const void* other;  // the residual or dy; may be null
-  Activation activation;
+  Clamp clamp;
   void* y;
 };
 
@@ -39,7 +39,7 @@ __global__ void __launch_bounds__(kThreads, 2) apply_affine(Affine work) {
       float y[V];
 #pragma unroll
       for (int lane = 0; lane < V; ++lane)
-        y[lane] = activate(terms.apply(lane, x[ahead][lane], other[ahead][lane]), work.activation);
+        y[lane] = apply_clamp(terms.apply(lane, x[ahead][lane], other[ahead][lane]), work.clamp);
       packed<T>(y).store(work.y, grid.index(row));
     }
   }
@@ -51,7 +51,7 @@ Kernel batch_norm(const BatchNorm& op, const Signature& node, Gpu& gpu) {
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     launch(gpu, kernel, grid.blocks,
            {grid.at(args), forward_norm(args, op.epsilon), args.in(BatchNorm::kX),
-            args.in(BatchNorm::kResidual), op.activation, args.out(0)});
+            args.in(BatchNorm::kResidual), op.clamp, args.out(0)});
   };
   return {enqueue, 0, {{BatchNorm::kResidual, 0}, {BatchNorm::kX, 0}}};
 }
@@ -63,7 +63,7 @@ Kernel data_grad(const BatchNormDataGrad& op, const Signature& node, Gpu& gpu) {
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     launch(gpu, kernel, grid.blocks,
            {grid.at(args), backward_norm(args, op.epsilon), args.in(Grad::kX), args.in(Grad::kDy),
-            Activation::none, args.out(0)});
+            Clamp::none, args.out(0)});
   };
   return {enqueue, 0, {{Grad::kDy, 0}, {Grad::kX, 0}}};
 }

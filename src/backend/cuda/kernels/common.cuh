@@ -148,9 +148,9 @@ __device__ void store(void* tensor, std::int64_t index, float value) {
 }
 
 // By comparisons, which keep NaN.
-__device__ inline float activate(float value, Activation activation) {
-  if (activation != Activation::none && value < 0) return 0;
-  return activation == Activation::relu6 && value > kRelu6Limit ? kRelu6Limit : value;
+__device__ inline float apply_clamp(float value, Clamp clamp) {
+  if (clamp != Clamp::none && value < 0) return 0;
+  return clamp == Clamp::relu6 && value > kRelu6Limit ? kRelu6Limit : value;
 }
 
 // Combines the values of a block's threads in a fixed order, and gives each the result.

@@ -8,7 +8,7 @@
 namespace flatout::cuda {
 namespace {
 
-constexpr int V = kGatesInByte;
+constexpr int kLanes = kGatesInByte;
 
 // As many as registers allow.
 template <class T, bool kPair>
@@ -35,19 +35,19 @@ struct Forward {
   NormTensors other_norm;
   const void* x;
   const void* residual;  // may be null
-  float limit;           // of the activation
+  float limit;           // of the clamp
   void* y;
   std::uint8_t* gates;
 };
 
 template <class T, bool kPair>
 __global__ void __launch_bounds__(kThreads, 2) normalise_and_gate(Forward work) {
-  using Values = Vector<T, V>;
+  using Values = Vector<T, kLanes>;
   constexpr int kAhead = kRowsAhead<T, false>;
   const RowGrid& grid = work.grid;
   if (grid.is_idle()) return;
-  NormTerms<V> terms;
-  NormTerms<V> other_terms;
+  NormTerms<kLanes> terms;
+  NormTerms<kLanes> other_terms;
   terms.load(work.norm, grid);
   if (kPair) other_terms.load(work.other_norm, grid);
   const int rows = grid.rows();
@@ -64,10 +64,10 @@ __global__ void __launch_bounds__(kThreads, 2) normalise_and_gate(Forward work) 
     for (int ahead = 0; ahead < kAhead; ++ahead) {
       const std::int64_t row = first + ahead * grid.row_stride();
       if (row >= rows) continue;
-      float y[V];
+      float y[kLanes];
       unsigned gates = 0;
 #pragma unroll
-      for (int lane = 0; lane < V; ++lane) {
+      for (int lane = 0; lane < kLanes; ++lane) {
         const float value =
             terms.apply(lane, x[ahead][lane]) +
             (kPair ? other_terms.apply(lane, residual[ahead][lane]) : residual[ahead][lane]);
@@ -85,16 +85,15 @@ __global__ void __launch_bounds__(kThreads, 2) normalise_and_gate(Forward work) 
 
 Kernel gated_norm(const GatedNorm& op, const Signature& node, Gpu& gpu) {
   const TensorType& y = node.outputs[GatedNorm::kY];
-  const RowGrid grid = RowGrid::of_width(gpu, y, V);
+  const RowGrid grid = RowGrid::of_width(gpu, y, kLanes);
   const auto kernel =
       FLATOUT_CHOOSE(normalise_and_gate, y.dtype, node.inputs.has(GatedNorm::kOtherMean));
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     launch(gpu, kernel, grid.blocks,
            {grid.at(args), norm_after(args, GatedNorm::kX, op.epsilon),
             norm_after(args, GatedNorm::kResidual, op.epsilon), args.in(GatedNorm::kX),
-            args.in(GatedNorm::kResidual),
-            op.activation == Activation::relu6 ? kRelu6Limit : HUGE_VALF, args.out(GatedNorm::kY),
-            args.out<std::uint8_t>(GatedNorm::kGates)});
+            args.in(GatedNorm::kResidual), op.clamp == Clamp::relu6 ? kRelu6Limit : HUGE_VALF,
+            args.out(GatedNorm::kY), args.out<std::uint8_t>(GatedNorm::kGates)});
   };
   return {enqueue, 0, {{GatedNorm::kResidual, GatedNorm::kY}, {GatedNorm::kX, GatedNorm::kY}}};
 }
@@ -123,33 +122,34 @@ __device__ int halved_index(const RowGrid& grid, int width, int row) {
   return ((y | x) & 1) != 0 ? -1 : static_cast<int>(grid.index(lines * ((width + 1) / 2) + x / 2));
 }
 
-__device__ void write_block_sums(const RowGrid& grid, const float (&own)[V], float* partials) {
-  __shared__ float shared[kThreads * V];
+__device__ void write_block_sums(const RowGrid& grid, const float (&own)[kLanes], float* partials) {
+  __shared__ float shared[kThreads * kLanes];
 #pragma unroll
-  for (int lane = 0; lane < V; ++lane) shared[threadIdx.x * V + lane] = own[lane];
+  for (int lane = 0; lane < kLanes; ++lane) shared[threadIdx.x * kLanes + lane] = own[lane];
   __syncthreads();
-  const int width = grid.lanes * V;
+  const int width = grid.lanes * kLanes;
   const int channel = static_cast<int>(blockIdx.x * width + threadIdx.x);
-  if (static_cast<int>(threadIdx.x) < width && channel < grid.vectors * V) {
+  if (static_cast<int>(threadIdx.x) < width && channel < grid.vectors * kLanes) {
     float sum = 0;
     for (int level = 0; level < grid.depth; ++level) sum += shared[level * width + threadIdx.x];
-    partials[blockIdx.y * grid.vectors * V + channel] = sum;
+    partials[blockIdx.y * grid.vectors * kLanes + channel] = sum;
   }
   __syncthreads();  // before another call overwrites it
 }
 
 template <class T, bool kPair>
 __global__ void __launch_bounds__(kThreads, 2) gate_and_sum(Summation work) {
-  using Values = Vector<T, V>;
+  using Values = Vector<T, kLanes>;
   constexpr int kAhead = kRowsAhead<T, kPair>;
   constexpr int kNorms = kPair ? 2 : 1;
   const RowGrid& grid = work.grid;
   const int rows = grid.is_idle() ? 0 : grid.rows();
-  float centre[kNorms][V] = {};
-  float sums[1 + kNorms][V] = {};
+  float centre[kNorms][kLanes] = {};
+  float sums[1 + kNorms][kLanes] = {};
 #pragma unroll
-  for (int i = 0; i < kNorms * V; ++i) {
-    if (rows > 0) centre[i / V][i % V] = work.mean[i / V][grid.vector() * V + i % V];
+  for (int i = 0; i < kNorms * kLanes; ++i) {
+    if (rows > 0)
+      centre[i / kLanes][i % kLanes] = work.mean[i / kLanes][grid.vector() * kLanes + i % kLanes];
   }
   for (std::int64_t first = grid.first_row(); first < rows; first += kAhead * grid.row_stride()) {
     Values x[kNorms][kAhead];
@@ -178,9 +178,9 @@ __global__ void __launch_bounds__(kThreads, 2) gate_and_sum(Summation work) {
     for (int ahead = 0; ahead < kAhead; ++ahead) {
       const std::int64_t row = first + ahead * grid.row_stride();
       if (row >= rows) continue;
-      float gated[V];
+      float gated[kLanes];
 #pragma unroll
-      for (int lane = 0; lane < V; ++lane) {
+      for (int lane = 0; lane < kLanes; ++lane) {
         const float value =
             through_gate(dy[ahead][lane] + more_dy[ahead][lane], gates[ahead], lane);
         gated[lane] = value;
@@ -194,7 +194,7 @@ __global__ void __launch_bounds__(kThreads, 2) gate_and_sum(Summation work) {
   }
 #pragma unroll
   for (int term = 0; term <= kNorms; ++term)
-    write_block_sums(grid, sums[term], work.partials + term * gridDim.y * grid.vectors * V);
+    write_block_sums(grid, sums[term], work.partials + term * gridDim.y * grid.vectors * kLanes);
 }
 
 struct Totalling {
@@ -209,10 +209,10 @@ struct Totalling {
 
 // A block for each term of eight channels.
 __global__ void total_partials(Totalling work) {
-  constexpr int kSlices = kThreads / V;
+  constexpr int kSlices = kThreads / kLanes;
   __shared__ float slices[kThreads];
-  const int slice = static_cast<int>(threadIdx.x) / V;
-  const int c = static_cast<int>(blockIdx.x * V + threadIdx.x % V);
+  const int slice = static_cast<int>(threadIdx.x) / kLanes;
+  const int c = static_cast<int>(blockIdx.x * kLanes + threadIdx.x % kLanes);
   const auto term = static_cast<int>(blockIdx.y);
   float sum = 0;
 #pragma unroll 8
@@ -221,7 +221,7 @@ __global__ void total_partials(Totalling work) {
   slices[threadIdx.x] = sum;
   __syncthreads();
   if (slice > 0) return;
-  for (int other = 1; other < kSlices; ++other) sum += slices[other * V + threadIdx.x];
+  for (int other = 1; other < kSlices; ++other) sum += slices[other * kLanes + threadIdx.x];
   if (term != kPlain) sum /= sqrtf(work.variances[term][c] + work.epsilon);
   work.totals[term][c] = sum;
   if (term == kPlain && work.plain_copy != nullptr) work.plain_copy[c] = sum;
@@ -233,7 +233,7 @@ Kernel sums(const GatedNormSums& op, const Signature& node, Gpu& gpu) {
   const bool pair = node.inputs.has(Sums::kOtherX);
   const int full_width = op.halved ? static_cast<int>(x.shape[2]) : 0;
   const unsigned terms = pair ? kTerms : kWithOtherX;
-  const RowGrid grid = RowGrid::of_width(gpu, x, V);
+  const RowGrid grid = RowGrid::of_width(gpu, x, kLanes);
   const auto kernel = FLATOUT_CHOOSE(gate_and_sum, x.dtype, pair);
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     auto* partials = static_cast<float*>(args.scratch);
@@ -250,7 +250,7 @@ Kernel sums(const GatedNormSums& op, const Signature& node, Gpu& gpu) {
     launch(gpu, total_partials, dim3(grid.vectors, terms),
            {partials,
             static_cast<int>(grid.blocks.y),
-            grid.vectors * V,
+            grid.vectors * kLanes,
             op.epsilon,
             {nullptr, args.in(Sums::kVariance), args.in(Sums::kOtherVariance)},
             {args.out(Sums::kDShift), args.out(Sums::kDScale), args.out(Sums::kOtherDScale)},
@@ -272,12 +272,12 @@ struct Backward {
 
 template <class T, bool kPair>
 __global__ void __launch_bounds__(kThreads, 2) gate_and_propagate(Backward work) {
-  using Values = Vector<T, V>;
+  using Values = Vector<T, kLanes>;
   constexpr int kAhead = kRowsAhead<T, kPair>;
   constexpr int kNorms = kPair ? 2 : 1;
   const RowGrid& grid = work.grid;
   if (grid.is_idle()) return;
-  NormTerms<V> terms[kNorms];
+  NormTerms<kLanes> terms[kNorms];
 #pragma unroll
   for (int norm = 0; norm < kNorms; ++norm) terms[norm].load(work.norm[norm], grid);
   const int rows = grid.rows();
@@ -299,9 +299,9 @@ __global__ void __launch_bounds__(kThreads, 2) gate_and_propagate(Backward work)
       if (row >= rows) continue;
 #pragma unroll
       for (int norm = 0; norm < kNorms; ++norm) {
-        float dx[V];
+        float dx[kLanes];
 #pragma unroll
-        for (int lane = 0; lane < V; ++lane) {
+        for (int lane = 0; lane < kLanes; ++lane) {
           dx[lane] = terms[norm].apply(lane, x[norm][ahead][lane],
                                        through_gate(dy[ahead][lane], gates[ahead], lane));
         }
@@ -314,7 +314,7 @@ __global__ void __launch_bounds__(kThreads, 2) gate_and_propagate(Backward work)
 Kernel data_grad(const GatedNormDataGrad& op, const Signature& node, Gpu& gpu) {
   using Grad = GatedNormDataGrad;
   const TensorType& x = node.inputs[Grad::kX];
-  const RowGrid grid = RowGrid::of_width(gpu, x, V);
+  const RowGrid grid = RowGrid::of_width(gpu, x, kLanes);
   const auto kernel = FLATOUT_CHOOSE(gate_and_propagate, x.dtype, node.inputs.has(Grad::kOtherX));
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     const NormTensors other{args.in(Grad::kOtherMean),

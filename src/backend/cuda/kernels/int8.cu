@@ -155,7 +155,7 @@ struct Chunk {
   const void* residual;
   bool byte_residual;
   ByteGrid residual_grid;
-  Activation activation;
+  Clamp clamp;
   void* y;
   bool byte_y;
   ByteGrid y_grid;
@@ -194,7 +194,7 @@ __global__ void scale_sums(Chunk work) {
                    ? work.residual_grid.value(static_cast<const Byte*>(work.residual)[at])
                    : load<float>(work.residual, at);
     }
-    value = activate(value, work.activation);
+    value = apply_clamp(value, work.clamp);
     if (work.byte_y) {
       static_cast<Byte*>(work.y)[at] = work.y_grid.code(value);
     } else {
@@ -240,7 +240,7 @@ Kernel int8_conv(const Int8Conv& op, const Signature& node, Gpu& gpu, const Blas
                        args.in(Int8Conv::kResidual),
                        byte_residual,
                        op.residual,
-                       op.activation,
+                       op.clamp,
                        args.outputs[0],
                        op.y.has_value(),
                        op.y.value_or(ByteGrid())};

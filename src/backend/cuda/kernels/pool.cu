@@ -45,7 +45,7 @@ struct MaxPooling {
   const void* dy = nullptr;
   void* result = nullptr;
   void* picked = nullptr;
-  Activation activation = Activation::none;
+  Clamp clamp = Clamp::none;
 };
 
 template <class T, int V>
@@ -90,8 +90,8 @@ __global__ void __launch_bounds__(kThreads, 2) pick_largest(MaxPooling work) {
     Vector<std::uint8_t, V> winners;
 #pragma unroll
     for (int lane = 0; lane < V; ++lane) {
-      result.set(
-          lane, activate(normalises ? terms.apply(lane, best[lane]) : best[lane], work.activation));
+      result.set(lane,
+                 apply_clamp(normalises ? terms.apply(lane, best[lane]) : best[lane], work.clamp));
       picked.set(lane, best[lane]);
       winners.lanes[lane] = static_cast<std::uint8_t>(winner[lane]);
     }
@@ -146,7 +146,7 @@ Kernel max_pool(const OpType& op, const Signature& node, Gpu& gpu) {
     if constexpr (std::is_same_v<OpType, NormMaxPool>) norm = forward_norm(args, op.epsilon);
     launch(gpu, kernel, grid.blocks,
            {grid.at(args), op.window, input, pooled, norm, args.in(0), args.out(OpType::kWinners),
-            nullptr, args.out(OpType::kY), args.out(NormMaxPool::kPicked), op.activation});
+            nullptr, args.out(OpType::kY), args.out(NormMaxPool::kPicked), op.clamp});
   }};
 }
 

@@ -91,10 +91,9 @@ __global__ void __launch_bounds__(kThreads, 2) run_epilogue(RowPass pass) {
 #pragma unroll
       for (int lane = 0; lane < V; ++lane) {
         float value =
-            activate(source[ahead][lane] + bias[lane] + residual[ahead][lane], work.activation);
+            apply_clamp(source[ahead][lane] + bias[lane] + residual[ahead][lane], work.clamp);
         const float opening = gate[ahead][lane];
-        const bool open =
-            opening > 0 && (work.gated_by != Activation::relu6 || opening < kRelu6Limit);
+        const bool open = opening > 0 && (work.gated_by != Clamp::relu6 || opening < kRelu6Limit);
         if (gated && !open) value = 0;
         result[lane] = value;
         if (kMoments) {
@@ -168,7 +167,7 @@ Kernel pass_over(const Signature& node, Gpu& gpu, Summing summing, std::vector<I
 
 Kernel relu(const Relu& op, const Signature& node, Gpu& gpu) {
   return pass_over(node, gpu, Summing::none, {{0, 0}}, [op](const KernelArgs& args) {
-    return Epilogue{.source = args.in(0), .destination = args.out(0), .activation = op.activation};
+    return Epilogue{.source = args.in(0), .destination = args.out(0), .clamp = op.clamp};
   });
 }
 

@@ -5,10 +5,10 @@
 #include <unordered_set>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/sources/tables/columns.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Sureness = LabelColumns::Sureness;
@@ -166,4 +166,4 @@ TableAdditions read_beside_folders(FoundTables& found, const Homes& homes, Openi
   return additions;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/tables/found_tables.h"
 #include "data/sources/tables/placements.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What tables add to data whose training images lie in class folders.
 struct TableAdditions {
@@ -20,4 +20,4 @@ struct TableAdditions {
 TableAdditions read_beside_folders(FoundTables& found, const Homes& homes, Opening& opening,
                                    FileParts& parts);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -9,7 +9,7 @@
 #include "data/sources/folder_groups.h"
 #include "data/sources/tables/label_texts.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 std::string plain_title(std::string_view title) {
@@ -83,4 +83,4 @@ Part part_in_cell(std::string_view cell) {
   return name.rest.empty() || name.rest == "private" ? name.part : Part::none;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

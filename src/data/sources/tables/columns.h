@@ -9,11 +9,13 @@
 
 #include "data/dataset.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The column with the first of `wanted` that is among the titles, ignoring case and separators.
+// So `wanted` has neither: "classname" finds "Class_Name".
 std::optional<std::size_t> column_titled(const std::vector<std::string>& titles,
                                          std::initializer_list<std::string_view> wanted);
+// These serve label tables, pixel tables and Parquet, and tell a header from a first row.
 std::optional<std::size_t> label_title_in(const std::vector<std::string>& titles);
 std::optional<std::size_t> split_title_in(const std::vector<std::string>& titles);
 
@@ -39,4 +41,4 @@ std::uint64_t group_in_cell(std::string_view cell);
 // For a cell of a split column.
 Part part_in_cell(std::string_view cell);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/manifest.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::size_t kMostTables = 256;
@@ -102,4 +102,4 @@ ColumnWishes wishes_of(const Opening& opening) {
           opening.known_classes};
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

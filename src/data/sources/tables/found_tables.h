@@ -8,7 +8,7 @@
 #include "data/sources/tables/listed_images.h"
 #include "data/sources/tables/name_finder.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A table in a data set that names its images.
 struct FoundTable {
@@ -44,4 +44,4 @@ class FoundTables {
 // What the flags ask of a table's columns.
 ColumnWishes wishes_of(const Opening& opening);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,7 +4,7 @@
 
 #include "base/text_file.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 FoundImage PathFinder::find(const std::string& cell, Part /*part*/,
                             std::string_view /*label*/) const {
@@ -26,4 +26,4 @@ std::string respelled_path(std::string_view cell) {
   return path;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/data_files.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct Folder;
 
@@ -58,4 +58,4 @@ class PathFinder final : public ImageFinder {
 // In UTF-8, and with slashes for backslashes.
 std::string respelled_path(std::string_view cell);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -96,4 +96,4 @@ std::string json_lines_as_csv(std::string_view text, const std::string& name) {
   return converter.finish();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

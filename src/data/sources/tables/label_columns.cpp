@@ -4,12 +4,12 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/text_file.h"
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/label_texts.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Sureness = LabelColumns::Sureness;
@@ -301,4 +301,4 @@ int mark_in(std::string_view cell) {
              : -1;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

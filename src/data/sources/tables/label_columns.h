@@ -8,7 +8,7 @@
 
 #include "data/sources/tables/table_shape.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What a table's columns beside the images mean.
 struct LabelColumns {
@@ -45,4 +45,4 @@ LabelColumns choose_columns(const TableText& table, const TableShape& shape,
 // 1 or 0 for a cell of a column for one class; -1 if it cannot be one.
 int mark_in(std::string_view cell);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

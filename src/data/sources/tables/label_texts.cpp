@@ -5,12 +5,12 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "base/text_file.h"
 #include "data/sources/label_pattern.h"
 #include "data/sources/names.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 std::vector<std::string_view> tags_in(std::string_view text, char separator) {
@@ -149,4 +149,4 @@ std::string whole_number_in(std::string_view text) {
                                                                                          : "");
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 // What decides which texts are classes.
 struct LabelRules {
@@ -42,4 +42,4 @@ bool means_missing(std::string_view text);
 // "7" for "7", "7.0" and "7.000e+00"; empty if the text is no whole number.
 std::string whole_number_in(std::string_view text);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

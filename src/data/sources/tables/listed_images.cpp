@@ -5,14 +5,14 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/checksum.h"
 #include "data/sources/folder_tree.h"
 #include "data/sources/label_pattern.h"
 #include "data/sources/tables/columns.h"
+#include "flatout/text.h"
 #include "image/byte_order.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::size_t kLongestQuoted = 200;
@@ -203,4 +203,4 @@ std::uint64_t path_key(const std::string& path) {
       as_bytes(is_normal ? path : std::filesystem::path(path).lexically_normal().native()));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -9,7 +9,7 @@
 #include "data/sources/tables/label_columns.h"
 #include "data/sources/tables/label_texts.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // A table's rows, with their images found and their labels settled.
 struct ListedImages {
@@ -54,4 +54,4 @@ ListedImages read_rows(const TableText& table, const TableShape& shape, const La
 // Equal for spellings such as "a/1.jpg" and "./a//1.jpg".
 std::uint64_t path_key(const std::string& path);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -4,14 +4,14 @@
 #include <optional>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/sources/mounting.h"
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/listed_images.h"
 #include "data/sources/tables/name_finder.h"
 #include "data/sources/tables/pixel_table.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 namespace fs = std::filesystem;
@@ -119,4 +119,4 @@ Dataset open_manifest(const std::string& path, Opening& opening) {
       path, list_some(bases));
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "image/byte_order.h"
 #include "image/image.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 // What speaks against an image being the one that a cell means, the gravest last.
@@ -77,13 +77,15 @@ ImageIndex::ImageIndex(const Folder& root) : root_(root) {
 
 std::span<const ImageIndex::Image> ImageIndex::candidates(std::string_view name,
                                                           std::string_view folder) const {
-  const auto named =
-      std::ranges::equal_range(images_, key_of(plain_form(name)), {}, &Image::name_key);
+  const auto with_key = [](std::span<const Image> images, auto key, auto member) {
+    return std::span(std::ranges::lower_bound(images, key, {}, member),
+                     std::ranges::upper_bound(images, key, {}, member));
+  };
+  const auto named = with_key(images_, key_of(plain_form(name)), &Image::name_key);
   // A few can all be weighed, and the folder's name is only one of the things that count.
   constexpr std::size_t kFew = 8;
   if (named.size() <= kFew || folder.empty()) return named;
-  const auto narrowed =
-      std::ranges::equal_range(named, key_of(lower_case(folder)), {}, &Image::folder_key);
+  const auto narrowed = with_key(named, key_of(lower_case(folder)), &Image::folder_key);
   return narrowed.empty() ? named : narrowed;
 }
 
@@ -184,4 +186,4 @@ void NameFinder::learn_from(std::span<const std::string> cells) {
   banned_ = banned;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -8,7 +8,7 @@
 #include "data/sources/folder_tree.h"
 #include "data/sources/tables/image_finder.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The images below a folder by their names, whatever their case, extension and leading zeros.
 class ImageIndex {
@@ -59,4 +59,4 @@ class NameFinder final : public ImageFinder {
   unsigned banned_ = 0;  // flaws that rule a match out
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

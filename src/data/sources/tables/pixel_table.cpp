@@ -11,7 +11,7 @@
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/label_texts.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::size_t kFewestPixels = 64;
@@ -328,4 +328,4 @@ Dataset open_pixel_tables(const std::vector<std::string>& paths, Opening& openin
   return dataset_of_parts("table of pixels", parts.sources());
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace flatout {
+namespace flatout::inline data {
 
 void Placements::add(const ListedImages& listed) {
   for (const ListedImages::Image& image : listed.images) {
@@ -35,4 +35,4 @@ bool has_true_labels(const ListedImages& listed, Part part, const std::set<std::
   });
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

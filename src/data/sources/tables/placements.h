@@ -7,7 +7,7 @@
 
 #include "data/sources/tables/listed_images.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // The parts and groups that tables give to images whose classes come from elsewhere. Keys are by
 // `path_key`.
@@ -39,4 +39,4 @@ class Placements {
 // only a template, with one label throughout.
 bool has_true_labels(const ListedImages& listed, Part part, const std::set<std::string>& classes);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

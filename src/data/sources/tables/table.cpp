@@ -4,7 +4,7 @@
 
 #include "data/sources/names.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 const std::string& Row::operator[](std::size_t column) const {
   static const std::string kNothing;
@@ -51,4 +51,4 @@ bool TableReader::read(Row& row) {
   return !row.cells.empty();
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace flatout {
+namespace flatout::inline data {
 
 struct Row {
   std::int64_t line = 0;
@@ -36,4 +36,4 @@ class TableReader {
   std::int64_t line_;
 };
 
-}  // namespace flatout
+}  // namespace flatout::inline data

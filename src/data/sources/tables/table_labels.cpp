@@ -4,12 +4,12 @@
 #include <unordered_map>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "data/sources/folders.h"
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/placements.h"
+#include "flatout/text.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 using Sureness = LabelColumns::Sureness;
@@ -219,4 +219,4 @@ Dataset open_by_tables(FoundTables& found, const Homes& homes, Opening& opening)
   return TableLabels(found, opening).open(homes);
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

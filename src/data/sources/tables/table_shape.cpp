@@ -8,7 +8,7 @@
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/json_lines.h"
 
-namespace flatout {
+namespace flatout::inline data {
 namespace {
 
 constexpr std::int64_t kLargestTable = 4'000'000'000;
@@ -161,4 +161,4 @@ std::optional<TableShape> detect_shape(const TableText& table, ImageFinder& find
   return shape;
 }
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -7,7 +7,7 @@
 #include "data/sources/tables/image_finder.h"
 #include "data/sources/tables/table.h"
 
-namespace flatout {
+namespace flatout::inline data {
 
 // CSV, TSV, JSON Lines or a plain list.
 struct TableText {
@@ -41,4 +41,4 @@ struct TableShape {
 // Nothing if no column names images. Lets the finder learn from that column.
 std::optional<TableShape> detect_shape(const TableText& table, ImageFinder& finder);
 
-}  // namespace flatout
+}  // namespace flatout::inline data

@@ -1,0 +1,39 @@
+#include "engine/classifier.h"
+
+#include "engine/batch_input.h"
+#include "engine/weights.h"
+
+namespace flatout::inline engine {
+
+Classifier::Classifier(const ModelSpec& spec, int batch_size, Device& device)
+    : Classifier(build_inference_graph(spec, batch_size, device.target()), device) {}
+
+Classifier::Classifier(ForwardGraph forward, Device& device)
+    : device_(device), forward_(std::move(forward)), program_(forward_.graph, device.backend()) {}
+
+void Classifier::start(const Weights& weights) {
+  device_.require_memory(own_bytes(), batch_size());
+  own_state_ = std::make_unique<State>(device_.backend(), forward_.graph);
+  upload_weights(weights, forward_.parameters, *own_state_);
+  share(*own_state_, device_.backend().allocate(program_.arena_bytes()));
+  prepare();
+}
+
+std::span<const float> Classifier::logits(const Batch& batch) {
+  write(batch);
+  run();
+  return read(batch.size);
+}
+
+void Classifier::write(const Batch& batch) {
+  program_.set_step({batch.size});
+  write_pixels(program_, forward_.pixels, batch, {0, batch.size});
+}
+
+std::span<const float> Classifier::read(int rows) {
+  logits_.resize(static_cast<std::size_t>(rows) * classes());
+  program_.read(forward_.logits, logits_.data(), rows);
+  return logits_;
+}
+
+}  // namespace flatout::inline engine

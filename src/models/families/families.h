@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+
+#include "models/family.h"
+
+// The built-in networks, each family in the file of its name. Their layers have the names that the
+// published weights give them.
+namespace flatout::families {
+
+Family mlp();
+Family cnn();
+Family resnet();
+Family alexnet();
+Family googlenet();
+Family vgg();
+Family mobilenet_v2();
+
+inline constexpr std::array kAll{mlp, cnn, resnet, alexnet, googlenet, vgg, mobilenet_v2};
+
+}  // namespace flatout::families

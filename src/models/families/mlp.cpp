@@ -1,0 +1,21 @@
+#include "models/families/families.h"
+
+namespace flatout::families {
+namespace {
+
+Network layers(int classes) {
+  Network network;
+  add_hidden_layer(network, "fc1", 512);
+  add_hidden_layer(network, "fc2", 256);
+  add_hidden_layer(network, "fc3", 128);
+  network.push_back(class_scores("fc", classes));
+  return network;
+}
+
+}  // namespace
+
+Family mlp() {
+  return {{{.name = "mlp", .make = for_any_input(layers), .photo_size = 32, .backbone = "mlp"}}};
+}
+
+}  // namespace flatout::families

@@ -1,0 +1,70 @@
+#include <algorithm>
+
+#include "base/error.h"
+#include "flatout/text.h"
+#include "models/metadata.h"
+#include "onnx/node_writer.h"
+#include "onnx/onnx.h"
+
+namespace flatout::inline onnx {
+namespace {
+
+constexpr int kOpset = 13;  // the first with per-channel DequantizeLinear
+constexpr int kIrVersion = 7;
+
+// The symmetric grid covers the same range, so after a ReLU its steps are twice as large.
+std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid, bool symmetric) {
+  const float symmetric_scale = std::max(grid.value(0) / -128, grid.value(255) / 127);
+  const auto code = static_cast<std::byte>(symmetric ? 0 : grid.zero);
+  const std::string scale = out.floats({{}, {symmetric ? symmetric_scale : grid.scale}});
+  const std::string zero = out.constant(
+      "", symmetric ? ::onnx::TensorProto::INT8 : ::onnx::TensorProto::UINT8, {}, {&code, 1});
+  return out.node("DequantizeLinear", {out.node("QuantizeLinear", {x, scale, zero}), scale, zero});
+}
+
+void write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
+  const ForwardGraph forward = model.spec.forward(1, Mode::inference);
+  const ValueId image = forward.outputs.at(kInputName);
+  const Shape input = forward.graph.type(image).shape;
+  OnnxWriter::describe(*graph.add_input(), "images", {1, input[3], input[1], input[2]});
+  OnnxWriter::describe(*graph.add_output(), "logits", forward.graph.type(forward.logits).shape);
+  OnnxWriter out(graph);
+  std::map<ValueId, ByteGrid> grids;
+  for (const auto& [layer, grid] : model.spec.quantization.grids)
+    grids[forward.outputs.at(layer)] = grid;
+  OnnxNames names;
+  for (const Node& node : forward.graph.nodes) {
+    if (is_written_with_lstm(forward.graph, node)) continue;
+    out.begin(node.name);
+    const ValueId output = node.outputs[0];
+    // The ONNX graph takes images that are already normalised.
+    const std::string name =
+        output == image ? "images" : write_node(out, model, forward, node, names);
+    names[output] = grids.contains(output) ? rounded(out, name, grids.at(output), symmetric) : name;
+  }
+  out.node("Identity", {names.at(forward.logits)});
+  graph.mutable_node()->rbegin()->set_output(0, "logits");
+}
+
+}  // namespace
+
+std::string to_onnx(const Model& model, bool symmetric) {
+  ::onnx::ModelProto file;
+  file.set_ir_version(kIrVersion);
+  file.set_producer_name("flatout");
+  file.add_opset_import()->set_version(kOpset);
+  file.mutable_graph()->set_name(model.spec.network->name);
+  write_graph(model, symmetric, *file.mutable_graph());
+  for (const auto& [key, value] : to_onnx_metadata(model.spec)) {
+    ::onnx::StringStringEntryProto& entry = *file.add_metadata_props();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+  if (file.ByteSizeLong() > INT32_MAX) {
+    reject("the model takes {}, but an ONNX file holds 2 GB; quantize it first",
+           format_bytes(static_cast<std::int64_t>(file.ByteSizeLong())));
+  }
+  return file.SerializeAsString();
+}
+
+}  // namespace flatout::inline onnx

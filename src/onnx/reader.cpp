@@ -1,0 +1,106 @@
+#include "onnx/reader.h"
+
+#include <algorithm>
+#include <charconv>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "formats/element_types.h"
+
+namespace flatout::inline onnx {
+namespace {
+
+namespace fs = std::filesystem;
+using ::onnx::TensorProto;
+
+void convert(const TensorProto& tensor, const ElementType& type,
+             std::span<const std::uint8_t> bytes, std::uint64_t count, std::vector<float>& values) {
+  if (bytes.size() < count * type.bytes)
+    reject("tensor \"{}\" is cut off; export the model again", tensor.name());
+  values.resize(count);
+  type.to_floats(bytes.data(), values);
+}
+
+void read_external(const TensorProto& tensor, const ElementType& type, const fs::path& folder,
+                   std::uint64_t count, std::vector<float>& values) {
+  fs::path location;
+  std::uint64_t offset = 0;
+  for (const auto& entry : tensor.external_data()) {
+    const std::string& text = entry.value();
+    if (entry.key() == "location") location = fs::path(text).lexically_normal();
+    if (entry.key() == "offset") std::from_chars(text.data(), text.data() + text.size(), offset);
+  }
+  if (location.empty() || location.is_absolute() || *location.begin() == "..") {
+    reject("tensor \"{}\" lies in \"{}\", outside the model's folder; export the model again",
+           tensor.name(), location.string());
+  }
+  std::error_code ignored;
+  if (!fs::is_regular_file(folder / location, ignored))
+    reject("its weights lie in {}, which is missing; put that file beside it", location.string());
+  const MappedFile file(folder / location);
+  convert(tensor, type, file.bytes().subspan(std::min<std::uint64_t>(offset, file.bytes().size())),
+          count, values);
+}
+
+}  // namespace
+
+HostTensor read_onnx_tensor(const TensorProto& tensor, const fs::path& folder) {
+  const std::map<int, const char*> names{
+      {TensorProto::FLOAT, "F32"},  {TensorProto::FLOAT16, "F16"}, {TensorProto::BFLOAT16, "BF16"},
+      {TensorProto::DOUBLE, "F64"}, {TensorProto::INT64, "I64"},   {TensorProto::INT32, "I32"},
+      {TensorProto::BOOL, "BOOL"}};
+  const auto name = names.find(tensor.data_type());
+  if (name == names.end())
+    reject("tensor \"{}\" is not of floats; export the model in fp32", tensor.name());
+  HostTensor result{{tensor.dims().begin(), tensor.dims().end()}};
+  std::uint64_t count = 1;
+  for (const std::int64_t extent : result.shape) {
+    if (extent < 0 || extent > INT32_MAX || (count *= extent) > INT32_MAX)
+      reject("tensor \"{}\" has the impossible shape {}; export the model again", tensor.name(),
+             to_string(result.shape));
+  }
+  const ElementType& type = *find_element_type(name->second);
+  const auto take = [&](const auto& numbers) {
+    for (const auto number : numbers) result.values.push_back(static_cast<float>(number));
+  };
+  if (tensor.data_location() == TensorProto::EXTERNAL) {
+    read_external(tensor, type, folder, count, result.values);
+  } else if (const std::string& raw = tensor.raw_data(); tensor.has_raw_data()) {
+    convert(tensor, type, {reinterpret_cast<const std::uint8_t*>(raw.data()), raw.size()}, count,
+            result.values);
+  } else {
+    take(tensor.float_data());
+    take(tensor.double_data());
+    take(tensor.int64_data());
+    if (type.to_integer != nullptr) take(tensor.int32_data());
+  }
+  if (result.values.size() != count)
+    reject("tensor \"{}\" is cut off; export the model again", tensor.name());
+  return result;
+}
+
+const ::onnx::AttributeProto* OnnxAttributes::find(std::string_view name) const {
+  for (const ::onnx::AttributeProto& attribute : node_.attribute()) {
+    if (attribute.name() == name) return &attribute;
+  }
+  return nullptr;
+}
+
+std::int64_t OnnxAttributes::whole(std::string_view name, std::int64_t otherwise) const {
+  const ::onnx::AttributeProto* attribute = find(name);
+  return attribute != nullptr ? attribute->i() : otherwise;
+}
+
+float OnnxAttributes::number(std::string_view name, float otherwise) const {
+  const ::onnx::AttributeProto* attribute = find(name);
+  return attribute != nullptr ? attribute->f() : otherwise;
+}
+
+Shape OnnxAttributes::list(std::string_view name, const Shape& otherwise) const {
+  const ::onnx::AttributeProto* attribute = find(name);
+  return attribute != nullptr ? Shape(attribute->ints().begin(), attribute->ints().end())
+                              : otherwise;
+}
+
+}  // namespace flatout::inline onnx

@@ -1,0 +1,44 @@
+#include "predict/inference_model.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "data/samples.h"
+#include "data/survey.h"
+#include "model_io/open_model.h"
+#include "models/input_flags.h"
+#include "options/checks.h"
+
+namespace flatout::inline predicting {
+
+Model open_for_inference(const InferenceOptions& options, Observer& observer) {
+  check_batch_size(options.batch_size);
+  Model model = open_model(options.model, observer, {options.preprocessing});
+  override_input(model.spec.preprocessing, options.img_size, options.fit,
+                 options.preprocessing.crop_pct);
+  PixelRule& rule = model.spec.preprocessing.pixels;
+  rule = overridden(rule, pixel_flags(options.reading));
+  if (!options.img_size.empty()) {
+    check_weights(model, options.model + " at --img-size " + options.img_size);
+  }
+  if (!options.classes.empty()) {
+    std::vector<ClassLabel> named = read_class_file(options.classes);
+    if (named.size() != model.spec.classes.size()) {
+      reject("{} names {} classes, but {} has {}; give one name a line, in output order",
+             options.classes, named.size(), options.model, model.spec.classes.size());
+    }
+    model.spec.classes = std::move(named);
+  }
+  return model;
+}
+
+int batch_size_for(const InferenceOptions& options, const ModelSpec& spec, std::int64_t samples) {
+  // Enough pixels to keep every core busy; more would only cost memory.
+  constexpr std::int64_t kBatchPixels = 16 * 224 * 224;
+  const std::int64_t pixels = std::int64_t{spec.preprocessing.height} * spec.preprocessing.width;
+  const auto automatic = static_cast<int>(std::clamp<std::int64_t>(kBatchPixels / pixels, 1, 128));
+  return static_cast<int>(
+      std::clamp<std::int64_t>(samples, 1, options.batch_size.value_or(automatic)));
+}
+
+}  // namespace flatout::inline predicting
