@@ -8,7 +8,8 @@
 // from this table. A formula may use numbers, + - * / and sigmoid().
 // clang-format off
 #define FLATOUT_UNARY_FUNCTIONS(ROW) \
-  ROW(sigmoid, sigmoid(x), sigmoid(x) * (1 - sigmoid(x)))
+  ROW(sigmoid, sigmoid(x), sigmoid(x) * (1 - sigmoid(x))) \
+  ROW(silu, x * sigmoid(x), sigmoid(x) * (1 + x * (1 - sigmoid(x))))
 // clang-format on
 
 // The body of a function of x that returns the value, or the derivative. The type of x decides

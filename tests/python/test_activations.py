@@ -18,7 +18,7 @@ from test_onnx import (
 )
 from torch import nn
 
-FUNCTIONS = {"sigmoid": torch.sigmoid}
+FUNCTIONS = {"sigmoid": torch.sigmoid, "silu": nn.functional.silu}
 
 
 class Twin(nn.Module):
