@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/class_table.h"
 #include "data/content.h"
 #include "data/output_path.h"
 #include "data/sample_order.h"
@@ -65,22 +66,26 @@ void take(std::vector<std::uint32_t>& from, std::int64_t count, std::vector<std:
   from.erase(from.begin(), end);
 }
 
-Images open_images(const QuantizeOptions& options, const ModelSpec& spec, Context context) {
+Images open_images(const QuantizeOptions& options, const Model& model, Context context) {
   constexpr std::int64_t kMostScored = 1000;
+  const auto open_labelled = [&](const std::string& data, Context heard, std::string& origin) {
+    const std::vector<ClassLabel>& classes = model.spec.classes;
+    Samples samples = open_evaluation_data(data, classes, heard, options.reading, &origin);
+    if (model.has_unnamed_classes) require_known_order(samples, classes.size(), options.model);
+    return samples;
+  };
   Images images{.record = record_of_model(options.model, context)};
   Samples all;
   try {
     Observer quiet;
-    all = open_evaluation_data(options.data, spec.classes, {context.pool, quiet}, options.reading,
-                               &images.origin);
+    all = open_labelled(options.data, {context.pool, quiet}, images.origin);
   } catch (const InputError&) {
     all = open_unlabelled_data({options.data}, context, options.reading);
     images.labelled = false;
   }
   if (!options.val.empty()) {
     images.calibration = all.subset(draw(all, nullptr, options.calibration_images, context).unseen);
-    images.scored =
-        open_evaluation_data(options.val, spec.classes, context, options.reading, &images.origin);
+    images.scored = open_labelled(options.val, context, images.origin);
     images.labelled = true;
     return images;
   }
@@ -193,7 +198,7 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   rule = overridden(rule, pixel_flags(options.reading));
   if (model.spec.quantization.bits != 0)
     reject("{} is quantized already; give the model that it was made from", options.model);
-  const Images images = open_images(options, model.spec, device.context());
+  const Images images = open_images(options, model, device.context());
   const CalibrationImages held(images.calibration, model.spec.preprocessing, device.context());
   observer.note(fmt::format("Calibrating on {} images, and scoring {} others", held.size(),
                             images.scored.size()));

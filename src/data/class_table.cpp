@@ -1,6 +1,7 @@
 #include "data/class_table.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <sstream>
@@ -150,6 +151,25 @@ TrainingData label_dataset(const Dataset& dataset) {
     return part ? Samples(part, match_classes(part->class_ids(), classes, {}, {})) : Samples();
   };
   return {classes, label(dataset.train), label(dataset.validation), label(dataset.test)};
+}
+
+bool lies_in_class_folders(const Source& source) {
+  const std::int64_t last = source.size() - 1;
+  return std::ranges::all_of(std::array<std::int64_t, 2>{0, last}, [&](std::int64_t index) {
+    return ('/' + source.name(index))
+               .find('/' + source.class_ids()[source.class_of(index)] + '/') != std::string::npos;
+  });
+}
+
+void require_known_order(const Samples& samples, std::size_t outputs, const std::string& model) {
+  constexpr std::size_t kSameInBothOrders = 10;
+  if (outputs <= kSameInBothOrders || !lies_in_class_folders(samples.source())) return;
+  reject(
+      "{} does not name its {} classes, and the folders are numbered. If it was trained with "
+      "torchvision's ImageFolder, its outputs are in the order 0, 1, 10, ..., 2, and otherwise "
+      "probably 0, 1, 2, ...; give `flatout eval` --classes FILE, with the folders' names in the "
+      "order of the outputs, one a line",
+      model, outputs);
 }
 
 }  // namespace flatout::inline data

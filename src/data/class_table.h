@@ -29,4 +29,10 @@ void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observ
 // The dataset's parts as they are, under every class that either has.
 TrainingData label_dataset(const Dataset& dataset);
 
+bool lies_in_class_folders(const Source& source);
+
+// For a model whose outputs have only been numbered. Rejects class folders that PyTorch would have
+// sorted as text, since a score in the wrong order looks like that of a bad model.
+void require_known_order(const Samples& samples, std::size_t outputs, const std::string& model);
+
 }  // namespace flatout::inline data

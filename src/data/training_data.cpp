@@ -11,14 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool lies_in_class_folders(const Source& source) {
-  const std::int64_t last = source.size() - 1;
-  return std::ranges::all_of(std::array<std::int64_t, 2>{0, last}, [&](std::int64_t index) {
-    return ('/' + source.name(index))
-               .find('/' + source.class_ids()[source.class_of(index)] + '/') != std::string::npos;
-  });
-}
-
 std::vector<ClassLabel> classes_for(const TrainingDataRequest& request, const Source& train) {
   const std::vector<std::string>& ids = train.class_ids();
   std::vector<ClassLabel> classes =
@@ -149,6 +141,13 @@ class Roles {
     return true;
   }
 
+  // All that would be left of it to score are held-out images, on which the best epoch is chosen.
+  bool only_repeats_the_split(const Samples& test) {
+    return !request_.allows_copies && !data_.split.held_out.empty() && test.size() > 0 &&
+           dataset_.train->size() <= kMostReadUpFront &&
+           are_all_copies(test, label(dataset_.train, request_.data), context_);
+  }
+
   void assign_test() {
     if (!request_.test.empty()) {
       data_.test = open_other(request_.test, true, data_.test_origin);
@@ -158,6 +157,10 @@ class Roles {
     data_.test_origin = origin_of(true, request_.data);
     try {
       data_.test = apart_from_training(label(dataset_.test, request_.data), data_.test_origin);
+      if (only_repeats_the_split(data_.test)) {
+        context_.observer.note("The test part only repeats training images, so it is not scored");
+        data_.test = {};
+      }
     } catch (const InputError& error) {
       // Nobody asked for it, and it may be unlabelled images in a folder such as "unknown".
       context_.observer.warning(fmt::format("the test part is not scored: {}", error.what()));

@@ -100,6 +100,7 @@ Model described_by(const fs::path& config_path, const fs::path& path, Weights we
   // A lone output may come with the names of both its classes.
   if (outputs == 1 && config.labels.contains(1)) split_lone_score(model, path.string(), observer);
   model.spec.classes = classes_of(config, std::ssize(model.spec.classes), path.string(), observer);
+  model.has_unnamed_classes = config.labels.empty() && model.spec.classes[0].id == "0";
   return model;
 }
 
@@ -122,6 +123,7 @@ Model import_weights(const fs::path& path, Weights weights, const ModelHints& hi
   model.spec.classes = assumed_classes(output_count(model.spec, model.weights));
   check_weights(model, path.string());
   apply_flags(hints.flags, model.spec.preprocessing);
+  model.has_unnamed_classes = model.spec.classes[0].id == "0";
   warn_of_assumptions(path.string(), model.spec, hints.flags, observer);
   return model;
 }

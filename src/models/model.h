@@ -36,6 +36,7 @@ struct Model {
   ModelSpec spec;
   Weights weights;
   std::int64_t steps_trained = 0;
+  bool has_unnamed_classes = false;  // another program's file gave no names, so they are numbers
 };
 
 // Classes named "0", "1" and so on.

@@ -68,6 +68,8 @@ Model imported(const ::onnx::ModelProto& file, const std::filesystem::path& path
   }
   model.spec.network =
       parse_network(graph.network_file, valid_utf8(path.stem().string()), "its layers");
+  model.has_unnamed_classes =
+      !described && !model.spec.classes.empty() && model.spec.classes[0].id == "0";
   // What a model file could not hold is refused now.
   model.spec = from_metadata(to_metadata(model.spec), "its description");
   return model;

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "data/class_table.h"
 #include "engine/classify.h"
 #include "engine/fastest_form.h"
 #include "flatout/stopwatch.h"
@@ -15,6 +16,7 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   const Task& task = task_of(model.spec);
   std::string origin;
   Samples samples = open_evaluation_data(data, classes, device.context(), options.reading, &origin);
+  if (model.has_unnamed_classes) require_known_order(samples, classes.size(), options.model);
   samples.keep_content_keys();
   const std::optional<TrainingRecord> record = record_of_model(options.model, device.context());
   const int rows = batch_size_for(options, model.spec, samples.size());

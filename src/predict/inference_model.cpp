@@ -28,6 +28,7 @@ Model open_for_inference(const InferenceOptions& options, Observer& observer) {
              options.classes, named.size(), options.model, model.spec.classes.size());
     }
     model.spec.classes = std::move(named);
+    model.has_unnamed_classes = false;
   }
   return model;
 }

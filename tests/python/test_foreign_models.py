@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 import timm
 import torch
+import torchvision
 from agreement import made_unusual
 from conftest import FIXTURES, flatout_json, make_classes, run_flatout
 from PIL import Image
@@ -315,3 +316,17 @@ def test_a_misfit_is_measured_against_the_network_that_was_named(data):
     assert re.search(r"x.pth does not fit mobilenet_v2: features\.0\.0\.weight is missing", message)
     message = run_flatout("predict", "x.pth", "image.png", status=2).stderr
     assert "none of the built-in networks" in message and "resnet" not in message
+
+
+def test_numbered_folders_need_the_order_of_unnamed_outputs(tmp_path):
+    names = sorted(map(str, range(12)))
+    data = make_classes(tmp_path / "data", names, count=1)
+    network = torchvision.models.resnet18(num_classes=12)
+    network.fc.weight.data.zero_()
+    network.fc.bias.data = torch.eye(12)[2]
+    torch.save(network.state_dict(), "model.pth")
+    assert "0, 1, 10, ..., 2" in run_flatout("eval", "model.pth", data, status=2).stderr
+
+    Path("classes.txt").write_text("\n".join(names))
+    scores = flatout_json("eval", "model.pth", data, "--classes", "classes.txt")["per_class"]
+    assert [score["class"] for score in scores if score["top1"] == 1] == ["10"]

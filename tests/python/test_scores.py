@@ -187,7 +187,7 @@ def test_a_test_part_copied_from_training_gives_way_to_a_split(tmp_path):
     shutil.copytree(noise(tmp_path / "data" / "train"), "data/test")
     run = memorise("data")
     assert (run["train_samples"], run["val_samples"]) == (80, 20)
-    assert run["val_top1"] == run["test_top1"] < 0.85
+    assert run["val_top1"] < 0.85 and run["test"] is None
 
 
 def test_no_epoch_is_chosen_on_a_lone_test_part(tmp_path):
