@@ -96,7 +96,10 @@ function(flatout_module name)
   add_library(flatout_${name} MODULE ${ARGN})
   set_target_properties(flatout_${name} PROPERTIES INSTALL_RPATH $ORIGIN
                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/flatout)
-  target_link_options(flatout_${name} PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
+  target_link_options(flatout_${name} PRIVATE LINKER:--exclude-libs,ALL)
+  if(NOT FLATOUT_SANITIZE)  # whose run time Clang links into the program alone
+    target_link_options(flatout_${name} PRIVATE LINKER:--no-undefined)
+  endif()
   flatout_warnings(flatout_${name})
   add_dependencies(modules flatout_${name})
   install(TARGETS flatout_${name} LIBRARY DESTINATION lib/flatout)
