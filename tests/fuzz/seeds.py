@@ -10,6 +10,7 @@ import zipfile
 from pathlib import Path
 
 import numpy
+import pyarrow.parquet
 import torch
 from PIL import Image, PngImagePlugin
 
@@ -57,6 +58,7 @@ def jpeg():
     yield from (saved("jpeg", mode, optimize=True) for mode in ("L", "RGB", "CMYK"))
     yield saved("jpeg", subsampling=0, quality=98, restart_marker_blocks=2)
     yield saved("jpeg", progressive=True)
+    yield (Path(__file__).parents[1] / "fixtures/missing-scans.jpg").read_bytes()
 
 
 def manifest():
@@ -145,8 +147,44 @@ def tiff():
     yield image_files.tiff(*bands.astype("f2")[:3], tags={270: b"ImageJ=1\0"}, order=">")
 
 
-for target in (bmp, exif, heif, idx, jpeg, manifest, model_file, netpbm, pack, png, pth, tar, tiff):
-    folder = Path(sys.argv[1], target.__name__)
+def cifar():
+    pixels = bytes(range(256)) * 12
+    yield b"\x08ant\nbee\n" + b"\0" + pixels + b"\1" + pixels
+    yield b"\0" + b"\0\1" + pixels
+
+
+def label_table():
+    yield b"\0id,label,split\n1,x,train\n7,y,val\n2,x,train\n"
+    yield b"\1image;x;y\ntrain/a/1.jpg;1;0\ntrain/b/2.jpg;0;1\n"
+    yield b'\2{"file_name": "train/a/1.jpg", "label": 0}\n{"file_name": "2.jpg", "label": 1}\n'
+
+
+def pixel_table():
+    titles = ",".join(f"pixel{index}" for index in range(64))
+    yield (f"label,{titles}\n" + "".join(f"{k}{',9' * 64}\n" for k in range(3))).encode()
+    yield ("emotion,pixels,Usage\n" + "".join(f"{k},{'7 ' * 64},Training\n" for k in "01")).encode()
+
+
+def parquet():
+    image = {"bytes": saved("png", size=(2, 2)), "path": "a.png"}
+    table = pyarrow.Table.from_pylist([{"image": image, "label": label} for label in range(3)])
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(table, content, compression="none", row_group_size=2)
+    yield content.getvalue()
+
+
+def zip_file():
+    for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w") as archive:
+            for name in ("train/a/1.png", "train/b/1.png", "test/a/2.png"):
+                archive.writestr(zipfile.ZipInfo(name), saved("png", size=(2, 2)), method)
+        yield content.getvalue()
+
+
+for source in Path(__file__).parent.glob("*.cpp"):
+    target = zip_file if source.stem == "zip" else globals()[source.stem]
+    folder = Path(sys.argv[1], source.stem)
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(target()):
         (folder / f"seed-{number}").write_bytes(seed)

@@ -116,7 +116,10 @@ struct JpegReader::State {
     return kept_blocks * static_cast<std::int64_t>(sizeof(JBLOCK)) > large_images_bytes();
   }
 
-  void use_sparse_blocks() const {
+  void use_sparse_blocks() {
+    // Smoothing, which the library applies only when scans are missing, reads rows beyond those
+    // that it has asked for.
+    info.do_block_smoothing = FALSE;
     info.mem->request_virt_barray = [](j_common_ptr common, int /*pool*/, boolean /*zeroed*/,
                                        JDIMENSION across, JDIMENSION down, JDIMENSION /*window*/) {
       return of(common).coefficients.add_array(across, down);
