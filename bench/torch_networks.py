@@ -1,5 +1,7 @@
 """flatout's networks in PyTorch, with the same tensor names."""
 
+from typing import Any
+
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -54,10 +56,17 @@ class GoogLeNetLstm(nn.Module):
 
 
 def make_photo_network(name: str, classes: int) -> nn.Module:
-    # Imported late, so that the small networks are not charged its time and memory.
+    # Imported late, so that the other networks are not charged their time and memory.
+    network: nn.Module
+    if name.startswith(("vit_", "convnext_", "efficientnet_", "mobilenetv")):
+        import timm
+
+        sized: dict[str, Any] = {"img_size": 224} if name.startswith("vit_") else {}
+        network = timm.create_model(name, num_classes=classes, **sized)
+        return network
+
     import torchvision
 
-    network: nn.Module
     if name.startswith("googlenet"):
         network = torchvision.models.GoogLeNet(
             classes, aux_logits=name == "googlenet-aux", init_weights=False

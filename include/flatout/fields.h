@@ -122,6 +122,8 @@ void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
       "head-lr-factor", options.head_lr_factor,
       "The head's rate as a multiple of that (default: 10 when fine-tuning without --lr, else 1)");
   visit("lr-factor", options.lr_factor, "Such multiples for any layers: fc=5,conv1..layer2=0.1");
+  visit("layer-decay", options.layer_decay,
+        "Multiplies the rate once more for each block that lies before the head");
   visit("freeze", options.freeze, "Layers to keep as they are: backbone, or conv1..layer2,*.bn1");
   visit("momentum", options.momentum, "SGD's momentum, or Adam's first beta");
   visit("beta2", options.beta2, "Adam's second beta");
@@ -134,6 +136,8 @@ void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
         "For step: epochs between drops (default: a third of the run)");
   visit("decay-rate", options.decay_rate, "For step: what each drop multiplies the rate by");
   visit("label-smoothing", options.label_smoothing, "Share of each target spread over all classes");
+  visit("drop-path", options.drop_path,
+        "Probability of skipping the last residual branch; earlier ones have less");
   visit("class-weights", options.class_weights,
         "Weights in the loss: balanced, cat=2,dog=0.5, or a number for each class");
   visit("clip-grad", options.clip_grad, "Largest norm of the whole gradient; 0 turns it off");

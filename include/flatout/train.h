@@ -67,6 +67,8 @@ struct TrainOptions {
   std::string test;         // scored once, at the end; empty: the data's own test part
   bool score_seen = false;  // also validate on images that the starting model was trained on
   std::string config;       // the file that these were read from, which the run never replaces
+  double layer_decay = 1;
+  double drop_path = 0;
 };
 
 struct TrainResult {

@@ -19,7 +19,7 @@ namespace {
 
 using selftest::Finding;
 
-Network small_residual_layers(const Preprocessing& /*input*/, int classes) {
+Network small_residual_layers(int classes) {
   return {{"stem", ConvLayer{9, {3, 1, 1}}},
           {"stem.bn", BatchNormLayer()},
           {"stem.relu", ReluLayer()},
@@ -41,7 +41,7 @@ Network small_residual_layers(const Preprocessing& /*input*/, int classes) {
 }
 
 // With channels in multiples of 8 and a strided stem, a GPU's graph has other ops.
-Network aligned_residual_layers(const Preprocessing& /*input*/, int classes) {
+Network aligned_residual_layers(int classes) {
   Network layers;
   const auto add_normed = [&](const std::string& name, ConvLayer conv, const std::string& input) {
     layers.push_back({name, conv, {input}});
@@ -197,7 +197,8 @@ std::vector<SelfTestRow> check_ops(Device& device, Precision precision, bool qui
 }  // namespace
 
 ArchitecturePtr small_residual_network() {
-  return std::make_shared<Architecture>(Architecture{"small", small_residual_layers});
+  return std::make_shared<Architecture>(
+      Architecture{"small", for_any_input(small_residual_layers)});
 }
 
 void test_if_new(const ComputeOptions& options, const std::string& description,
@@ -238,9 +239,9 @@ SelfTestResult self_test(const ComputeOptions& options, bool quick, Observer& ob
   Device reference({.device = "reference", .threads = 1, .fusion = false}, observer);
   std::vector<TrainedNetwork> wanted{train_briefly(small_residual_network(), reference)};
   if (!device.backend().is_host()) {
-    wanted.push_back(train_briefly(
-        std::make_shared<Architecture>(Architecture{"aligned", aligned_residual_layers}),
-        reference));
+    wanted.push_back(train_briefly(std::make_shared<Architecture>(Architecture{
+                                       "aligned", for_any_input(aligned_residual_layers)}),
+                                   reference));
   }
   SelfTestResult result{device.backend().description()};
   std::set<std::type_index> checked;

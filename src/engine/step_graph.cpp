@@ -11,6 +11,7 @@
 #include "passes/recompute.h"
 #include "passes/space_to_depth.h"
 #include "passes/tiling.h"
+#include "passes/unread_tokens.h"
 
 namespace flatout::inline engine {
 namespace {
@@ -178,7 +179,7 @@ class UpdateBuilder {
 
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& settings,
                            const Target& target) {
-  StepGraph step{spec.forward(rows, Mode::training, settings.frozen)};
+  StepGraph step{spec.forward(rows, Mode::training, settings.frozen, settings.drop_path)};
   Graph& graph = step.forward.graph;
   std::vector<ValueId> variables;
   for (const Parameter& parameter : step.forward.parameters) {
@@ -204,6 +205,7 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
     auxiliary.push_back(add_loss(branch.layer, branch.logits, branch.weight).loss);
   }
   if (target.fusion) {
+    drop_unread_tokens(graph);
     fold_batch_norms(graph, target.supported, variables);
     pool_early(graph, target.supported);
   }
@@ -213,6 +215,8 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
   if (target.fusion) {
     fuse(graph, target.supported);
     normalise_in_consumers(graph, target.supported);
+    scale_in_consumers(graph, target.supported);
+    remake_cheap_results(graph);
   }
   recompute(graph, settings.recomputation);
 
@@ -232,8 +236,11 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
 }
 
 ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size) {
-  return build_inference_graph({spec.network, spec.preprocessing, spec.classes}, batch_size,
-                               {true, [](const Signature& /*node*/) { return true; }});
+  ForwardGraph forward = spec.forward(batch_size, Mode::inference);
+  const auto everything = [](const Signature& /*node*/) { return true; };
+  fold_batch_norms(forward.graph, everything);
+  fuse(forward.graph, everything);
+  return forward;
 }
 
 ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target) {
@@ -241,11 +248,15 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
   ForwardGraph forward;
   if (quantization.int8_layers.empty()) {
     forward = spec.forward(batch_size, Mode::inference);
-    if (target.fusion) fold_batch_norms(forward.graph, target.supported);
+    if (target.fusion) {
+      drop_unread_tokens(forward.graph);
+      fold_batch_norms(forward.graph, target.supported);
+    }
     lower_precision(forward.graph, target.dtype);
     if (target.fusion) {
       block_the_stem(forward.graph, target.supported);
       fuse(forward.graph, target.supported);
+      scale_in_consumers(forward.graph, target.supported);
     }
   } else {
     forward = build_fused_graph(spec, batch_size);

@@ -23,6 +23,7 @@ struct StepSettings {
   std::map<std::string, double> rate_factors;  // by layer; 1 for the others
   std::set<std::string> frozen;                // layers
   LossTerms loss;
+  float drop_path = 0;
   double average_decay = 0;  // 0: no averaging
   bool accumulates = false;  // a batch may have more samples than the graph has rows
   RankPlan ranks;

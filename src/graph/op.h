@@ -48,6 +48,8 @@ class Op {
   // Facts that the passes ask for, so that they need not know the op's type.
   // Whether a row of its output comes from the same row of a batch, and so is part of a batch too.
   virtual bool works_row_by_row() const { return true; }
+  // Whether a pixel or token of its output comes from the same one of its inputs alone.
+  virtual bool works_by_position(const Operands& /*inputs*/) const { return false; }
   // Whether its attributes hold the batch size, so that it cannot run on a part of the batch.
   virtual bool fixes_batch_size() const { return false; }
   // Whether mixed precision must give it fp32 inputs.

@@ -52,6 +52,7 @@ ModelSpec guess_spec(const fs::path& path, const Weights& weights, const ModelSp
   if (expected != nullptr) {
     best = {expected->network,
             expected->network->photo_preprocessing.value_or(expected->preprocessing)};
+    if (expected->network->size_step > 1) best.preprocessing = expected->preprocessing;
     least = misfit(best, weights);
   }
   for (const ArchitecturePtr& network : built_in_networks()) {

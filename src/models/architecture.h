@@ -11,17 +11,35 @@
 
 namespace flatout::inline models {
 
+// The ways in which published transformers of one name differ. Model files store them.
+struct Variant {
+  enum class Pooling {
+    token,           // the class token, after the last norm
+    mean,            // the mean patch token, and then the norm
+    token_and_mean,  // both, after the norm, as transformers' DINOv2 classifier has it
+  };
+  Pooling pooling = Pooling::token;
+  std::optional<float> norm_epsilon;
+  std::optional<Grid> grid;  // of the position table; unset: that of the input
+  bool antialias = true;     // in resampling the table, as timm does and transformers does not
+
+  bool operator==(const Variant&) const = default;
+};
+
 // A network for any input and number of classes: built in, or from a network file.
 struct Architecture {
   std::string name;
-  std::function<Network(const Preprocessing& input, int classes)> make;
+  std::function<Network(const Preprocessing& input, int classes, const Variant& variant)> make;
+  Variant variant;
   int photo_size = 224;  // pixels a side, for images that are not tiny
   int least_size = 1;    // tiny images are enlarged to this
+  int size_step = 1;     // each side of the input is a multiple of this
 
   // Networks with the same backbone can take each other's weights, layer by layer. Empty: it stands
   // alone.
   std::string backbone;
   std::string pretrained;        // the name of that backbone's published weights, if any
+  std::string licence;           // of those weights
   std::string torchvision_file;  // their file, if they are torchvision's
   // Set if it is made for RGB photos: how those weights want them. Others take the data's channels.
   std::optional<Preprocessing> photo_preprocessing;
@@ -34,5 +52,10 @@ struct Architecture {
 };
 
 using ArchitecturePtr = std::shared_ptr<const Architecture>;
+
+inline ArchitecturePtr varied(Architecture network, const Variant& variant) {
+  network.variant = variant;
+  return std::make_shared<Architecture>(std::move(network));
+}
 
 }  // namespace flatout::inline models

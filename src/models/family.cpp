@@ -38,6 +38,27 @@ Architecture torchvision_preset(const std::string& name, const std::string& file
           .photo_preprocessing = preprocessing};
 }
 
+Architecture timm_preset(const std::string& name, const std::string& tag,
+                         decltype(Architecture::make) make, double crop_fraction, int size) {
+  Preprocessing preprocessing = imagenet_preprocessing();
+  preprocessing.height = preprocessing.width = size;
+  preprocessing.crop_fraction = crop_fraction;
+  return {.name = name,
+          .make = std::move(make),
+          .photo_size = size,
+          .backbone = name,
+          .pretrained = "hf:timm/" + name + '.' + tag,
+          .licence = "Apache 2.0",
+          .photo_preprocessing = preprocessing};
+}
+
+void add_shortcut(Network& network, const std::string& block, const std::string& number,
+                  const std::string& shortcut, double depth) {
+  network.push_back(
+      {block + ".drop_path" + number, DropPathLayer{.share = static_cast<float>(depth)}});
+  network.push_back({block + ".add" + number, AddLayer(), {network.back().name, shortcut}});
+}
+
 Preprocessing imagenet_preprocessing() {
   return {.crop_fraction = 0.95,
           .mean = {0.485F, 0.456F, 0.406F},

@@ -27,7 +27,9 @@ inline Layer class_scores(std::string name, int classes) {
 // An Architecture::make for layers that do not depend on the input: make(choices..., classes).
 template <class Make, class... Choices>
 auto for_any_input(Make make, Choices... choices) {
-  return [=](const Preprocessing& /*input*/, int classes) { return make(choices..., classes); };
+  return [=](const Preprocessing& /*input*/, int classes, const Variant& /*variant*/) {
+    return make(choices..., classes);
+  };
 }
 
 // Layers that torchvision writes as two numbered lists, with an adaptive pool between them.
@@ -42,6 +44,16 @@ void add_hidden_layer(Network& network, const std::string& name, int units);
 Architecture torchvision_preset(const std::string& name, const std::string& file,
                                 decltype(Architecture::make) make, int least_size,
                                 int short_side = 256);
+
+// A preset for photos that starts from timm's weights of this tag, all of which are under
+// Apache 2.0.
+Architecture timm_preset(const std::string& name, const std::string& tag,
+                         decltype(Architecture::make) make, double crop_fraction, int size = 224);
+
+// Ends a residual branch with its drop path, and adds `shortcut` to it. `depth` goes from 0 in the
+// first block to 1 in the last.
+void add_shortcut(Network& network, const std::string& block, const std::string& number,
+                  const std::string& shortcut, double depth);
 
 // How timm prepares images for its ResNets, at 224 pixels.
 Preprocessing imagenet_preprocessing();

@@ -21,6 +21,7 @@ constexpr int kRuledVersion = 3;  // with a settled pixel rule, quantized or not
 constexpr const char* kKey = "flatout";
 constexpr int kDeepestNesting = 16;
 constexpr int kLargestSide = 8192;
+constexpr int kLargestGrid = 1024;
 
 // Folder names are arbitrary bytes and must come back unchanged, but JSON holds only UTF-8.
 json text_to_json(const std::string& text) {
@@ -54,11 +55,48 @@ Choice choice(const json& value, const std::map<std::string, Choice>& choices, c
   return found->second;
 }
 
+const std::map<std::string, Variant::Pooling>& poolings() {
+  using enum Variant::Pooling;
+  static const std::map<std::string, Variant::Pooling> kNames{
+      {"token", token}, {"mean", mean}, {"token_and_mean", token_and_mean}};
+  return kNames;
+}
+
+json describe(const Variant& variant) {
+  json described{{"antialias", variant.antialias}};
+  for (const auto& [name, pooling] : poolings()) {
+    if (pooling == variant.pooling) described["pooling"] = name;
+  }
+  if (variant.norm_epsilon) described["norm_epsilon"] = *variant.norm_epsilon;
+  if (variant.grid) described["grid"] = {variant.grid->height, variant.grid->width};
+  return described;
+}
+
+Variant read_variant(const json& stored) {
+  Variant variant{.pooling = choice(stored.at("pooling"), poolings(), "pooling"),
+                  .antialias = stored.at("antialias").get<bool>()};
+  if (stored.contains("norm_epsilon"))
+    variant.norm_epsilon =
+        static_cast<float>(number(stored.at("norm_epsilon"), 1e-30, 1, "epsilon"));
+  if (stored.contains("grid")) {
+    const auto patches = [&](int axis) {
+      return static_cast<std::int64_t>(
+          number(stored.at("grid").at(axis), 1, kLargestGrid, "position grid"));
+    };
+    variant.grid = {patches(0), patches(1)};
+  }
+  return variant;
+}
+
 ArchitecturePtr described_network(const json& description) {
   const json& name = description.at("network");
-  if (!description.contains("network_file")) return network_named(name);
-  return parse_network(description.at("network_file").get<std::string>(), name.get<std::string>(),
-                       "its network file");
+  const ArchitecturePtr network =
+      description.contains("network_file")
+          ? parse_network(description.at("network_file").get<std::string>(),
+                          name.get<std::string>(), "its network file")
+          : network_named(name);
+  return description.contains("variant") ? varied(*network, read_variant(description.at("variant")))
+                                         : network;
 }
 
 std::vector<ClassLabel> read_classes(const json& description) {
@@ -178,6 +216,7 @@ Metadata to_metadata(const ModelSpec& spec) {
     description["quantization"] = {
         {"bits", quantization.bits}, {"int8_layers", quantization.int8_layers}, {"grids", grids}};
   }
+  if (spec.network->variant != Variant()) description["variant"] = describe(spec.network->variant);
   if (!spec.network->text.empty()) description["network_file"] = spec.network->text;
   return {{"format", "pt"}, {kKey, description.dump()}};
 }

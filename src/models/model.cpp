@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/random.h"
 
@@ -20,13 +21,27 @@ ModelSpec ModelSpec::with_input_size(ImageSize size) const {
 }
 
 Network ModelSpec::layers() const {
-  return connected(network->make(preprocessing, static_cast<int>(classes.size())));
+  const Variant& variant = network->variant;
+  Network all = connected(network->make(preprocessing, static_cast<int>(classes.size()), variant));
+  for (Layer& layer : all) {
+    if (auto* tokens = layer.kind.as<TokensLayer>()) *tokens = {variant.grid, variant.antialias};
+  }
+  return all;
 }
 
-ForwardGraph ModelSpec::forward(int batch_size, Mode mode, std::set<std::string> frozen) const {
+ForwardGraph ModelSpec::forward(int batch_size, Mode mode, std::set<std::string> frozen,
+                                float drop_path) const {
+  const int step = network->size_step;
+  if (preprocessing.height % step != 0 || preprocessing.width % step != 0) {
+    reject(
+        "{} cuts its input into patches of {} pixels, which do not fill {}x{}; give --img-size "
+        "{}x{}",
+        network->name, step, preprocessing.height, preprocessing.width,
+        round_up(preprocessing.height, step), round_up(preprocessing.width, step));
+  }
   return build_forward_graph(
       layers(), preprocessing,
-      {batch_size, static_cast<int>(classes.size()), mode, std::move(frozen)});
+      {batch_size, static_cast<int>(classes.size()), mode, std::move(frozen), drop_path});
 }
 
 std::vector<ClassLabel> numbered_classes(std::int64_t count) {

@@ -25,7 +25,8 @@ struct ModelSpec {
 
   ModelSpec with_input_size(ImageSize size) const;
   Network layers() const;
-  ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {}) const;
+  ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {},
+                       float drop_path = 0) const;
   std::vector<Parameter> parameters() const { return forward(1, Mode::training).parameters; }
 };
 

@@ -120,13 +120,13 @@ ArchitecturePtr parse_network(const std::string& text, const std::string& name,
   const Edits edits = read_edits(fields, base != nullptr, source);
   fields.finish();
 
-  network.make = [edits, base](const Preprocessing& input, int classes) {
-    return apply(edits, base ? base->make(input, classes) : Network(), classes);
+  network.make = [edits, base](const Preprocessing& input, int classes, const Variant& variant) {
+    return apply(edits, base ? base->make(input, classes, variant) : Network(), classes);
   };
   // A head that does not follow the classes fixes their number.
   constexpr int kNoClasses = 0;
   if (!base) {
-    const Network layers = network.make({}, kNoClasses);
+    const Network layers = network.make({}, kNoClasses, {});
     const auto* head = layers.back().kind.as<LinearLayer>();
     if (head != nullptr && head->outputs != kNoClasses) network.classes = head->outputs;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <span>
 
 #include "base/error.h"
@@ -43,6 +44,8 @@ ForwardGraph build_forward_graph(const Network& network, const Preprocessing& in
   for (std::size_t index = 0; index < network.size(); ++index) {
     if (used[index]) add_layer(forward, options, network[index], index + 1 == network.size());
   }
+  std::stable_partition(forward.graph.nodes.begin(), forward.graph.nodes.end(),
+                        [](const Node& node) { return node.phase == Phase::prepare; });
   forward.logits = forward.outputs.at(network.back().name);
   forward.graph.values[forward.logits].storage = Storage::output;
   return forward;

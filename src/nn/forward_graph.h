@@ -68,6 +68,7 @@ struct ForwardOptions {
   int classes = 1;
   Mode mode = Mode::inference;
   std::set<std::string> frozen;  // layers; a frozen batch norm keeps to its running statistics
+  float drop_path = 0;
 };
 
 // From uint8 pixels to logits, before any pass. The network is connected. Throws InputError,

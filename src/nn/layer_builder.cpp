@@ -14,7 +14,20 @@ LayerBuilder::LayerBuilder(ForwardGraph& forward, const ForwardOptions& options,
 
 ValueId LayerBuilder::parameter(const char* suffix, Parameter::Role role, const Shape& shape,
                                 InitialValues initial) {
-  const std::string name = layer_.name + '.' + suffix;
+  return declare(layer_.name + '.' + suffix, role, shape, initial);
+}
+
+ValueId LayerBuilder::table(const char* name, std::int64_t rows, double spread) {
+  if (std::ranges::count(forward_.parameters, name, &Parameter::name) > 0)
+    refuse("a network can have only one layer of this type");
+  const ValueId value =
+      declare(name, Parameter::Role::offset, {rows, input_type_.channels()}, {0, spread});
+  forward_.parameters.back().file_shape = {1, rows, input_type_.channels()};
+  return value;
+}
+
+ValueId LayerBuilder::declare(const std::string& name, Parameter::Role role, const Shape& shape,
+                              InitialValues initial) {
   const TensorType type{DType::f32, shape};
   require_moderate(type, type.elements());
   const ValueId value = forward_.graph.declare(name, type, Storage::state);

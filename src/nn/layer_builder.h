@@ -1,5 +1,7 @@
 #pragma once
 
+#include <numbers>
+
 #include "nn/forward_graph.h"
 
 namespace flatout::inline nn {
@@ -9,6 +11,9 @@ struct InitialValues {
   float centre = 0;
   double spread = 0;
 };
+
+// The spread that has this standard deviation.
+inline double spread_for(double deviation) { return deviation * std::numbers::sqrt3; }
 
 // What a LayerType uses to add one layer to a forward graph. Its checks throw InputError, naming
 // the layer.
@@ -24,11 +29,12 @@ class LayerBuilder {
   const TensorType& input_type() const { return input_type_; }
   bool is_training() const { return options_.mode == Mode::training; }
   bool is_frozen() const { return options_.frozen.contains(layer_.name); }
+  float drop_path() const { return options_.drop_path; }
 
   // Adds a node, and returns its first output.
   template <class OpType>
-  ValueId add(OpType op, std::vector<ValueId> inputs) {
-    return forward_.graph.add(std::move(op), layer_.name, std::move(inputs))[0];
+  ValueId add(OpType op, std::vector<ValueId> inputs, Phase phase = Phase::compute) {
+    return forward_.graph.add(std::move(op), layer_.name, std::move(inputs), phase)[0];
   }
 
   // These declare the tensor LAYER.SUFFIX. The first is stored as it lies on the device.
@@ -36,6 +42,9 @@ class LayerBuilder {
                     InitialValues initial);
   // A weight that has its input channels last on the device, and before the pixels in a file.
   ValueId filters(const char* suffix, const Shape& shape, const Shape& file_shape, double spread);
+  // A tensor that has this very name, and the shape [1, rows, channels] in a file. It does not
+  // decay.
+  ValueId table(const char* name, std::int64_t rows, double spread);
   // Zeros, or kNoValue unless it is `present`.
   ValueId bias(bool present, std::int64_t length);
 
@@ -49,6 +58,8 @@ class LayerBuilder {
   void warn(const std::string& problem);
 
  private:
+  ValueId declare(const std::string& name, Parameter::Role role, const Shape& shape,
+                  InitialValues initial);
   std::string described(const std::string& problem) const;
 
   ForwardGraph& forward_;

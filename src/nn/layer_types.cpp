@@ -6,8 +6,7 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "nn/fields.h"
-#include "nn/layer_builder.h"
+#include "nn/layer_rows.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
@@ -16,6 +15,8 @@
 #include "ops/linear.h"
 #include "ops/local_response_norm.h"
 #include "ops/pool.h"
+#include "ops/scale.h"
+#include "ops/shift.h"
 #include "ops/unary.h"
 
 // Each type of layer has a function that reads its keys, if it has any, one that builds it, and a
@@ -66,7 +67,8 @@ ValueId build_conv(const ConvLayer& layer, LayerBuilder& builder) {
   const std::int64_t fan_out = size * size * filters / groups;
   const ValueId weight =
       builder.filters("weight", {filters, size, size, depth}, {filters, depth, size, size},
-                      std::sqrt(6 / static_cast<double>(fan_out)));
+                      layer.initial_deviation > 0 ? spread_for(layer.initial_deviation)
+                                                  : std::sqrt(6 / static_cast<double>(fan_out)));
   return builder.add(Conv(layer.window, groups),
                      {builder.input(), weight, builder.bias(layer.bias, filters)});
 }
@@ -74,16 +76,23 @@ ValueId build_conv(const ConvLayer& layer, LayerBuilder& builder) {
 Layer read_linear(Fields& fields) {
   const bool per_class = fields.is_word("outputs", "classes");
   const int outputs = per_class ? 0 : fields.whole("outputs", 1, kWidest);
-  return {.kind = LinearLayer{outputs, fields.flag("bias", true)}, .per_class = per_class};
+  return {
+      .kind = LinearLayer{outputs, fields.flag("bias", true), fields.flag("per-position", false)},
+      .per_class = per_class};
 }
 
 ValueId build_linear(const LinearLayer& layer, LayerBuilder& builder) {
-  Shape shape = builder.input_type().shape;
+  const TensorType& x = builder.input_type();
+  const bool by_pixel = layer.per_position && x.has_positions();
+  Shape shape = by_pixel ? Shape{0, 1, 1, x.channels()} : x.shape;
   shape[0] = layer.outputs;
-  const std::int64_t features = builder.input_type().sample_elements();
-  const ValueId weight = builder.filters("weight", shape, {layer.outputs, features},
-                                         1 / std::sqrt(static_cast<double>(features)));
-  return builder.add(Linear(), {builder.input(), weight, builder.bias(layer.bias, layer.outputs)});
+  const std::int64_t features = by_pixel ? x.channels() : x.sample_elements();
+  const double spread = layer.initial_deviation > 0 ? spread_for(layer.initial_deviation)
+                                                    : 1 / std::sqrt(static_cast<double>(features));
+  const std::vector<ValueId> inputs{
+      builder.input(), builder.filters("weight", shape, {layer.outputs, features}, spread),
+      builder.bias(layer.bias, layer.outputs)};
+  return by_pixel ? builder.add(Conv(Window()), inputs) : builder.add(Linear(), inputs);
 }
 
 Layer read_batch_norm(Fields& fields) {
@@ -155,6 +164,7 @@ ValueId build_adaptive_pool(const AdaptiveAveragePoolLayer& layer, LayerBuilder&
   builder.require_feature_map();
   const Shape& x = builder.input_type().shape;
   if (x[1] == layer.size && x[2] == layer.size) return builder.input();
+  if (layer.size == 1) return builder.add(GlobalAveragePool(true), builder.inputs());
   return builder.add(AdaptiveAveragePool(layer.size, layer.size), builder.inputs());
 }
 
@@ -171,6 +181,47 @@ ValueId build_dropout(const DropoutLayer& layer, LayerBuilder& builder) {
   if (!builder.is_training() || layer.rate == 0) return builder.input();
   return builder.add(Dropout(layer.rate, Random(builder.layer().name, {}).bits()),
                      builder.inputs());
+}
+
+Layer read_drop_path(Fields& fields) {
+  const bool fixed = fields.find("rate") != nullptr;
+  return {.kind = DropPathLayer{fields.number("rate", 0, 0.99, 0), fixed ? 0.0F : 1.0F}};
+}
+
+ValueId build_drop_path(const DropPathLayer& layer, LayerBuilder& builder) {
+  Dropout dropout(layer.rate + layer.share * builder.drop_path(),
+                  Random(builder.layer().name, {}).bits());
+  dropout.whole_samples = true;
+  return builder.is_training() && dropout.rate > 0 ? builder.add(dropout, builder.inputs())
+                                                   : builder.input();
+}
+
+Layer read_pad(Fields& fields) {
+  const auto side = [&](const char* key) { return fields.whole(key, 0, kLargestWindow, 0); };
+  return {.kind = PadLayer{side("top"), side("left"), side("bottom"), side("right")}};
+}
+
+ValueId build_pad(const PadLayer& layer, LayerBuilder& builder) {
+  builder.require_feature_map();
+  const Shape& x = builder.input_type().shape;
+  const std::int64_t width = layer.left + x[2] + layer.right;
+  return builder.add(
+      Shift({x[2], width, layer.top, layer.left}, layer.top + x[1] + layer.bottom, width),
+      builder.inputs());
+}
+
+ValueId build_multiply(const MultiplyLayer& /*layer*/, LayerBuilder& builder) {
+  std::vector<ValueId> inputs = builder.inputs();
+  const auto type = [&](int position) { return builder.forward().graph.type(inputs[position]); };
+  if (type(1).elements() > type(0).elements()) std::swap(inputs[0], inputs[1]);
+  if (inputs.size() != 2 || type(1).sample_elements() != type(0).channels() ||
+      type(1).sample_pixels() != 1) {
+    builder.refuse(fmt::format(
+        "it has {} and {} values{}, but takes a feature map and one number for each of its "
+        "channels",
+        shape_in_words(type(0)), shape_in_words(type(1)), inputs.size() > 2 ? " and more" : ""));
+  }
+  return builder.add(Scale(), inputs);
 }
 
 ValueId build_add(const AddLayer& /*layer*/, LayerBuilder& builder) {
@@ -231,18 +282,6 @@ ValueId build_auxiliary_loss(const AuxiliaryLossLayer& layer, LayerBuilder& buil
   return builder.input();
 }
 
-// Without a function to read its keys, a layer has none, and its settings are `example`.
-template <class Settings>
-LayerType row(const Settings& example, Layer (*read)(Fields&),
-              ValueId (*build)(const Settings&, LayerBuilder&), LayerFacts facts = {}) {
-  return {example.type(),
-          [=](Fields& fields) { return read != nullptr ? read(fields) : Layer{.kind = example}; },
-          [=](LayerBuilder& builder) {
-            return build(*builder.layer().kind.template as<Settings>(), builder);
-          },
-          facts};
-}
-
 std::vector<LayerType> make_table() {
   std::vector<LayerType> table{
       row(ConvLayer(), read_conv, build_conv, {.can_be_head = true}),
@@ -259,6 +298,9 @@ std::vector<LayerType> make_table() {
       row(GlobalAveragePoolLayer(), nullptr, build_global_pool, {.keeps_sign = true}),
       row(DropoutLayer(), read_dropout, build_dropout, {.keeps_sign = true}),
       row(AddLayer(), nullptr, build_add, {.joins = true}),
+      row(MultiplyLayer(), nullptr, build_multiply, {.joins = true}),
+      row(DropPathLayer(), read_drop_path, build_drop_path, {.keeps_sign = true}),
+      row(PadLayer(), read_pad, build_pad, {.keeps_sign = true}),
       row(ConcatLayer(), nullptr, build_concat, {.joins = true}),
       row(FlattenLayer(), nullptr, build_flatten, {.keeps_sign = true}),
       row(LstmLayer(), read_lstm, build_lstm),
@@ -266,6 +308,7 @@ std::vector<LayerType> make_table() {
   };
   for (const UnaryFunction function : kUnaryFunctions)
     table.push_back(row(UnaryLayer{function}, nullptr, build_unary));
+  for (const LayerType& type : transformer_layer_types()) table.push_back(type);
   return table;
 }
 

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string_view>
 
 #include "ops/clamp.h"
 #include "ops/lstm.h"
+#include "ops/mix_rows.h"
 #include "ops/unary_functions.h"
 #include "ops/window.h"
 
@@ -18,6 +20,7 @@ struct ConvLayer {
   Window window;
   bool bias = false;
   int groups = 1;
+  float initial_deviation = 0;  // of its weights; 0: as in torchvision
 
   static std::string_view type() { return "conv"; }
 };
@@ -25,6 +28,8 @@ struct ConvLayer {
 struct LinearLayer {
   int outputs = 0;
   bool bias = true;
+  bool per_position = false;    // it works on the channels of each pixel or token
+  float initial_deviation = 0;  // of its weights; 0: as in PyTorch
 
   static std::string_view type() { return "linear"; }
 };
@@ -34,6 +39,52 @@ struct BatchNormLayer {
   float initial_scale = 1;
 
   static std::string_view type() { return "batch_norm"; }
+};
+
+struct LayerNormLayer {
+  float epsilon = 1e-5F;
+
+  static std::string_view type() { return "layer_norm"; }
+};
+
+struct LayerScaleLayer {
+  float initial = 1e-5F;
+
+  static std::string_view type() { return "layer_scale"; }
+};
+
+// Takes the queries, keys and values side by side, as one linear layer makes them.
+struct AttentionLayer {
+  int heads = 1;
+
+  static std::string_view type() { return "attention"; }
+};
+
+// Lines up a map's pixels behind a class token, and adds a table of positions.
+struct TokensLayer {
+  static constexpr const char* kClassToken = "cls_token";
+  static constexpr const char* kPositions = "pos_embed";
+  std::optional<Grid> grid;  // of the stored table, if that is not the map's own size
+  bool antialias = true;     // how the table is then resampled
+
+  static std::string_view type() { return "tokens"; }
+};
+
+// The first token, or the mean of the others.
+struct TokenPoolLayer {
+  bool of_patches = false;
+
+  std::string_view type() const { return of_patches ? "patch_mean" : "class_token"; }
+};
+
+// With zeros.
+struct PadLayer {
+  int top = 0;
+  int left = 0;
+  int bottom = 0;
+  int right = 0;
+
+  static std::string_view type() { return "pad"; }
 };
 
 struct ReluLayer {
@@ -83,6 +134,19 @@ struct DropoutLayer {
   float rate = 0.5F;
 
   static std::string_view type() { return "dropout"; }
+};
+
+// Dropout of whole samples, at the end of a residual branch.
+struct DropPathLayer {
+  float rate = 0;
+  float share = 0;  // of --drop-path, which is added to the rate
+
+  static std::string_view type() { return "drop_path"; }
+};
+
+// A feature map times one number for each of its channels, which another layer has computed.
+struct MultiplyLayer {
+  static std::string_view type() { return "multiply"; }
 };
 
 struct AddLayer {

@@ -1,5 +1,6 @@
 #include "nn/network.h"
 
+#include <algorithm>
 #include <set>
 
 namespace flatout::inline nn {
@@ -11,6 +12,18 @@ Network connected(Network network) {
     before = layer.name;
   }
   return network;
+}
+
+std::vector<int> blocks_before_head(const Network& network) {
+  const bool marked = std::ranges::any_of(network, &Layer::starts_block);
+  std::vector<int> distances(network.size());
+  int distance = 0;
+  for (std::size_t index = network.size(); index-- > 0;) {
+    const Layer& layer = network[index];
+    distances[index] = layer.in_head() ? 0 : distance;
+    if (marked ? layer.starts_block : layer.kind.facts().can_be_head) ++distance;
+  }
+  return distances;
 }
 
 std::vector<bool> layers_in_use(const Network& network, bool auxiliary) {

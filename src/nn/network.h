@@ -45,9 +45,10 @@ struct Layer {
   LayerKind kind;
   std::vector<std::string> inputs;  // names of earlier layers; none means the one just before
 
-  bool per_class = false;  // it has an output for each class
-  bool added = false;      // the published weights of the network's backbone lack it
-  std::string place;       // such as "net.toml, line 7", if a user wrote it
+  bool per_class = false;     // it has an output for each class
+  bool added = false;         // the published weights of the network's backbone lack it
+  std::string place;          // such as "net.toml, line 7", if a user wrote it
+  bool starts_block = false;  // for --layer-decay
 
   // The head is what fine-tuning has to learn anew.
   bool in_head() const { return per_class || added; }
@@ -60,6 +61,10 @@ using Network = std::vector<Layer>;
 
 // Spells out the inputs that were left to mean the layer before.
 Network connected(Network network);
+
+// For each layer, how many blocks lie between it and the head. Where no layer starts a block, each
+// convolution and linear layer does.
+std::vector<int> blocks_before_head(const Network& network);
 
 // Whether the class scores depend on each layer of a connected network, or with `auxiliary`,
 // whether any loss does.

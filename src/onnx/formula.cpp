@@ -11,6 +11,8 @@ namespace {
 [[maybe_unused]] Formula operator*(const Formula& a, const Formula& b) { return {"Mul", {a, b}}; }
 [[maybe_unused]] Formula operator/(const Formula& a, const Formula& b) { return {"Div", {a, b}}; }
 Formula sigmoid(const Formula& x) { return {"Sigmoid", std::vector(1, x)}; }
+Formula hard_sigmoid(const Formula& x) { return {"HardSigmoid", std::vector(1, x)}; }
+Formula normal_cdf(const Formula& x) { return (Formula("Erf", {x / 1.41421356F}) + 1) * 0.5F; }
 
 bool contains(const Formula& whole, const Formula& part) {
   return whole == part || std::ranges::any_of(whole.operands, [&](const Formula& operand) {

@@ -49,8 +49,9 @@ std::vector<TensorType> BatchNormParameterGrad::infer(const Operands& inputs) co
   const TensorType sums = per_channel(inputs[kX]);
   expect_per_channel(inputs, {kMean, kVariance}, sums);
   inputs.expect(kDy, inputs[kX], "gradient");
-  if (!inputs.has(kGate)) return {sums, sums};
-  inputs.expect(kGate, inputs[kX], "gate");
+  if (inputs.size() <= kGate) return {sums, sums};
+  inputs.expect_if_present(kGate, inputs[kX], "gate");
+  inputs.expect_if_present(kTerms, NormTerms::type_for(sums), "terms");
   return {sums, sums, inputs[kX]};
 }
 
@@ -65,7 +66,8 @@ std::vector<TensorType> BatchNormDataGrad::infer(const Operands& inputs) const {
 
 std::vector<TensorType> FoldBatchNorm::infer(const Operands& inputs) const {
   const TensorType bias{DType::f32, {inputs[kWeight].shape[0]}};
-  expect_per_channel(inputs, {kMean, kVariance, kScale, kShift}, bias);
+  expect_per_channel(inputs, {kScale}, bias);
+  if (inputs.has(kMean)) expect_per_channel(inputs, {kMean, kVariance, kShift}, bias);
   inputs.expect_if_present(kBias, bias, "bias");
   return {inputs[kWeight], bias};
 }

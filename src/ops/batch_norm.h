@@ -2,6 +2,7 @@
 
 #include "graph/op.h"
 #include "ops/clamp.h"
+#include "ops/unary_functions.h"
 
 namespace flatout::inline ops {
 
@@ -45,13 +46,15 @@ struct NormTerms final : Op {
 };
 
 // The gradients of scale and shift. With a gate it first does ReluGrad's work on dy, and returns
-// that result too.
+// that result too. With a `gate_function` it does UnaryGrad's work instead, on the gate or, given
+// NormTerms, on what they make of x.
 struct BatchNormParameterGrad final : Op {
-  enum Input { kX, kMean, kVariance, kDy, kGate };
+  enum Input { kX, kMean, kVariance, kDy, kGate, kTerms };
   enum Output { kDScale, kDShift, kGatedDy };
 
   float epsilon;
   Clamp gated_by = Clamp::relu;  // what made the gate
+  FusedFunction gate_function;
 
   explicit BatchNormParameterGrad(float floor) : epsilon(floor) {}
   std::string_view name() const override { return "batch_norm_parameter_grad"; }
@@ -69,7 +72,8 @@ struct BatchNormDataGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// The weight and bias of one convolution that equals a convolution and then a batch norm.
+// The weight and bias of one convolution that equals a convolution and then a batch norm. Without
+// moments and shift, it is a plain scale that follows.
 struct FoldBatchNorm final : Op {
   enum Input { kWeight, kMean, kVariance, kScale, kShift, kBias };  // the last is optional
   enum Output { kFoldedWeight, kFoldedBias };

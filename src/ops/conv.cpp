@@ -48,7 +48,9 @@ double conv_flops(const TensorType& y, const TensorType& weight) {
 
 }  // namespace
 
-std::string Conv::attributes() const { return with_clamp(describe(window, groups), clamp); }
+std::string Conv::attributes() const {
+  return with_function(with_clamp(describe(window, groups), clamp), function);
+}
 
 std::vector<TensorType> Conv::infer(const Operands& inputs) const {
   const TensorType y = result_type(window, groups, inputs.of_rank(kX, 4, "input"),
@@ -56,12 +58,17 @@ std::vector<TensorType> Conv::infer(const Operands& inputs) const {
   inputs.expect_if_present(kBias, per_channel(y), "bias");
   inputs.expect_if_present(kResidual, y, "residual");
   inputs.expect_if_present(kTerms, NormTerms::type_for(inputs[kX]), "terms");
+  if (inputs.has(kFactors)) expect_per_sample(inputs, kFactors, inputs[kX]);
   if (moments) return {y, per_channel(y), per_channel(y)};
   return {y};
 }
 
 double Conv::flops(const Operands& inputs) const {
   return conv_flops(infer(inputs)[kY], inputs[kWeight]);
+}
+
+bool Conv::works_by_position(const Operands& inputs) const {
+  return window == Window() && !moments && !inputs.has(kFactors);
 }
 
 void Conv::differentiate(Derivation& derivation) const {
@@ -73,7 +80,9 @@ void Conv::differentiate(Derivation& derivation) const {
                   {dy, derivation.input(kWeight)});
 }
 
-std::string ConvDataGrad::attributes() const { return describe(window, groups); }
+std::string ConvDataGrad::attributes() const {
+  return with_function(describe(window, groups), gate_function);
+}
 
 std::vector<TensorType> ConvDataGrad::infer(const Operands& inputs) const {
   const TensorType dx{inputs[kDy].dtype, x_shape};
@@ -100,6 +109,7 @@ std::vector<TensorType> ConvWeightGrad::infer(const Operands& inputs) const {
   const TensorType weight = weight_type(window, groups, x, inputs[kDy].channels());
   inputs.expect(kDy, result_type(window, groups, x, weight), "gradient");
   inputs.expect_if_present(kTerms, NormTerms::type_for(x), "terms");
+  if (inputs.has(kFactors)) expect_per_sample(inputs, kFactors, x);
   return {weight};
 }
 
@@ -107,9 +117,9 @@ double ConvWeightGrad::flops(const Operands& inputs) const {
   return conv_flops(inputs[kDy], infer(inputs)[0]);
 }
 
-bool takes_norm_terms(const Signature& node) {
+bool has_prologue(const Signature& node) {
   const auto takes = [&]<class OpType>(const OpType* op) {
-    return op != nullptr && node.inputs.has(OpType::kTerms);
+    return op != nullptr && node.inputs.size() > OpType::kTerms;
   };
   return takes(dynamic_cast<const Conv*>(&node.op)) ||
          takes(dynamic_cast<const ConvDataGrad*>(&node.op)) ||

@@ -5,7 +5,9 @@
 
 namespace flatout::inline ops {
 
-std::string Dropout::attributes() const { return fmt::format("rate {} stream {}", rate, stream); }
+std::string Dropout::attributes() const {
+  return fmt::format("rate {} stream {}{}", rate, stream, whole_samples ? " by sample" : "");
+}
 
 std::vector<TensorType> Dropout::infer(const Operands& inputs) const {
   if (!(rate >= 0 && rate <= 1)) reject("the rate is {}, but must be from 0 to 1", rate);

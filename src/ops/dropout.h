@@ -10,12 +10,14 @@ namespace flatout::inline ops {
 // never stored (see DropoutMask), so the op is its own gradient.
 struct Dropout final : Op {
   float rate;
-  std::uint64_t stream;  // tells a graph's dropouts apart
+  std::uint64_t stream;        // tells a graph's dropouts apart
+  bool whole_samples = false;  // drop path: one draw decides all of a sample
 
   Dropout(float share, std::uint64_t number) : rate(share), stream(number) {}
   std::string_view name() const override { return "dropout"; }
   std::string attributes() const override;
   std::vector<TensorType> infer(const Operands& inputs) const override;
+  bool works_by_position(const Operands& /*inputs*/) const override { return whole_samples; }
   void differentiate(Derivation& derivation) const override;
 };
 

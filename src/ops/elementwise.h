@@ -51,6 +51,7 @@ struct ReluGrad final : Op {
 
 struct Add final : Op {
   std::string_view name() const override { return "add"; }
+  bool works_by_position(const Operands& /*inputs*/) const override { return true; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;
 };

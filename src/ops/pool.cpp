@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "graph/derivation.h"
 #include "ops/elementwise.h"
+#include "ops/per_channel.h"
 
 namespace flatout::inline ops {
 
@@ -60,6 +61,7 @@ std::vector<TensorType> AveragePoolGrad::infer(const Operands& inputs) const {
 
 std::vector<TensorType> GlobalAveragePool::infer(const Operands& inputs) const {
   const TensorType& x = inputs.of_rank(0, 4, "input");
+  if (keeps_a_pixel) return {{x.dtype, {x.shape[0], 1, 1, x.channels()}}};
   return {{x.dtype, {x.shape[0], x.channels()}}};
 }
 
@@ -69,7 +71,7 @@ void GlobalAveragePool::differentiate(Derivation& derivation) const {
 }
 
 std::vector<TensorType> GlobalAveragePoolGrad::infer(const Operands& inputs) const {
-  inputs.expect(0, {inputs[0].dtype, {x_shape[0], x_shape.back()}}, "gradient");
+  expect_per_sample(inputs, 0, {inputs[0].dtype, x_shape});
   return {{inputs[0].dtype, x_shape}};
 }
 

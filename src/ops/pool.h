@@ -67,8 +67,11 @@ struct AveragePoolGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
-// [N, H, W, C] to [N, C].
+// [N, H, W, C] to [N, C], or to [N, 1, 1, C].
 struct GlobalAveragePool final : Op {
+  bool keeps_a_pixel;
+
+  explicit GlobalAveragePool(bool as_map = false) : keeps_a_pixel(as_map) {}
   std::string_view name() const override { return "global_average_pool"; }
   std::vector<TensorType> infer(const Operands& inputs) const override;
   void differentiate(Derivation& derivation) const override;

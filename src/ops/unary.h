@@ -5,14 +5,16 @@
 
 namespace flatout::inline ops {
 
-// y = function(x), for each element.
+// y = function(x), for each element. Given NormTerms, x first goes through that batch norm.
 struct Unary final : Op {
+  enum Input { kX, kTerms };
   UnaryFunction function;
 
   explicit Unary(UnaryFunction chosen) : function(chosen) {}
   std::string_view name() const override { return "unary"; }
   std::string attributes() const override { return std::string(unary_name(function)); }
-  std::vector<TensorType> infer(const Operands& inputs) const override { return {inputs[0]}; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  bool works_by_position(const Operands& /*inputs*/) const override { return true; }
   void differentiate(Derivation& derivation) const override;
 };
 

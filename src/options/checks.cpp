@@ -29,6 +29,8 @@ void check_options(const TrainOptions& options) {
   check_range("epochs", options.epochs, 1, 1e6);
   check_range("lr", options.lr, 0, 1e30);
   check_range("head-lr-factor", options.head_lr_factor, 0, 1e6);
+  check_range("layer-decay", options.layer_decay, 0, 1);
+  check_range("drop-path", options.drop_path, 0, 0.99);
   check_range("momentum", options.momentum, 0, 0.9999);
   check_range("weight-decay", options.weight_decay, 0, 100);
   check_range("warmup-epochs", options.warmup_epochs, 0, 1e6);

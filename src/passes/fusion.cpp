@@ -1,13 +1,17 @@
 #include "passes/fusion.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/elementwise.h"
+#include "ops/layer_norm.h"
 #include "ops/linear.h"
 #include "ops/norm_pool.h"
 #include "ops/pool.h"
+#include "ops/scale.h"
+#include "ops/unary.h"
 
 namespace flatout::inline passes {
 namespace {
@@ -18,9 +22,13 @@ using Nodes = std::vector<Node>;
 // in that order too.
 bool ends_before(const Node& node, std::size_t input) { return node.inputs.size() <= input; }
 
-bool has_no_ending(const Conv& conv) { return conv.clamp == Clamp::none && !conv.moments; }
+bool has_no_ending(const Conv& conv) {
+  return conv.clamp == Clamp::none && !conv.function && !conv.moments;
+}
 bool has_no_ending(const BatchNorm& norm) { return norm.clamp == Clamp::none; }
 bool has_no_ending(const ConvDataGrad& /*gradient*/) { return true; }
+bool has_no_ending(const LayerNormGrad& /*gradient*/) { return true; }
+bool has_no_ending(const Scale& /*scale*/) { return true; }
 
 // The producer, now writing what the consumer wrote.
 Node absorbing(const Link& link) {
@@ -51,24 +59,71 @@ Nodes absorb_relu(const Link& link) {
   return {also_ending_in<Producer>(relu->clamp, absorbing(link))};
 }
 
+// In training the gradient reads the function's input too, so this serves inference and frozen
+// layers.
+Nodes absorb_function(const Link& link) {
+  const auto* conv = link.producer.as<Conv>();
+  const auto* unary = link.consumer.as<Unary>();
+  if (conv == nullptr || unary == nullptr || !link.exclusive) return {};
+  if (!has_no_ending(*conv) || !ends_before(link.producer, Conv::kResidual)) return {};
+  return {with_changed_op<Conv>(absorbing(link), [&](Conv& op) { op.function = unary->function; })};
+}
+
+// Squeeze-and-excite reads its map twice, and this joins the two gradients.
+Nodes absorb_pool_grad(const Link& link) {
+  if (link.producer.as<GlobalAveragePoolGrad>() == nullptr || link.consumer.as<Scale>() == nullptr)
+    return {};
+  if (!link.exclusive || link.position != Scale::kResidual ||
+      link.consumer.input(Scale::kSpread) != kNoValue)
+    return {};
+  Node node = link.consumer;
+  node.set_input(Scale::kResidual, kNoValue);
+  node.set_input(Scale::kSpread, link.producer.inputs[0]);
+  return {node};
+}
+
+// What the gradient of either kind of activation reads.
+struct Gate {
+  ValueId dy;
+  ValueId value;
+  Clamp clamp = Clamp::relu;
+  FusedFunction function;
+
+  template <class OpType>
+  Node added_to(const Node& node) const {
+    Node gated = with_changed_op<OpType>(node, [&](OpType& op) {
+      op.gated_by = clamp;
+      op.gate_function = function;
+    });
+    gated.set_input(OpType::kGate, value);
+    return gated;
+  }
+};
+
+std::optional<Gate> gate_in(const Node& node) {
+  if (const auto* op = node.as<ReluGrad>())
+    return Gate{node.inputs[ReluGrad::kDy], node.inputs[ReluGrad::kGate], op->gated_by};
+  if (const auto* op = node.as<UnaryGrad>())
+    return Gate{node.inputs[UnaryGrad::kDy], node.inputs[UnaryGrad::kX], Clamp::relu, op->function};
+  return std::nullopt;
+}
+
 Nodes absorb_moments(const Link& link) {
   const auto* conv = link.producer.as<Conv>();
-  if (conv == nullptr || conv->moments || link.consumer.as<Moments>() == nullptr) return {};
+  if (conv == nullptr || conv->moments || conv->function || link.consumer.as<Moments>() == nullptr)
+    return {};
   Node node = with_changed_op<Conv>(link.producer, [](Conv& op) { op.moments = true; });
   node.outputs = {link.value(), link.consumer.outputs[Moments::kMean],
                   link.consumer.outputs[Moments::kVariance]};
   return {node};
 }
 
-Nodes absorb_relu_grad(const Link& link) {
-  const auto* gate = link.consumer.as<ReluGrad>();
-  if (link.producer.as<ConvDataGrad>() == nullptr || gate == nullptr) return {};
-  if (!link.exclusive || link.position != ReluGrad::kDy) return {};
+Nodes absorb_gate(const Link& link) {
+  const std::optional<Gate> gate = gate_in(link.consumer);
+  if (link.producer.as<ConvDataGrad>() == nullptr || !gate) return {};
+  if (!link.exclusive || link.value() != gate->dy) return {};
   if (!ends_before(link.producer, ConvDataGrad::kGate)) return {};
-  Node node = with_changed_op<ConvDataGrad>(
-      absorbing(link), [&](ConvDataGrad& op) { op.gated_by = gate->gated_by; });
-  node.set_input(ConvDataGrad::kGate, link.consumer.inputs[ReluGrad::kGate]);
-  return {node};
+  return {gate->added_to<ConvDataGrad>(absorbing(link))};
 }
 
 Nodes absorb_parameter_grad(const Link& link) {
@@ -77,11 +132,9 @@ Nodes absorb_parameter_grad(const Link& link) {
   if (sums == nullptr || link.position != Sums::kDy || !ends_before(link.consumer, Sums::kGate)) {
     return {};
   }
-  if (const auto* gate = link.producer.as<ReluGrad>()) {
-    Node node =
-        with_changed_op<Sums>(link.consumer, [&](Sums& op) { op.gated_by = gate->gated_by; });
-    node.set_input(Sums::kDy, link.producer.inputs[ReluGrad::kDy]);
-    node.set_input(Sums::kGate, link.producer.inputs[ReluGrad::kGate]);
+  if (const std::optional<Gate> gate = gate_in(link.producer)) {
+    Node node = gate->added_to<Sums>(link.consumer);
+    node.set_input(Sums::kDy, gate->dy);
     node.outputs.push_back(link.value());
     return {node};
   }
@@ -95,6 +148,21 @@ Nodes absorb_parameter_grad(const Link& link) {
   node.outputs = {link.value(), link.consumer.outputs[Sums::kDScale],
                   link.consumer.outputs[Sums::kDShift]};
   return {node};
+}
+
+// The inputs of FoldBatchNorm that a node gives, if it only scales and shifts each channel of x.
+std::optional<Node> fold_of(const Node& node) {
+  Node fold{nullptr, node.name, node.inputs, {}, Phase::prepare};
+  if (const auto* norm = node.as<BatchNorm>()) {
+    if (!has_no_ending(*norm) || !ends_before(node, BatchNorm::kResidual)) return std::nullopt;
+    fold.op = std::make_shared<FoldBatchNorm>(norm->epsilon);
+    return fold;
+  }
+  if (node.as<Scale>() == nullptr || !ends_before(node, Scale::kResidual)) return std::nullopt;
+  fold.op = std::make_shared<FoldBatchNorm>(0);
+  fold.inputs.clear();
+  fold.set_input(FoldBatchNorm::kScale, node.inputs[Scale::kFactor]);
+  return fold;
 }
 
 }  // namespace
@@ -126,17 +194,11 @@ void fold_batch_norms(Graph& graph, const SupportQuery& supported,
   };
   rewrite_links(graph, supported, [&](const Link& link) -> Nodes {
     const auto* conv = link.producer.as<Conv>();
-    const auto* norm = link.consumer.as<BatchNorm>();
-    if (conv == nullptr || norm == nullptr || link.position != BatchNorm::kX) return {};
-    if (!link.exclusive || !has_no_ending(*conv) || !has_no_ending(*norm)) return {};
-    if (!ends_before(link.producer, Conv::kResidual)) return {};
-    if (!ends_before(link.consumer, BatchNorm::kResidual)) return {};
-
-    Node fold{std::make_shared<FoldBatchNorm>(norm->epsilon),
-              link.consumer.name,
-              link.consumer.inputs,
-              {},
-              Phase::prepare};
+    if (conv == nullptr || link.position != 0 || !link.exclusive || !has_no_ending(*conv))
+      return {};
+    const std::optional<Node> found = fold_of(link.consumer);
+    if (!found || !ends_before(link.producer, Conv::kResidual)) return {};
+    Node fold = *found;
     fold.set_input(FoldBatchNorm::kWeight, link.producer.inputs[Conv::kWeight]);
     fold.set_input(FoldBatchNorm::kBias, link.producer.input(Conv::kBias));
     if (!std::all_of(fold.inputs.begin(), fold.inputs.end(), is_constant)) return {};
@@ -153,9 +215,10 @@ void fold_batch_norms(Graph& graph, const SupportQuery& supported,
 
 void fuse(Graph& graph, const SupportQuery& supported) {
   // In the order of the steps within each fused node.
-  for (const auto rule : {absorb_add<Conv>, absorb_add<BatchNorm>, absorb_add<ConvDataGrad>,
-                          absorb_relu<Conv>, absorb_relu<BatchNorm>, absorb_relu<Linear>,
-                          absorb_moments, absorb_relu_grad, absorb_parameter_grad}) {
+  for (const auto rule :
+       {absorb_add<Conv>, absorb_add<BatchNorm>, absorb_add<ConvDataGrad>, absorb_add<Scale>,
+        absorb_add<LayerNormGrad>, absorb_pool_grad, absorb_relu<Conv>, absorb_relu<BatchNorm>,
+        absorb_relu<Linear>, absorb_function, absorb_moments, absorb_gate, absorb_parameter_grad}) {
     rewrite_links(graph, supported, rule);
   }
 }

@@ -7,6 +7,7 @@
 #include "ops/int8.h"
 #include "ops/linear.h"
 #include "ops/pool.h"
+#include "ops/unary.h"
 
 namespace flatout::inline passes {
 namespace {
@@ -29,6 +30,13 @@ class Lowering {
       inputs[Int8Conv::kResidual] = bytes_.at(residual);
     }
     const ValueId y = node.outputs[0];
+    if (conv != nullptr && conv->function) {
+      add({std::make_shared<Unary>(*conv->function),
+           node.name,
+           graph_.add(op, node.name, inputs),
+           {y}});
+      return;
+    }
     if (!grids_.contains(y)) {
       graph_.nodes.push_back({std::make_shared<Int8Conv>(op), node.name, inputs, {y}});
       return;

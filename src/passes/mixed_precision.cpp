@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "ops/elementwise.h"
@@ -17,6 +18,7 @@ class Lowering {
 
   void add(Node node) {
     if (node.phase == Phase::prepare) {
+      prepared_.insert(node.outputs.begin(), node.outputs.end());
       graph_.nodes.push_back(std::move(node));
       return;
     }
@@ -36,8 +38,8 @@ class Lowering {
     if (value.type.dtype == dtype) return id;
     const auto [known, fresh] = copies_.try_emplace(id);
     if (!fresh) return known->second;
-    // Whatever is still fp32 at this point is a weight, as it lies or folded.
-    const bool constant = dtype != DType::f32 && std::ranges::count(trained_, id) == 0;
+    const bool constant = prepared_.contains(id) || (value.storage == Storage::state &&
+                                                     std::ranges::count(trained_, id) == 0);
     return known->second = graph_.add(Cast(dtype), value.name, {id},
                                       constant ? Phase::prepare : Phase::compute)[0];
   }
@@ -63,6 +65,7 @@ class Lowering {
   Graph& graph_;
   DType dtype_;
   const std::vector<ValueId>& trained_;
+  std::set<ValueId> prepared_;
   std::map<ValueId, ValueId> copies_;  // in the other precision
 };
 

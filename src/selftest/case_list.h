@@ -40,6 +40,8 @@ class Cases {
 };
 
 void add_gpu_cases(Cases& cases);
+void add_function_cases(Cases& cases);
+void add_transformer_cases(Cases& cases);
 void add_int8_cases(Cases& cases);
 void add_loss_and_update_cases(Cases& cases);
 

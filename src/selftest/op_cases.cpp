@@ -19,7 +19,6 @@
 #include "ops/pool.h"
 #include "ops/space_to_depth.h"
 #include "ops/tiling.h"
-#include "ops/unary.h"
 #include "selftest/case_list.h"
 
 namespace flatout::selftest {
@@ -110,7 +109,8 @@ void add_grouped_convs(Cases& cases) {
   const std::vector<std::pair<Shape, Window>> depthwise{
       {{2, 5, 11, 19}, {3, 1, 1}}, {{2, 6, 19, 5}, {3, 2, 1}},  {{3, 7, 8, 83}, {3, 2, 0}},
       {{2, 6, 9, 3}, {5, 1, 2}},   {{2, 9, 20, 17}, {5, 2, 2}}, {{2, 8, 9, 2}, {7, 1, 3}},
-      {{2, 7, 8, 4}, {2, 3, 2}},   {{3, 1, 1, 16}, {3, 2, 1}},  {{2, 3, 4, 6}, {1, 2, 0}}};
+      {{2, 7, 8, 4}, {2, 3, 2}},   {{3, 1, 1, 16}, {3, 2, 1}},  {{2, 3, 4, 6}, {1, 2, 0}},
+      {{1, 3, 14, 3}, {7, 1, 3}},  {{1, 3, 15, 3}, {5, 2, 2}},  {{1, 4, 9, 3}, {4, 1, 1}}};
   for (const auto& [x, window] : depthwise)
     add_conv(cases, x, x[3], window, static_cast<int>(x[3]));
 }
@@ -148,14 +148,6 @@ void add_rowwise(Cases& cases, const Shape& x) {
   const CaseInput wide = batch_of(x, -3, 9);
   cases.add(Relu(Clamp::relu6), name, {wide}, checked({0}));
   cases.add(ReluGrad(Clamp::relu6), name, {any, wide});
-  for (const UnaryFunction function : kUnaryFunctions) {
-    const std::string named = fmt::format("{} {}", unary_name(function), name);
-    cases.add(Unary(function), named, {batch_of(x, -5, 5)}, checked({0}));
-    cases.add(UnaryGrad(function), named, {batch_of(x, -5, 5), any});
-    if (!small) continue;
-    cases.add(Unary(function), named + ", saturated", {batch_of(x, -200, 200)});
-    cases.add(UnaryGrad(function), named + ", saturated", {batch_of(x, -200, 200), any});
-  }
   cases.add(Dropout(0.3F, 5), name, {any}, checked({0}));
   for (const int size : {1, 4, 5, 99}) {
     const LocalResponseNorm response(size, 0.9F, 0.75F, 1.5F);
@@ -287,6 +279,8 @@ const std::vector<OpCase>& op_cases() {
     add_pools(cases);
     add_layouts(cases);
     add_lstms(cases);
+    add_function_cases(cases);
+    add_transformer_cases(cases);
     cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "rgb",
               {batch_of({3, 50, 41, 3}, 0, 256, DType::u8)});
     cases.add(Normalize({0.4F, 0.5F, 0.6F}, {0.2F, 0.3F, 0.4F}), "whole vectors",
@@ -303,6 +297,8 @@ const std::vector<OpCase>& op_cases() {
     add_loss_and_update_cases(cases);
     cases.add(FoldBatchNorm(kEpsilon), "with a bias",
               {fixed({5, 3, 3, 2}), fixed({5}), variances(5), fixed({5}), fixed({5}), fixed({5})});
+    cases.add(FoldBatchNorm(0), "of a layer scale",
+              {fixed({5, 1, 1, 3}), {}, {}, fixed({5}), {}, fixed({5})});
     add_gpu_cases(cases);
     return cases;
   }();

@@ -4,11 +4,13 @@
 
 #include <utility>
 
+#include "base/arithmetic.h"
 #include "base/error.h"
 #include "data/presets.h"
 #include "image/image_size.h"
 #include "model_io/open_model.h"
 #include "models/input_flags.h"
+#include "models/positions.h"
 #include "models/transplant.h"
 
 namespace flatout::inline training {
@@ -73,26 +75,37 @@ void apply_size(const std::optional<ImageSize>& size, Preprocessing& input) {
   input.width = size->width;
 }
 
-// Exporters fold batch norm into the convolutions. A deep network without it falls to chance at the
-// usual rate.
-void protect_bare_backbone(const Network& layers, TrainOptions& options, Observer& observer) {
+// The usual rate suits networks with batch norm. Without it a deep one falls to chance, as do
+// exports that have folded it away, and layer norm protects only a little more.
+void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& observer) {
   constexpr int kDeep = 8;
-  int convolutions = 0;
+  int depth = 0;
+  bool normalises = false;
+  bool attends = false;
   std::string last;
   for (const Layer& layer : layers) {
     if (layer.kind.as<BatchNormLayer>() != nullptr) return;
-    convolutions += layer.kind.as<ConvLayer>() != nullptr ? 1 : 0;
-    if (layer.kind.facts().can_be_head && !layer.in_head()) last = layer.name;
+    const auto* linear = layer.kind.as<LinearLayer>();
+    depth += layer.kind.as<ConvLayer>() != nullptr || (linear != nullptr && linear->per_position)
+                 ? 1
+                 : 0;
+    const bool is_norm = layer.kind.as<LayerNormLayer>() != nullptr;
+    normalises = normalises || is_norm;
+    attends = attends || layer.kind.as<AttentionLayer>() != nullptr;
+    if ((layer.kind.facts().can_be_head || is_norm) && !layer.in_head()) last = layer.name;
   }
-  if (convolutions < kDeep || options.lr || options.lr_factor.find("backbone") != std::string::npos)
+  const bool fine_tunes = options.pretrained != "no";
+  if (depth < kDeep || (!fine_tunes && !attends) || options.lr ||
+      options.lr_factor.find("backbone") != std::string::npos)
     return;
+  const double factor = !fine_tunes ? 0.2 : attends ? 0.02 : normalises ? 0.1 : 0.01;
   // A range, because an imported head may itself be named "backbone.fc".
-  const std::string pick = ".." + last + "=0.01";
+  const std::string pick = fmt::format("..{}={}", last, factor);
   options.lr_factor = pick + (options.lr_factor.empty() ? "" : ',' + options.lr_factor);
-  observer.note(
-      fmt::format("The network is deep and has no batch norm, so its backbone gets a hundredth of "
-                  "the learning rate (--lr-factor {}; --lr overrides this)",
-                  pick));
+  observer.note(fmt::format(
+      "The network is deep and has no batch norm, so its backbone gets {} times the learning rate "
+      "(--lr-factor {}; --lr overrides this)",
+      factor, pick));
 }
 
 std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
@@ -100,7 +113,8 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
   model = open_pretrained(options, wanted, observer);
   wanted.preprocessing = model.spec.preprocessing;
   if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
-  if (!wanted.network) wanted.network = model.spec.network;
+  wanted.network =
+      wanted.network ? varied(*wanted.network, model.spec.network->variant) : model.spec.network;
   if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
   override_input(wanted.preprocessing, options.img_size, options.fit,
                  options.preprocessing.crop_pct);
@@ -122,8 +136,13 @@ Preprocessing preprocessing_from_data(const Architecture& network, const ImageSu
   input.mean.resize(input.channels, survey.mean[0]);
   input.deviation.resize(input.channels, survey.deviation[0]);
   const bool tiny = is_tiny(survey);
-  input.height = tiny ? std::max(survey.median_height, network.least_size) : network.photo_size;
-  input.width = tiny ? std::max(survey.median_width, network.least_size) : network.photo_size;
+  const auto side = [&](int median) {
+    return tiny
+               ? static_cast<int>(round_up(std::max(median, network.least_size), network.size_step))
+               : network.photo_size;
+  };
+  input.height = side(survey.median_height);
+  input.width = side(survey.median_width);
   if (tiny) input.fit = Fit::squash;
   apply_size(network.size, input);
   return input;
@@ -143,6 +162,7 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   const std::string origin = options.pretrained == "no"
                                  ? "from random weights"
                                  : fine_tune(model, wanted, options, tiny, observer);
+  settle_positions(model);
   initialize_missing(model, static_cast<std::uint64_t>(options.seed));
 
   const Architecture& network = *model.spec.network;
@@ -151,7 +171,7 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   options.img_size = fmt::format("{}x{}", input.height, input.width);
   options.fit = input.fit == Fit::squash ? "squash" : "crop";
   observer.note(fmt::format("Model: {} at {}, {}", network.name, options.img_size, origin));
-  if (options.pretrained != "no") protect_bare_backbone(model.spec.layers(), options, observer);
+  slow_the_backbone(model.spec.layers(), options, observer);
   for (const std::string& warning : model.spec.forward(1, Mode::training).warnings) {
     observer.warning(warning);
   }

@@ -1,6 +1,7 @@
 #include "train/step_settings.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "options/checks.h"
@@ -32,6 +33,21 @@ StepSettings resolve_step_settings(TrainOptions& options, const ModelSpec& spec,
   settings.rate_factors = rate_factors(layers, options.lr_factor);
   for (const Layer& layer : layers) {
     if (layer.in_head()) settings.rate_factors.emplace(layer.name, *options.head_lr_factor);
+  }
+  const std::vector<int> distances = blocks_before_head(layers);
+  for (std::size_t index = 0; index < layers.size(); ++index) {
+    settings.rate_factors.try_emplace(layers[index].name, 1).first->second *=
+        std::pow(options.layer_decay, distances[index]);
+  }
+  settings.drop_path = static_cast<float>(options.drop_path);
+  if (options.drop_path > 0 && std::ranges::none_of(layers, [](const Layer& layer) {
+        return layer.kind.as<DropPathLayer>() != nullptr &&
+               layer.kind.as<DropPathLayer>()->share > 0;
+      })) {
+    reject(
+        "--drop-path has no effect, as {} has no drop_path layer without a rate of its own; leave "
+        "it out",
+        spec.network->name);
   }
   settings.frozen = frozen_layers(layers, options.freeze);
   if (std::ranges::all_of(spec.parameters(), [&](const Parameter& parameter) {

@@ -11,14 +11,20 @@
 #include "base/random.h"
 #include "graph/evaluate.h"
 #include "graph/subject.h"
+#include "ops/attention.h"
 #include "ops/batch_norm.h"
 #include "ops/conv.h"
 #include "ops/dropout.h"
 #include "ops/elementwise.h"
+#include "ops/layer_norm.h"
 #include "ops/layout.h"
 #include "ops/linear.h"
 #include "ops/pool.h"
+#include "ops/scale.h"
+#include "ops/shift.h"
+#include "ops/unary.h"
 #include "passes/autodiff.h"
+#include "passes/unread_tokens.h"
 
 namespace flatout::testing {
 namespace {
@@ -36,8 +42,9 @@ class RandomNetwork {
     const ValueId x = tensor({kBatch, 5, 3, kChannels}, -4, 4, Storage::input);
     result = add(Conv(Window()), {x, parameter({kChannels, 1, 1, kChannels}, true)});
     grow(9);
-    result =
-        add(Linear(), {add(Flatten(), {result}), parameter({kChannels, 15 * kChannels}, true)});
+    if (random_.chance(0.4)) result = add(Shift::picking({2, 6}), {result});
+    const std::int64_t features = graph.type(result).sample_elements();
+    result = add(Linear(), {add(Flatten(), {result}), parameter({kChannels, features}, true)});
     grow(2);
     graph.values[result].storage = Storage::output;
     seed_gradient = tensor(graph.type(result).shape, -1, 1, Storage::input);
@@ -90,8 +97,36 @@ class RandomNetwork {
                       parameter({kChannels}, trains)});
   }
 
+  ValueId function(ValueId x) {
+    return add(Unary(kUnaryFunctions[random_.below(kUnaryFunctions.size())]), {x});
+  }
+
+  ValueId newer_layer(ValueId x, bool flat) {
+    const auto channel = [&] { return parameter({kChannels}, random_.chance(0.5)); };
+    switch (random_.below(flat ? 4 : 9)) {
+      case 0:
+        return function(x);
+      case 1:
+        return function(batch_norm(x));
+      case 2:
+        return add(Scale(), {x, channel()});
+      case 3:
+        return add(LayerNorm(0.1F), {x, channel(), channel()});
+      case 4:
+        return conv(function(batch_norm(x)), 3, kChannels);
+      case 5:
+        return add(Scale(), {conv(function(conv(x, 1, 1)), 1, 1), channel()});
+      case 6:
+        return add(Attention(2), {add(Concat(), {x, function(x), conv(x, 1, 1)})});
+      default:
+        return conv(add(Scale(), {x, function(conv(add(GlobalAveragePool(true), {x}), 1, 1))}), 1,
+                    1);
+    }
+  }
+
   ValueId layer(ValueId x, ValueId other) {
     const bool flat = graph.type(x).shape.size() == 2;
+    if (random_.chance(0.35)) return newer_layer(x, flat);
     switch (random_.below(flat ? 6 : 11)) {
       case 0:
         return add(Relu(), {x});
@@ -136,6 +171,7 @@ std::vector<Floats> run(const RandomNetwork& network, Backend& backend, bool fus
                         std::size_t& nodes) {
   Graph graph = network.graph;
   if (fused) {
+    drop_unread_tokens(graph);
     fold_batch_norms(graph, everything, network.trained);
     pool_early(graph, everything);
   }
@@ -143,8 +179,12 @@ std::vector<Floats> run(const RandomNetwork& network, Backend& backend, bool fus
       differentiate(graph, network.result, network.trained, network.seed_gradient);
   wanted.insert(wanted.begin(), network.result);
   for (const ValueId value : wanted) graph.values[value].storage = Storage::output;
-  if (fused) fuse(graph, everything);
-  if (fused) normalise_in_consumers(graph, support_of(backend));
+  if (fused) {
+    fuse(graph, everything);
+    normalise_in_consumers(graph, support_of(backend));
+    scale_in_consumers(graph, support_of(backend));
+    remake_cheap_results(graph);
+  }
   nodes += graph.nodes.size();
   return evaluate(graph, backend, {kBatch}, network.given, wanted);
 }

@@ -66,7 +66,7 @@ def make_optimizer(network, settings):
         {
             "params": [parameter],
             "lr": settings["lr"] * settings.get("lr-factor", {}).get(name.split(".")[0], 1),
-            "weight_decay": settings["weight-decay"] if parameter.ndim > 1 else 0,
+            "weight_decay": settings["weight-decay"] if parameter.ndim in (2, 4) else 0,
         }
         for name, parameter in network.named_parameters()
         if parameter.requires_grad
@@ -169,13 +169,20 @@ def distance(found, truth):
 
 
 def made_unusual(network):
-    """Batch norms and biases start away from 0 and 1, where mistakes would hide."""
+    """Norms, scales and biases start away from 0 and 1, where mistakes would hide."""
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.weight.data.uniform_(0.3, 1)
             layer.bias.data.uniform_(-0.3, 0.3)
             layer.running_mean.uniform_(-0.3, 0.3)
             layer.running_var.uniform_(0.7, 1.5)
+        if isinstance(layer, torch.nn.LayerNorm):
+            layer.weight.data.uniform_(0.3, 1)
+            layer.bias.data.uniform_(-0.3, 0.3)
+        if getattr(layer, "gamma", None) is not None:
+            layer.gamma.data.uniform_(0.3, 1)
+        if hasattr(layer, "cls_token"):
+            layer.cls_token.data.uniform_(-0.3, 0.3)
         if isinstance(layer, torch.nn.Conv2d | torch.nn.Linear) and layer.bias is not None:
             layer.bias.data.uniform_(-0.1, 0.1)
         if isinstance(layer, torch.nn.Dropout):

@@ -18,7 +18,13 @@ from test_onnx import (
 )
 from torch import nn
 
-FUNCTIONS = {"sigmoid": torch.sigmoid, "silu": nn.functional.silu}
+FUNCTIONS = {
+    "sigmoid": torch.sigmoid,
+    "silu": nn.functional.silu,
+    "gelu": nn.functional.gelu,
+    "hard_sigmoid": nn.functional.hardsigmoid,
+    "hard_swish": nn.functional.hardswish,
+}
 
 
 class Twin(nn.Module):

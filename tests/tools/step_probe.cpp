@@ -28,8 +28,8 @@ std::vector<float> read_output(Program& program, ValueId value) {
 
 ArchitecturePtr without_dropout(const ArchitecturePtr& network) {
   auto copy = std::make_shared<Architecture>(*network);
-  copy->make = [network](const Preprocessing& input, int classes) {
-    Network layers = network->make(input, classes);
+  copy->make = [network](const Preprocessing& input, int classes, const Variant& variant) {
+    Network layers = network->make(input, classes, variant);
     for (Layer& layer : layers) {
       if (auto* dropout = layer.kind.as<DropoutLayer>()) dropout->rate = 0;
     }

@@ -85,14 +85,19 @@ Kernel norm_max_pool(const NormMaxPool& op, const Signature& node, Workers worke
 
 Kernel parameter_grad(const BatchNormParameterGrad& op, const Signature& node, Workers workers) {
   using Grad = BatchNormParameterGrad;
-  const auto body = [op](const RowPass& pass, const KernelArgs& args) {
-    const std::int64_t chunks = pass.run(args, args.in(Grad::kDy),
-                                         {.destination = args.out(Grad::kGatedDy),
-                                          .gate = args.in(Grad::kGate),
-                                          .gated_by = op.gated_by,
-                                          .summing = Summing::with_norm,
-                                          .norm_x = args.in(Grad::kX),
-                                          .mean = args.in(Grad::kMean)});
+  const auto body = [op, channels = node.outputs[0].channels()](const RowPass& pass,
+                                                                const KernelArgs& args) {
+    const float* terms = args.in(Grad::kTerms);
+    const std::int64_t chunks =
+        pass.run(args, args.in(Grad::kDy),
+                 {.destination = args.out(Grad::kGatedDy),
+                  .gate = args.in(terms != nullptr ? Grad::kX : Grad::kGate),
+                  .gated_by = op.gated_by,
+                  .function = op.gate_function,
+                  .before_gate = {terms, channels},
+                  .summing = Summing::with_norm,
+                  .norm_x = args.in(Grad::kX),
+                  .mean = args.in(Grad::kMean)});
     pass.sums().norm_gradients(args, chunks, args.in(Grad::kVariance), op.epsilon,
                                args.out(Grad::kDScale), args.out(Grad::kDShift));
   };

@@ -58,9 +58,11 @@ void ChannelSums::combine(const KernelArgs& args, std::int64_t chunks, const Ter
   });
 }
 
-void ChannelSums::total(const KernelArgs& args, std::int64_t chunks, float* sums) const {
+void ChannelSums::total(const KernelArgs& args, std::int64_t chunks, float* sums,
+                        float* second_sums) const {
   combine(args, chunks, plain_term, [&](std::int64_t channel, Pair total, double /*rows*/) {
     sums[channel] = static_cast<float>(total.first);
+    if (second_sums != nullptr) second_sums[channel] = static_cast<float>(total.second);
   });
 }
 

@@ -18,7 +18,8 @@ class ChannelSums {
   void set_rows(const KernelArgs& args, std::int64_t chunk, std::int64_t rows) const;
 
   // After Summing::plain, moments and with_norm.
-  void total(const KernelArgs& args, std::int64_t chunks, float* sums) const;
+  void total(const KernelArgs& args, std::int64_t chunks, float* sums,
+             float* second_sums = nullptr) const;
   void moments(const KernelArgs& args, std::int64_t chunks, float* mean, float* variance) const;
   void norm_gradients(const KernelArgs& args, std::int64_t chunks, const float* variance,
                       float epsilon, float* dscale, float* dshift) const;

@@ -2,22 +2,31 @@
 
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/simd/rows.h"
+#include "backend/cpu/simd/unary.h"
 
 namespace flatout::cpu {
 namespace {
+
+template <class OpType>
+void add_prologue(const OpType& op, const Operands& inputs, ConvShape& shape) {
+  if (inputs.has(OpType::kTerms)) shape.before = op.before;
+  shape.function_before = op.function_before;
+  shape.has_factors = inputs.has(OpType::kFactors);
+}
 
 // Unset for any other op.
 std::optional<ConvShape> shape_of(const Signature& node, bool winograd) {
   std::optional<ConvShape> shape;
   if (const auto* op = dynamic_cast<const Conv*>(&node.op)) {
     shape.emplace(op->window, op->groups, node.inputs[Conv::kX].shape, node.outputs[0].shape);
-    if (node.inputs.has(Conv::kTerms)) shape->before = op->before;
+    add_prologue(*op, node.inputs, *shape);
   } else if (const auto* data = dynamic_cast<const ConvDataGrad*>(&node.op)) {
     shape.emplace(data->window, data->groups, data->x_shape, node.inputs[ConvDataGrad::kDy].shape);
   } else if (const auto* weight = dynamic_cast<const ConvWeightGrad*>(&node.op)) {
     shape.emplace(weight->window, weight->groups, node.inputs[ConvWeightGrad::kX].shape,
                   node.inputs[ConvWeightGrad::kDy].shape);
-    if (node.inputs.has(ConvWeightGrad::kTerms)) shape->before = weight->before;
+    add_prologue(*weight, node.inputs, *shape);
   }
   if (shape && winograd) shape->winograd_tile = best_winograd_tile(*shape);
   return shape;
@@ -47,6 +56,7 @@ Kernel conv(const Conv& op, const ConvShape& shape, Workers workers) {
                           .bias = args.in(Conv::kBias),
                           .residual = args.in(Conv::kResidual),
                           .clamp = op.clamp,
+                          .function = op.function,
                           .summing = op.moments ? Summing::moments : Summing::none});
     if (!op.moments) return;
     convolution->sums().moments(args, chunks, args.out(Conv::kMean), args.out(Conv::kVariance));
@@ -61,7 +71,7 @@ Kernel data_grad(const ConvDataGrad& op, const ConvShape& shape, Workers workers
   using Grad = ConvDataGrad;
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::data_gradient, scratch, workers);
-  const auto enqueue = [=, epsilon = op.epsilon, gated_by = op.gated_by](const KernelArgs& args) {
+  const auto enqueue = [=](const KernelArgs& args) {
     const bool with_norm = args.in(Grad::kNormX) != nullptr;
     const float* terms = args.in(Grad::kTerms);
     const std::int64_t chunks =
@@ -69,13 +79,14 @@ Kernel data_grad(const ConvDataGrad& op, const ConvShape& shape, Workers workers
                          {.destination = args.out(Grad::kDx),
                           .residual = args.in(Grad::kResidual),
                           .gate = args.in(terms != nullptr ? Grad::kNormX : Grad::kGate),
-                          .gated_by = gated_by,
+                          .gated_by = op.gated_by,
+                          .function = op.gate_function,
                           .before_gate = shape.prologue(terms),
                           .summing = with_norm ? Summing::with_norm : Summing::none,
                           .norm_x = args.in(Grad::kNormX),
                           .mean = args.in(Grad::kMean)});
     if (!with_norm) return;
-    convolution->sums().norm_gradients(args, chunks, args.in(Grad::kVariance), epsilon,
+    convolution->sums().norm_gradients(args, chunks, args.in(Grad::kVariance), op.epsilon,
                                        args.out(Grad::kDScale), args.out(Grad::kDShift));
   };
   return {enqueue,
@@ -96,10 +107,31 @@ bool has_unsuited_prologue(const Signature& node, bool winograd) {
   // A larger layer has many blocks of filters, and each would normalise x again.
   constexpr std::int64_t kMostWeights = 128 * 1024;
   const std::optional<ConvShape> shape = shape_of(node, winograd);
-  if (!shape || !shape->before) return false;
-  const bool pointwise = shape->sliding.window == Window() && shape->groups == 1 &&
-                         shape->filters * shape->filter_length() <= kMostWeights;
-  return node.inputs[0].dtype != DType::f32 || (shape->winograd_tile == 0 && !pointwise);
+  if (!shape || !shape->has_prologue()) return false;
+  if (node.inputs[0].dtype != DType::f32) return true;
+  const bool pointwise = shape->sliding.window == Window() && shape->groups == 1;
+  if (shape->has_factors) return !pointwise;
+  if (shape->is_depthwise()) return false;
+  if (shape->function_before) return true;
+  return shape->winograd_tile == 0 &&
+         !(pointwise && shape->filters * shape->filter_length() <= kMostWeights);
+}
+
+void ConvShape::read_through_prologue(const KernelArgs& args, int terms, Range rows, Range columns,
+                                      float* to, std::int64_t stride) const {
+  static_assert(Conv::kFactors == Conv::kTerms + 1 &&
+                ConvWeightGrad::kFactors == ConvWeightGrad::kTerms + 1);
+  if (before)
+    return normalise_rows(prologue(args.in(terms)), args.in(0), rows, columns, to, stride);
+  const std::int64_t channels = sliding.channels;
+  for_each_sample(rows, sliding.height * sliding.width, [&](std::int64_t sample, Range own) {
+    scale_rows({.x = args.in(0) + own.begin * channels + columns.begin,
+                .x_stride = channels,
+                .factor = args.in(terms + 1) + sample * channels + columns.begin,
+                .y = to + (own.begin - rows.begin) * stride,
+                .y_stride = stride},
+               own.size(), columns.size());
+  });
 }
 
 void add_conv_kernels(KernelTable& table, Workers workers, bool winograd) {

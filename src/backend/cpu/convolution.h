@@ -15,7 +15,9 @@ struct ConvShape {
   std::int64_t filters;
   std::int64_t groups;
   int winograd_tile = 0;        // the side of a patch of outputs; 0: another method
-  std::optional<Clamp> before;  // set if x goes through a prologue
+  std::optional<Clamp> before;  // set if x goes through a batch norm
+  FusedFunction function_before;
+  bool has_factors = false;
 
   ConvShape(const Window& window, int group_count, const Shape& x, const Shape& y)
       : sliding(window, x, y), batch(x[0]), filters(y[3]), groups(group_count) {}
@@ -25,8 +27,12 @@ struct ConvShape {
   std::int64_t group_filters() const { return filters / groups; }
   std::int64_t filter_length() const { return sliding.patch_length() / groups; }
   Prologue prologue(const float* terms) const {
-    return {terms, sliding.channels, before.value_or(Clamp::none)};
+    return {terms, sliding.channels, before.value_or(Clamp::none), function_before};
   }
+  bool has_prologue() const { return before || has_factors; }
+  // Copies part of x through the prologue. That is the input at `terms`, or the factors after it.
+  void read_through_prologue(const KernelArgs& args, int terms, Range rows, Range columns,
+                             float* to, std::int64_t stride) const;
   // One filter for each channel. With more, the groups go through the direct method.
   bool is_depthwise() const {
     return groups > 1 && groups == sliding.channels && groups == filters;

@@ -35,7 +35,8 @@ Bf16Fit bf16_fit(const Signature& node) {
     return fused ? Bf16Fit::fused : Bf16Fit::plain;
   };
   if (const auto* op = dynamic_cast<const Conv*>(&node.op)) {
-    return fit(*op, op->moments || op->clamp != Clamp::none || node.inputs.has(Conv::kResidual));
+    return fit(*op, op->moments || op->function || op->clamp != Clamp::none ||
+                        node.inputs.has(Conv::kResidual));
   }
   if (const auto* op = dynamic_cast<const ConvDataGrad*>(&node.op)) {
     return fit(*op, node.inputs.size() > ConvDataGrad::kResidual);
@@ -54,6 +55,9 @@ class CpuBackend final : public HostBackend {
     cpu::add_linear_kernels(kernels(), workers_);
     cpu::add_batch_norm_kernels(kernels(), workers_);
     cpu::add_elementwise_kernels(kernels(), workers_);
+    cpu::add_layer_norm_kernels(kernels(), workers_);
+    cpu::add_attention_kernels(kernels(), workers_);
+    cpu::add_broadcast_kernels(kernels(), workers_);
     cpu::add_pool_kernels(kernels(), workers_);
     cpu::add_layout_kernels(kernels(), workers_);
     cpu::add_local_response_norm_kernels(kernels(), workers_);

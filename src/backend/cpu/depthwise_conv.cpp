@@ -1,5 +1,6 @@
 // Depthwise convolution in all three directions. A task takes a chunk of the destination's lines,
-// and reads the source in place through a table of pointers to its pixels.
+// and reads the source through a table of pointers to its pixels. They lie in place or, after a
+// prologue, in a ring that holds as many lines as the window has.
 
 #include "backend/cpu/axis.h"
 #include "backend/cpu/convolution.h"
@@ -15,8 +16,12 @@ constexpr std::int64_t kMostChunkPixels = 2048;
 
 class LineWalker {
  public:
-  LineWalker(const ConvShape& shape, Direction direction, ScratchLayout& scratch, Workers workers)
-      : size_(shape.sliding.window.size),
+  // `terms` is where the op has those of a prologue.
+  LineWalker(const ConvShape& shape, Direction direction, int terms, ScratchLayout& scratch,
+             Workers workers)
+      : shape_(shape),
+        terms_(terms),
+        size_(shape.sliding.window.size),
         source_(direction == Direction::forward ? shape.x() : shape.y()),
         destination_(direction == Direction::forward ? shape.y() : shape.x()),
         downs_(axes_of(shape.sliding.window, direction, destination_.height)),
@@ -31,6 +36,7 @@ class LineWalker {
     for (const Axis& across : acrosses_) longest = std::max(longest, span_of(across));
     sources_ = scratch.add<const float*>(taps() * longest, workers.count());
     taps_ = scratch.add<std::int64_t>(taps(), workers.count());
+    if (shape.before) rings_ = scratch.add(source_.width * channels(), size_ * workers.count());
   }
 
   std::int64_t taps() const { return size_ * size_; }
@@ -46,10 +52,22 @@ class LineWalker {
     workers_.run(chunks, [&](std::int64_t chunk, int worker) {
       const Range range{chunk * chunk_lines_, std::min(lines, (chunk + 1) * chunk_lines_)};
       sums.set_rows(args, chunk, range.size() * destination_.width);
+      std::int64_t in_ring = 0;  // the end of the source's lines that have been there
+      const auto line_at = [&](std::int64_t line) -> const float* {
+        if (!shape_.before) return source + line * source_.width * channels();
+        float* place = rings_.in(args, worker * size_ + line % size_);
+        if (line >= in_ring) {
+          shape_.read_through_prologue(args, terms_,
+                                       {line * source_.width, (line + 1) * source_.width},
+                                       {0, channels()}, place, channels());
+          in_ring = line + 1;
+        }
+        return place;
+      };
       for (std::int64_t line = range.begin; line < range.end; ++line) {
         for (const Axis& across : acrosses_) {
           visit(chunk,
-                locate(line, across, source, sources_.in(args, worker), taps_.in(args, worker)),
+                locate(line, across, line_at, sources_.in(args, worker), taps_.in(args, worker)),
                 line == range.begin && across.first == 0);
         }
       }
@@ -65,11 +83,12 @@ class LineWalker {
 
   static std::int64_t span_of(const Axis& across) {
     const Slide slide = slide_of(across);
-    return (round_up(across.count, kDepthwisePixels) - 1) * slide.step + slide.taps;
+    return (round_up(across.count, depthwise_tile(across.count)) - 1) * slide.step + slide.taps;
   }
 
   // Fills a worker's tables. Rows of the window that lie in the padding are left out.
-  DepthwiseLine locate(std::int64_t line, const Axis& across, const float* source,
+  template <class LineAt>
+  DepthwiseLine locate(std::int64_t line, const Axis& across, const LineAt& line_at,
                        const float** sources, std::int64_t* taps) const {
     const std::int64_t y = line % destination_.height;
     const Axis& down = downs_[y % std::ssize(downs_)];
@@ -82,13 +101,13 @@ class LineWalker {
                           .channels = channels(),
                           .pixels = across.count,
                           .offset = (line * destination_.width + across.first) * channels(),
-                          .offset_step = across.step * channels()};
+                          .offset_step = across.step * channels(),
+                          .is_cached = shape_.before.has_value()};
     const std::int64_t spacing = across.source_step / located.slide.step;
     for (const Axis::Tap& row : down.taps) {
       const std::int64_t source_y = y / down.step * down.source_step + row.offset;
       if (source_y < 0 || source_y >= source_.height) continue;
-      const float* start = source + (line / destination_.height * source_.height + source_y) *
-                                        source_.width * channels();
+      const float* start = line_at(line / destination_.height * source_.height + source_y);
       for (const Axis::Tap& tap : across.taps)
         *taps++ = (row.index * size_ + tap.index) * channels();
       for (std::size_t tap = 0; tap < across.taps.size(); tap += located.slide.taps) {
@@ -106,6 +125,8 @@ class LineWalker {
     }
   }
 
+  ConvShape shape_;
+  int terms_;
   std::int64_t size_;  // of the window
   Image source_;
   Image destination_;
@@ -117,13 +138,14 @@ class LineWalker {
   std::int64_t most_chunks_ = 1;
   Region<const float*> sources_;
   Region<std::int64_t> taps_;
+  Region<float> rings_;
 };
 
 class DepthwiseConvolution final : public Convolution {
  public:
   DepthwiseConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
                        Workers workers)
-      : walker_(shape, direction, scratch, workers),
+      : walker_(shape, direction, Conv::kTerms, scratch, workers),
         sums_(scratch, workers, walker_.channels(), walker_.most_chunks()) {}
 
   std::int64_t packed_floats() const override { return walker_.taps() * walker_.channels(); }
@@ -158,7 +180,7 @@ std::shared_ptr<Convolution> make_depthwise_convolution(const ConvShape& shape, 
 
 Kernel make_depthwise_weight_grad(const ConvShape& shape, Workers workers) {
   ScratchLayout scratch;
-  const LineWalker walker(shape, Direction::forward, scratch, workers);
+  const LineWalker walker(shape, Direction::forward, ConvWeightGrad::kTerms, scratch, workers);
   const std::int64_t weights = walker.taps() * walker.channels();
   const ChannelSums sums(scratch, workers, weights, walker.most_chunks());
   const Region<float> totals = scratch.add(weights);

@@ -6,7 +6,6 @@
 #include "backend/cpu/axis.h"
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/layout.h"
-#include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/tiles.h"
 #include "ops/conv.h"
 
@@ -42,7 +41,7 @@ class DirectConvolution final : public Convolution {
         group_sources_(source_.channels / shape.groups),
         group_destinations_(destination_.channels / shape.groups),
         copies_patches_(direction == Direction::forward && shape.groups == 1 &&
-                        (source_.channels < kFewestIndirectChannels || shape.before)) {
+                        (source_.channels < kFewestIndirectChannels || shape.has_prologue())) {
     int most_taps = 1;
     for (const Axis& down : axes_of(shape_.sliding.window, direction, destination_.height)) {
       for (const Axis& across : axes_of(shape_.sliding.window, direction, destination_.width)) {
@@ -160,9 +159,9 @@ class DirectConvolution final : public Convolution {
     const int segments = copies_patches_ ? 1 : lattice.taps();
     float* patches = patches_.in(args, worker);
     const std::int64_t image_floats = source_.height * source_.width * source_.channels;
-    if (shape_.before) {
-      normalise_rows(shape_.prologue(args.in(Conv::kTerms)), source, pixels, {0, source_.channels},
-                     patches, patch_stride());
+    if (shape_.has_prologue()) {
+      shape_.read_through_prologue(args, Conv::kTerms, pixels, {0, source_.channels}, patches,
+                                   patch_stride());
     } else if (copies_patches_) {
       gather_patches(shape_.sliding, source, source + args.step->samples * image_floats, pixels,
                      {0, shape_.sliding.patch_length()}, patches, patch_stride());

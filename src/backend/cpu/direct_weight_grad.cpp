@@ -4,7 +4,6 @@
 
 #include "backend/cpu/convolution.h"
 #include "backend/cpu/simd/layout.h"
-#include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/tiles.h"
 #include "ops/conv.h"
 
@@ -98,9 +97,9 @@ class DirectWeightGrad {
       pack_rows(dy + slice.begin * dy_stride, dy_stride, slice.size(), filters.size(), panels);
       for (std::int64_t first = columns.begin; first < columns.end; first += kStripColumns) {
         const Range run{first, std::min(columns.end, first + kStripColumns)};
-        if (shape_.before) {
-          normalise_rows(shape_.prologue(args.in(ConvWeightGrad::kTerms)), x, slice, run, strip,
-                         kStripStride);
+        if (shape_.has_prologue()) {
+          shape_.read_through_prologue(args, ConvWeightGrad::kTerms, slice, run, strip,
+                                       kStripStride);
         } else if (groups_ == 1) {
           gather_patches(sliding_, x, x_end, slice, run, strip, kStripStride);
         } else {

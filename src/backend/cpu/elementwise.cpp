@@ -51,8 +51,20 @@ Kernel relu_grad(const ReluGrad& op, const Signature& node, Workers workers) {
                          });
 }
 
+Kernel unary_after_norm(UnaryFunction function, const TensorType& type, Workers workers) {
+  const auto enqueue = [=, channels = type.channels()](const KernelArgs& args) {
+    workers.run_ranges(args.step->samples * type.sample_pixels(), channels, [&](Range rows) {
+      normalise_rows({args.in(Unary::kTerms), channels, Clamp::none, function}, args.in(Unary::kX),
+                     rows, {0, channels}, args.out(0) + rows.begin * channels, channels);
+    });
+  };
+  return {enqueue, 0, {{Unary::kX, 0}}};
+}
+
 template <class OpType>
 Kernel unary(const OpType& op, const Signature& node, Workers workers) {
+  if (std::is_same_v<OpType, Unary> && node.inputs.has(Unary::kTerms))
+    return unary_after_norm(op.function, node.outputs[0], workers);
   const std::int64_t length = node.outputs[0].sample_elements();
   const auto enqueue = [=](const KernelArgs& args) {
     workers.run_ranges(args.step->samples * length, 1, [&](Range range) {
@@ -77,7 +89,14 @@ Kernel dropout(const Dropout& op, const Signature& node, Workers workers) {
       const float* x = args.in(0);
       float* y = args.out(0);
       const std::int64_t first = args.step->first_row * length;
-      for (std::int64_t i = range.begin; i < range.end; ++i) y[i] = x[i] * mask.factor(first + i);
+      if (!op.whole_samples) {
+        for (std::int64_t i = range.begin; i < range.end; ++i) y[i] = x[i] * mask.factor(first + i);
+        return;
+      }
+      for_each_sample(range, length, [&](std::int64_t sample, Range own) {
+        const float factor = mask.factor(args.step->first_row + sample);
+        for (std::int64_t i = own.begin; i < own.end; ++i) y[i] = x[i] * factor;
+      });
     });
   };
   return {enqueue, 0, {{0, 0}}};

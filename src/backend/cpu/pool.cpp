@@ -1,10 +1,8 @@
 #include "ops/pool.h"
 
 #include "backend/cpu/kernels.h"
-#include "backend/cpu/scratch.h"
 #include "backend/cpu/simd/layout.h"
 #include "backend/cpu/simd/max_pool.h"
-#include "backend/cpu/simd/rows.h"
 #include "ops/bins.h"
 
 namespace flatout::cpu {
@@ -113,23 +111,6 @@ void divide(const float* from, std::int64_t count, std::int64_t divisor, float* 
   for (std::int64_t i = 0; i < count; ++i) to[i] = from[i] / static_cast<float>(divisor);
 }
 
-Kernel global_average_pool(const GlobalAveragePool& /*op*/, const Signature& node,
-                           Workers workers) {
-  const std::int64_t channels = node.inputs[0].channels();
-  const std::int64_t pixels = node.inputs[0].sample_pixels();
-  ScratchLayout scratch;
-  const Region<float> sums = scratch.add(2 * channels, workers.count());
-  const auto enqueue = [=](const KernelArgs& args) {
-    workers.run(args.step->samples, [&](std::int64_t sample, int worker) {
-      float* own = sums.in(args, worker);
-      finish_rows({.summing = Summing::plain, .sums = {.first = own, .second = own + channels}},
-                  args.in(0), channels, {sample * pixels, (sample + 1) * pixels}, {0, channels});
-      divide(own, channels, pixels, args.out(0) + sample * channels);
-    });
-  };
-  return {enqueue, scratch.bytes()};
-}
-
 Kernel global_average_pool_grad(const GlobalAveragePoolGrad& /*op*/, const Signature& node,
                                 Workers workers) {
   const std::int64_t channels = node.outputs[0].channels();
@@ -153,7 +134,7 @@ void add_pool_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, average_pool);
   add_kernel(table, workers, adaptive_average_pool);
   add_kernel(table, workers, average_pool_grad);
-  add_kernel(table, workers, global_average_pool);
+
   add_kernel(table, workers, global_average_pool_grad);
 }
 

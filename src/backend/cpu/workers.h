@@ -26,6 +26,15 @@ class DenormalsAsZero {
 #endif
 };
 
+// Cuts rows of a batch where its samples end, and calls visit(sample, its part of the rows).
+template <class Visit>
+void for_each_sample(Range rows, std::int64_t sample_rows, const Visit& visit) {
+  for (std::int64_t sample = rows.begin / sample_rows; sample * sample_rows < rows.end; ++sample) {
+    visit(sample, Range{std::max(rows.begin, sample * sample_rows),
+                        std::min(rows.end, (sample + 1) * sample_rows)});
+  }
+}
+
 // The thread pool as kernels see it.
 class Workers {
  public:

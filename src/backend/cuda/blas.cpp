@@ -23,6 +23,12 @@ struct Api {
                               cublasComputeType_t, cublasGemmAlgo_t);
   static_assert(requires { static_cast<Gemm*>(&::cublasGemmEx); });
   Gemm* gemm = reinterpret_cast<Gemm*>(library.symbol("cublasGemmEx"));
+  using Gemms = cublasStatus_t(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,
+                               const void*, const void*, cudaDataType, int, long long, const void*,
+                               cudaDataType, int, long long, const void*, void*, cudaDataType, int,
+                               long long, int, cublasComputeType_t, cublasGemmAlgo_t);
+  static_assert(requires { static_cast<Gemms*>(&::cublasGemmStridedBatchedEx); });
+  Gemms* gemms = reinterpret_cast<Gemms*>(library.symbol("cublasGemmStridedBatchedEx"));
 };
 
 const Api& api() {
@@ -41,6 +47,11 @@ cudaDataType type_of(const Matrix& matrix) {
   if (matrix.dtype == DType::i32) return CUDA_R_32I;
   if (matrix.dtype == DType::f16) return CUDA_R_16F;
   return matrix.dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+}
+
+cublasComputeType_t arithmetic_for(const Matrix& operand, bool tf32) {
+  if (operand.dtype == DType::i8) return CUBLAS_COMPUTE_32I;
+  return tf32 && operand.dtype == DType::f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 cublasOperation_t operation_of(const Matrix& matrix) {
@@ -69,16 +80,29 @@ void Blas::multiply(const Matrix& left, const Matrix& right, const Matrix& resul
   const std::int32_t whole_one = 1;
   const std::int32_t zero = 0;  // the same bits as a float's
   const bool whole = left.dtype == DType::i8;
-  const cublasComputeType_t in_floats =
-      tf32 && left.dtype == DType::f32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
   check(api().gemm(handle_.get(), operation_of(right), operation_of(left),
                    static_cast<int>(columns), static_cast<int>(rows), static_cast<int>(depth),
                    whole ? static_cast<const void*>(&whole_one) : &one, right.data, type_of(right),
                    static_cast<int>(right.stride), left.data, type_of(left),
                    static_cast<int>(left.stride), &zero, const_cast<void*>(result.data),
-                   type_of(result), static_cast<int>(result.stride),
-                   whole ? CUBLAS_COMPUTE_32I : in_floats, CUBLAS_GEMM_DEFAULT),
+                   type_of(result), static_cast<int>(result.stride), arithmetic_for(left, tf32),
+                   CUBLAS_GEMM_DEFAULT),
         "multiplying matrices");
+}
+
+void Blas::multiply_each(std::int64_t count, const Matrix& left, const Matrix& right,
+                         const Matrix& result, std::int64_t rows, std::int64_t columns,
+                         std::int64_t depth, bool tf32) const {
+  const float one = 1;
+  const float zero = 0;
+  check(
+      api().gemms(handle_.get(), operation_of(right), operation_of(left), static_cast<int>(columns),
+                  static_cast<int>(rows), static_cast<int>(depth), &one, right.data, type_of(right),
+                  static_cast<int>(right.stride), right.next, left.data, type_of(left),
+                  static_cast<int>(left.stride), left.next, &zero, const_cast<void*>(result.data),
+                  type_of(result), static_cast<int>(result.stride), result.next,
+                  static_cast<int>(count), arithmetic_for(left, tf32), CUBLAS_GEMM_DEFAULT),
+      "multiplying matrices");
 }
 
 }  // namespace flatout::cuda

@@ -12,6 +12,7 @@ struct Matrix {
   DType dtype;
   std::int64_t stride;
   bool transposed = false;
+  std::int64_t next = 0;  // for multiply_each: elements from one matrix to the next
 };
 
 // Matrix products through cuBLAS, summed in fp32, or for int8 exactly.
@@ -22,6 +23,11 @@ class Blas {
   // result[rows][columns] = left[rows][depth] . right[depth][columns]
   void multiply(const Matrix& left, const Matrix& right, const Matrix& result, std::int64_t rows,
                 std::int64_t columns, std::int64_t depth, bool tf32) const;
+
+  // The same for `count` triples of matrices of floats.
+  void multiply_each(std::int64_t count, const Matrix& left, const Matrix& right,
+                     const Matrix& result, std::int64_t rows, std::int64_t columns,
+                     std::int64_t depth, bool tf32) const;
 
  private:
   DeviceBuffer workspace_;

@@ -38,6 +38,9 @@ Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& pr
                      args.scratch);
                },
                convolution->workspace_bytes()};
+  const TensorType& y = node.outputs[Conv::kY];
+  if (op.function)
+    return with_epilogue(plain, function_epilogue(gpu, y, *op.function, Conv::kBias), y, true);
   const bool biased = node.inputs.has(Conv::kBias);
   const bool changes = biased || node.inputs.has(Conv::kResidual) || op.clamp != Clamp::none;
   if (!changes && !op.moments) return plain;
@@ -52,7 +55,6 @@ Kernel unfused_conv(const Conv& op, const Signature& node, const ConvProblem& pr
         .first = args.out(Conv::kMean),
         .second = args.out(Conv::kVariance)};
   };
-  const TensorType& y = node.outputs[Conv::kY];
   return with_epilogue(
       plain, epilogue_kernel(gpu, y, op.moments ? Summing::moments : Summing::none, ending), y,
       changes);

@@ -9,7 +9,9 @@
 #include "backend/cuda/nccl_communicator.h"
 #include "backend/cuda/replay.h"
 #include "base/modules.h"
+#include "ops/batch_norm.h"
 #include "ops/conv.h"
+#include "ops/unary.h"
 
 namespace flatout::cuda {
 namespace {
@@ -28,6 +30,13 @@ std::string checked_description(const Gpu& gpu) {
                      driver_version(), cudnn_version());
 }
 
+bool has_computed_gate(const Signature& node) {
+  if (const auto* op = dynamic_cast<const ConvDataGrad*>(&node.op))
+    return op->gate_function.has_value();
+  const auto* op = dynamic_cast<const BatchNormParameterGrad*>(&node.op);
+  return op != nullptr && (op->gate_function || node.inputs.has(BatchNormParameterGrad::kTerms));
+}
+
 class CudaBackend final : public Backend {
  public:
   CudaBackend(int card, const AnnounceFallback& announce)
@@ -44,6 +53,10 @@ class CudaBackend final : public Backend {
     add_gated_norm_kernels(kernels_, gpu_);
     add_space_to_depth_kernels(kernels_, gpu_);
     add_cast_kernels(kernels_, gpu_);
+    add_unary_kernels(kernels_, gpu_);
+    add_layer_norm_kernels(kernels_, gpu_);
+    add_attention_kernels(kernels_, gpu_, blas_);
+    add_broadcast_kernels(kernels_, gpu_);
     add_pool_kernels(kernels_, gpu_);
     add_elementwise_kernels(kernels_, gpu_);
     add_layout_kernels(kernels_, gpu_);
@@ -81,7 +94,10 @@ class CudaBackend final : public Backend {
 
   std::optional<std::string> why_unsupported(const Signature& node) const override {
     if (!kernels_.has(node.op)) return "it has no kernel for this op";
-    if (takes_norm_terms(node)) return "cuDNN's convolutions take no prologue";
+    if (has_prologue(node)) return "cuDNN's convolutions take no prologue";
+    if (has_computed_gate(node)) return "its gates are only those of ReLU, as they were stored";
+    if (dynamic_cast<const Unary*>(&node.op) != nullptr && node.inputs.has(Unary::kTerms))
+      return "its activations take no batch norm";
     std::vector<TensorType> types = node.outputs;
     for (int position = 0; position < node.inputs.size(); ++position) {
       if (node.inputs.has(position)) types.push_back(node.inputs[position]);

@@ -5,6 +5,7 @@
 #include "backend/cuda/gpu.h"
 #include "backend/kernel_table.h"
 #include "ops/clamp.h"
+#include "ops/unary_functions.h"
 
 namespace flatout::cuda {
 
@@ -17,6 +18,10 @@ void add_batch_norm_kernels(KernelTable& table, Gpu& gpu);
 void add_gated_norm_kernels(KernelTable& table, Gpu& gpu);
 void add_space_to_depth_kernels(KernelTable& table, Gpu& gpu);
 void add_cast_kernels(KernelTable& table, Gpu& gpu);
+void add_unary_kernels(KernelTable& table, Gpu& gpu);
+void add_layer_norm_kernels(KernelTable& table, Gpu& gpu);
+void add_attention_kernels(KernelTable& table, Gpu& gpu, const Blas& blas);
+void add_broadcast_kernels(KernelTable& table, Gpu& gpu);
 void add_pool_kernels(KernelTable& table, Gpu& gpu);
 void add_elementwise_kernels(KernelTable& table, Gpu& gpu);
 void add_layout_kernels(KernelTable& table, Gpu& gpu);
@@ -58,6 +63,9 @@ enum class Summing { none, moments, gradients };
 // A kernel that runs the Epilogue that `describe` gives for its arguments.
 Kernel epilogue_kernel(Gpu& gpu, const TensorType& type, Summing summing,
                        std::function<Epilogue(const KernelArgs&)> describe);
+
+// Adds the bias at that input, if there is one, to the first output, and applies the function.
+Kernel function_epilogue(Gpu& gpu, const TensorType& type, UnaryFunction function, int bias);
 
 // Zeroes a batch's unfilled rows, for the libraries, which sum over all of them. For a whole batch
 // it launches nothing.

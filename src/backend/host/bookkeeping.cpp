@@ -48,11 +48,15 @@ void fold_batch_norm(const FoldBatchNorm& op, const Call& call) {
   const TensorType& weight = call.inputs[Fold::kWeight];
   const std::int64_t length = weight.sample_elements();
   for (std::int64_t k = 0; k < weight.shape[0]; ++k) {
-    const double factor =
-        args.in(Fold::kScale)[k] / std::sqrt(double{args.in(Fold::kVariance)[k]} + op.epsilon);
-    const double bias = call.inputs.has(Fold::kBias) ? args.in(Fold::kBias)[k] : 0;
-    args.out(Fold::kFoldedBias)[k] =
-        static_cast<float>((bias - args.in(Fold::kMean)[k]) * factor + args.in(Fold::kShift)[k]);
+    double factor = args.in(Fold::kScale)[k];
+    double bias = call.inputs.has(Fold::kBias) ? args.in(Fold::kBias)[k] : 0;
+    double shift = 0;
+    if (call.inputs.has(Fold::kMean)) {
+      factor /= std::sqrt(double{args.in(Fold::kVariance)[k]} + op.epsilon);
+      bias -= args.in(Fold::kMean)[k];
+      shift = args.in(Fold::kShift)[k];
+    }
+    args.out(Fold::kFoldedBias)[k] = static_cast<float>(bias * factor + shift);
     const float* filter = args.in(Fold::kWeight) + k * length;
     std::transform(filter, filter + length, args.out(Fold::kFoldedWeight) + k * length,
                    [scale = static_cast<float>(factor)](float value) { return value * scale; });

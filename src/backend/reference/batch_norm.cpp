@@ -44,10 +44,10 @@ void batch_norm(const BatchNorm& op, const Call& call) {
 }
 
 void norm_max_pool(const NormMaxPool& op, const Call& call) {
-  std::vector<float> normalised(call.inputs[NormMaxPool::kX].elements());
-  normalise(call, op.epsilon, Clamp::none, normalised.data());
+  std::vector<float> y(call.inputs[NormMaxPool::kX].elements());
+  normalise(call, op.epsilon, Clamp::none, y.data());
   float* picked = call.args.out(NormMaxPool::kPicked);
-  for (const std::int64_t source : pool(op.window, op.clamp, call, normalised.data())) {
+  for (const std::int64_t source : pool(op.window, op.clamp, call, y.data())) {
     *picked++ = call.args.in(NormMaxPool::kX)[source];
   }
 }
@@ -57,8 +57,10 @@ void parameter_grad(const BatchNormParameterGrad& op, const Call& call) {
   const Rows rows(call.inputs[Grad::kX], call);
   const float* dy = call.args.in(Grad::kDy);
   if (float* gated_dy = call.args.out(Grad::kGatedDy)) {
+    const std::vector<float> gate =
+        normalised(call, call.inputs.has(Grad::kGate) ? Grad::kGate : Grad::kX, Grad::kTerms);
     for (std::int64_t i = 0; i < rows.elements(); ++i) {
-      gated_dy[i] = gated(dy[i], op.gated_by, call.args.in(Grad::kGate), i);
+      gated_dy[i] = gated(dy[i], op.gated_by, op.gate_function, gate.data(), i);
     }
     dy = gated_dy;
   }
@@ -96,6 +98,17 @@ void norm_max_pool_grad(const NormMaxPoolGrad& op, const Call& call) {
 }
 
 }  // namespace
+
+std::vector<float> normalised(const Call& call, int position, int terms, Clamp clamp) {
+  const Rows rows(call.inputs[position], call);
+  std::vector<float> x(call.args.in(position), call.args.in(position) + rows.elements());
+  for (std::int64_t i = 0; call.inputs.has(terms) && i < rows.elements(); ++i) {
+    const float* term = call.args.in(terms) + i % rows.channels;
+    x[i] = apply_clamp((double{x[i]} - term[0]) * term[rows.channels] + term[2 * rows.channels],
+                       clamp);
+  }
+  return x;
+}
 
 void compute_moments(Rows rows, const float* x, float* mean, float* variance) {
   const auto count = static_cast<double>(rows.count);

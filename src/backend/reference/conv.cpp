@@ -26,14 +26,14 @@ void for_each_product(const Window& window, int groups, const TensorType& x, con
   }
 }
 
-// The input at `position`, after the batch norm at `terms` if there is one.
-std::vector<float> normalised(const Call& call, int position, int terms, Clamp clamp) {
-  const Rows rows(call.inputs[position], call);
-  std::vector<float> x(call.args.in(position), call.args.in(position) + rows.elements());
-  for (std::int64_t i = 0; call.inputs.has(terms) && i < rows.elements(); ++i) {
-    const float* term = call.args.in(terms) + i % rows.channels;
-    x[i] = apply_clamp((double{x[i]} - term[0]) * term[rows.channels] + term[2 * rows.channels],
-                       clamp);
+template <class OpType>
+std::vector<float> after_prologue(const OpType& op, const Call& call) {
+  std::vector<float> x = normalised(call, OpType::kX, OpType::kTerms, op.before);
+  const TensorType& type = call.inputs[OpType::kX];
+  const float* factors = call.args.in(OpType::kFactors);
+  for (std::int64_t i = 0; i < std::ssize(x); ++i) {
+    if (op.function_before) x[i] = static_cast<float>(value_of(*op.function_before, x[i]));
+    if (factors != nullptr) x[i] *= factors[per_sample_index(type, i)];
   }
   return x;
 }
@@ -41,7 +41,7 @@ std::vector<float> normalised(const Call& call, int position, int terms, Clamp c
 void conv(const Conv& op, const Call& call) {
   const KernelArgs& args = call.args;
   const Rows rows(call.outputs[Conv::kY], call);
-  const std::vector<float> x = normalised(call, Conv::kX, Conv::kTerms, op.before);
+  const std::vector<float> x = after_prologue(op, call);
   const float* weight = args.in(Conv::kWeight);
   std::vector<double> sums(rows.elements());
   for_each_product(op.window, op.groups, call.inputs[Conv::kX], call.outputs[Conv::kY], call,
@@ -51,6 +51,7 @@ void conv(const Conv& op, const Call& call) {
     y[i] = apply_clamp(sums[i] + value_or_zero(args.in(Conv::kBias), i % rows.channels) +
                            value_or_zero(args.in(Conv::kResidual), i),
                        op.clamp);
+    if (op.function) y[i] = static_cast<float>(value_of(*op.function, y[i]));
   }
   if (op.moments) compute_moments(rows, y, args.out(Conv::kMean), args.out(Conv::kVariance));
 }
@@ -66,10 +67,10 @@ void conv_data_grad(const ConvDataGrad& op, const Call& call) {
                    [&](auto xi, auto wi, auto yi) { sums[xi] += double{dy[yi]} * weight[wi]; });
   float* dx = args.out(Grad::kDx);
   std::vector<float> made;
-  if (call.inputs.has(Grad::kTerms)) made = normalised(call, Grad::kNormX, Grad::kTerms, {});
+  if (call.inputs.has(Grad::kTerms)) made = normalised(call, Grad::kNormX, Grad::kTerms);
   for (std::int64_t i = 0; i < rows.elements(); ++i) {
     dx[i] = gated(sums[i] + value_or_zero(args.in(Grad::kResidual), i), op.gated_by,
-                  made.empty() ? args.in(Grad::kGate) : made.data(), i);
+                  op.gate_function, made.empty() ? args.in(Grad::kGate) : made.data(), i);
   }
   if (!call.inputs.has(Grad::kNormX)) return;
   compute_parameter_grad(
@@ -78,8 +79,7 @@ void conv_data_grad(const ConvDataGrad& op, const Call& call) {
 }
 
 void conv_weight_grad(const ConvWeightGrad& op, const Call& call) {
-  const std::vector<float> x =
-      normalised(call, ConvWeightGrad::kX, ConvWeightGrad::kTerms, op.before);
+  const std::vector<float> x = after_prologue(op, call);
   const float* dy = call.args.in(ConvWeightGrad::kDy);
   std::vector<double> sums(call.outputs[0].elements());
   for_each_product(op.window, op.groups, call.inputs[ConvWeightGrad::kX],

@@ -1,6 +1,8 @@
 #include "ops/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "backend/host/widening.h"
 #include "backend/reference/kernels.h"
@@ -45,13 +47,14 @@ void relu_grad(const ReluGrad& op, const Call& call) {
 }
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-double value_of(UnaryFunction function, double x) { FLATOUT_RETURN_UNARY_VALUE(function); }
-double derivative_of(UnaryFunction function, double x) {
-  FLATOUT_RETURN_UNARY_DERIVATIVE(function);
-}
+double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+double normal_density(double x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi); }
+double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }
+double hard_sigmoid_slope(double x) { return std::abs(x) < 3 ? 1.0 / 6 : 0; }
 
 void unary(const Unary& op, const Call& call) {
-  fill_output(call, [&](std::int64_t i) { return value_of(op.function, call.args.in(0)[i]); });
+  const std::vector<float> x = normalised(call, Unary::kX, Unary::kTerms);
+  fill_output(call, [&](std::int64_t i) { return value_of(op.function, x[i]); });
 }
 
 void unary_grad(const UnaryGrad& op, const Call& call) {
@@ -67,8 +70,11 @@ void add(const Add& /*op*/, const Call& call) {
 
 void dropout(const Dropout& op, const Call& call) {
   const DropoutMask mask(op.rate, op.stream, call.args.step->random_key);
-  const std::int64_t first = call.args.step->first_row * call.inputs[0].sample_elements();
-  fill_output(call, [&](std::int64_t i) { return call.args.in(0)[i] * mask.factor(first + i); });
+  const std::int64_t length = call.inputs[0].sample_elements();
+  const std::int64_t first = call.args.step->first_row * length;
+  fill_output(call, [&](std::int64_t i) {
+    return call.args.in(0)[i] * mask.factor((first + i) / (op.whole_samples ? length : 1));
+  });
 }
 
 void channel_sum(const ChannelSum& /*op*/, const Call& call) {
@@ -81,6 +87,12 @@ void channel_sum(const ChannelSum& /*op*/, const Call& call) {
 }
 
 }  // namespace
+
+double value_of(UnaryFunction function, double x) { FLATOUT_RETURN_UNARY_VALUE(function); }
+
+double derivative_of(UnaryFunction function, double x) {
+  FLATOUT_RETURN_UNARY_DERIVATIVE(function);
+}
 
 void add_elementwise_kernels(KernelTable& table) {
   add_plain_kernel(table, normalize);

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <vector>
+
 #include "backend/host/plain_kernel.h"
 #include "ops/clamp.h"
+#include "ops/unary_functions.h"
 #include "ops/window.h"
 
 namespace flatout::reference {
@@ -12,6 +15,9 @@ void add_batch_norm_kernels(KernelTable& table);
 void add_gated_norm_kernels(KernelTable& table);
 void add_space_to_depth_kernels(KernelTable& table);
 void add_elementwise_kernels(KernelTable& table);
+void add_layer_norm_kernels(KernelTable& table);
+void add_attention_kernels(KernelTable& table);
+void add_broadcast_kernels(KernelTable& table);
 void add_pool_kernels(KernelTable& table);
 void add_layout_kernels(KernelTable& table);
 void add_local_response_norm_kernels(KernelTable& table);
@@ -29,6 +35,11 @@ struct Rows {
   std::int64_t elements() const { return count * channels; }
 };
 
+// Where the sample and channel of element `index` lie in a tensor with one number for each.
+inline std::int64_t per_sample_index(const TensorType& type, std::int64_t index) {
+  return index / type.sample_elements() * type.channels() + index % type.channels();
+}
+
 inline float apply_clamp(double value, Clamp clamp) {
   if (clamp != Clamp::none && value < 0) return 0;
   if (clamp == Clamp::relu6 && value > kRelu6Limit) return kRelu6Limit;
@@ -44,6 +55,19 @@ inline float gated(double value, Clamp gated_by, const float* gate, std::int64_t
                     (gate[index] > 0 && (gated_by != Clamp::relu6 || gate[index] < kRelu6Limit));
   return static_cast<float>(open ? value : 0);
 }
+
+double value_of(UnaryFunction function, double x);
+double derivative_of(UnaryFunction function, double x);
+
+// The gradient before a gate: that of the function if there is one, and else that of the clamp.
+inline float gated(double value, Clamp gated_by, FusedFunction function, const float* gate,
+                   std::int64_t index) {
+  return function ? static_cast<float>(value * derivative_of(*function, gate[index]))
+                  : gated(value, gated_by, gate, index);
+}
+
+// The input at `position`, after the batch norm at `terms` if there is one.
+std::vector<float> normalised(const Call& call, int position, int terms, Clamp clamp = Clamp::none);
 
 // Calls visit(input pixel, tap) for each place of the window that lies inside the input when it
 // stands at `output_pixel`. Pixels count through the whole batch, and taps through the window.

@@ -59,16 +59,11 @@ void average_pool_grad(const AveragePoolGrad& op, const Call& call) {
   std::copy(dx.begin(), dx.end(), call.args.out(0));
 }
 
-// Where element `index` of a feature map lands when it is pooled.
-std::int64_t pooled_index(const TensorType& map, std::int64_t index) {
-  return index / map.sample_elements() * map.channels() + index % map.channels();
-}
-
 void global_average_pool(const GlobalAveragePool& /*op*/, const Call& call) {
   const TensorType& x = call.inputs[0];
   std::vector<double> means(Rows(call.outputs[0], call).elements());
   for (std::int64_t i = 0; i < Rows(x, call).elements(); ++i) {
-    means[pooled_index(x, i)] += call.args.in(0)[i] / static_cast<double>(x.sample_pixels());
+    means[per_sample_index(x, i)] += call.args.in(0)[i] / static_cast<double>(x.sample_pixels());
   }
   std::copy(means.begin(), means.end(), call.args.out(0));
 }
@@ -77,7 +72,7 @@ void global_average_pool_grad(const GlobalAveragePoolGrad& /*op*/, const Call& c
   const TensorType& dx = call.outputs[0];
   for (std::int64_t i = 0; i < Rows(dx, call).elements(); ++i) {
     call.args.out(0)[i] =
-        call.args.in(0)[pooled_index(dx, i)] / static_cast<float>(dx.sample_pixels());
+        call.args.in(0)[per_sample_index(dx, i)] / static_cast<float>(dx.sample_pixels());
   }
 }
 

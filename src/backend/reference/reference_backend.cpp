@@ -15,6 +15,9 @@ class ReferenceBackend final : public HostBackend {
     reference::add_gated_norm_kernels(kernels());
     reference::add_space_to_depth_kernels(kernels());
     reference::add_elementwise_kernels(kernels());
+    reference::add_layer_norm_kernels(kernels());
+    reference::add_attention_kernels(kernels());
+    reference::add_broadcast_kernels(kernels());
     reference::add_pool_kernels(kernels());
     reference::add_layout_kernels(kernels());
     reference::add_local_response_norm_kernels(kernels());

@@ -7,7 +7,7 @@ namespace flatout::families {
 namespace {
 
 // Two stages, and more for larger images, until the feature map is 8 pixels a side at most.
-Network layers(const Preprocessing& input, int classes) {
+Network layers(const Preprocessing& input, int classes, const Variant& /*variant*/) {
   Network network;
   int height = input.height;
   int width = input.width;

@@ -15,7 +15,12 @@ Family alexnet();
 Family googlenet();
 Family vgg();
 Family mobilenet_v2();
+Family mobilenet_v3();
+Family efficientnet();
+Family convnext();
+Family vit();
 
-inline constexpr std::array kAll{mlp, cnn, resnet, alexnet, googlenet, vgg, mobilenet_v2};
+inline constexpr std::array kAll{mlp,          cnn,          resnet,       alexnet,  googlenet, vgg,
+                                 mobilenet_v2, mobilenet_v3, efficientnet, convnext, vit};
 
 }  // namespace flatout::families

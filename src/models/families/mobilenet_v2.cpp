@@ -18,10 +18,12 @@ void add_inverted_residual(Network& network, const std::string& name, int channe
   int number = 0;
   const auto next_name = [&] { return fmt::format("{}.conv.{}", name, number++); };
   const int wide = channels * expansion;
+  const std::size_t first = network.size();
   if (expansion > 1) add_unit(network, next_name(), {wide, same_size(1)});
   add_unit(network, next_name(), {wide, same_size(3, stride), false, wide});
   network.push_back({next_name(), ConvLayer{filters, same_size(1)}});
   network.push_back({next_name(), BatchNormLayer()});
+  network[first].starts_block = true;
   if (stride == 1 && channels == filters) {
     network.push_back({name + ".add", AddLayer(), {network.back().name, shortcut}});
   }
@@ -56,6 +58,7 @@ Network layers(int classes) {
   }
   add_unit(network, next_name(), {1280, same_size(1)});
   network.push_back({"avgpool", GlobalAveragePoolLayer()});
+  network.back().starts_block = true;
   network.push_back({"classifier.0", DropoutLayer{0.2F}});
   network.push_back(class_scores("classifier.1", classes));
   return network;

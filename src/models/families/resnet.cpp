@@ -12,6 +12,7 @@ void add_residual_block(Network& network, const std::string& name,
   for (std::size_t number = 1; number <= convs.size(); ++number) {
     const bool last = number == convs.size();
     network.push_back({fmt::format("{}.conv{}", name, number), convs[number - 1]});
+    network.back().starts_block = number == 1;
     // Starting each block as the identity lets deep networks take a high learning rate.
     network.push_back({fmt::format("{}.bn{}", name, number),
                        BatchNormLayer{.initial_scale = last ? 0.0F : 1.0F}});
@@ -47,16 +48,13 @@ Network layers(std::array<int, 4> blocks, bool bottleneck, int classes) {
     }
   }
   network.push_back({"avgpool", GlobalAveragePoolLayer()});
+  network.back().starts_block = true;
   network.push_back(class_scores("fc", classes));
   return network;
 }
 
 Architecture preset(const std::string& name, std::array<int, 4> blocks, bool bottleneck) {
-  return {.name = name,
-          .make = for_any_input(layers, blocks, bottleneck),
-          .backbone = name,
-          .pretrained = "hf:timm/" + name + ".a1_in1k",
-          .photo_preprocessing = imagenet_preprocessing()};
+  return timm_preset(name, "a1_in1k", for_any_input(layers, blocks, bottleneck), 0.95);
 }
 
 std::string timm_arguments(const std::string& name) {

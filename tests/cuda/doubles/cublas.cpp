@@ -106,6 +106,26 @@ cublasStatus_t gemm(cublasHandle_t handle, cublasOperation_t left_operation,
   return CUBLAS_STATUS_SUCCESS;
 }
 
+cublasStatus_t gemms(cublasHandle_t handle, cublasOperation_t left_operation,
+                     cublasOperation_t right_operation, int m, int n, int k, const void* alpha,
+                     const void* a, cudaDataType a_type, int lda, long long a_step, const void* b,
+                     cudaDataType b_type, int ldb, long long b_step, const void* beta, void* c,
+                     cudaDataType c_type, int ldc, long long c_step, int count,
+                     cublasComputeType_t compute, cublasGemmAlgo_t algorithm) {
+  require(c_step >= std::int64_t{n - 1} * ldc + m, "the results do not overlap",
+          "cuBLAS manual, cublasGemmStridedBatchedEx");
+  for (int index = 0; index < count; ++index) {
+    const auto own = [&](const void* first, cudaDataType type, std::int64_t step) {
+      return const_cast<std::byte*>(static_cast<const std::byte*>(first)) +
+             index * step * (type == CUDA_R_32F ? 4 : 2);
+    };
+    gemm(handle, left_operation, right_operation, m, n, k, alpha, own(a, a_type, a_step), a_type,
+         lda, own(b, b_type, b_step), b_type, ldb, beta, own(c, c_type, c_step), c_type, ldc,
+         compute, algorithm);
+  }
+  return CUBLAS_STATUS_SUCCESS;
+}
+
 }  // namespace
 
 Symbols cublas_symbols() {
@@ -137,7 +157,8 @@ Symbols cublas_symbols() {
                          [](cublasHandle_t, cublasMath_t) { return CUBLAS_STATUS_SUCCESS; }),
           FLATOUT_DOUBLE(cublasGetStatusString,
                          [](cublasStatus_t) { return "an error of the double"; }),
-          {"cublasGemmEx", reinterpret_cast<void*>(&gemm)}};
+          {"cublasGemmEx", reinterpret_cast<void*>(&gemm)},
+          {"cublasGemmStridedBatchedEx", reinterpret_cast<void*>(&gemms)}};
 }
 
 }  // namespace flatout::doubles

@@ -79,3 +79,14 @@ void __syncthreads() {  // NOLINT(readability-identifier-naming)
   using flatout::doubles::scheduler;
   if (flatout::doubles::barriers_hold) scheduler = std::move(scheduler).resume();
 }
+
+// A round holds each warp together too, provided that its kernel has no barrier of its own.
+float __shfl_xor_sync(unsigned /*mask*/, float value,
+                      int distance) {  // NOLINT(readability-identifier-naming)
+  static float offered[flatout::doubles::kMostThreads];
+  offered[threadIdx.x] = value;
+  __syncthreads();
+  const float taken = offered[threadIdx.x ^ distance];
+  __syncthreads();
+  return taken;
+}

@@ -19,6 +19,7 @@ inline uint3 threadIdx;
 inline uint3 blockIdx;
 inline dim3 gridDim;
 void __syncthreads();
+float __shfl_xor_sync(unsigned mask, float value, int distance);
 // NOLINTEND(readability-identifier-naming)
 
 namespace flatout::doubles {

@@ -15,29 +15,38 @@ HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPixels = kDepthwisePixels;
 constexpr int kBlockChannels = 64;
 
-// Calls body(taps, step) with compile-time constants.
+// Calls body(pixels, taps, step) with compile-time constants.
 template <class Body>
-HWY_INLINE void with_slide(Slide slide, const Body& body) {
-  using std::integral_constant;
-  constexpr integral_constant<int, 1> kOne;
-  if (slide.step == 2) return body(integral_constant<int, 3>(), integral_constant<int, 2>());
-  if (slide.taps == 2) return body(integral_constant<int, 2>(), kOne);
-  if (slide.taps == 3) return body(integral_constant<int, 3>(), kOne);
-  if (slide.taps == 5) return body(integral_constant<int, 5>(), kOne);
-  body(kOne, kOne);
+HWY_INLINE void with_tile(const DepthwiseLine& line, const Body& body) {
+  const auto call = [&]<int kTaps, int kStep>() HWY_ATTR {
+    if (line.slide != Slide{kTaps, kStep}) return;
+    constexpr std::integral_constant<int, kTaps> kKnownTaps;
+    constexpr std::integral_constant<int, kStep> kKnownStep;
+    if (depthwise_tile(line.pixels) == kDepthwisePixels) {
+      body(std::integral_constant<int, kDepthwisePixels>(), kKnownTaps, kKnownStep);
+    } else {
+      body(std::integral_constant<int, kDepthwisePixels - 1>(), kKnownTaps, kKnownStep);
+    }
+  };
+  call.template operator()<1, 1>();
+  call.template operator()<2, 1>();
+  call.template operator()<3, 1>();
+  call.template operator()<5, 1>();
+  call.template operator()<7, 1>();
+  call.template operator()<3, 2>();
+  call.template operator()<5, 2>();
 }
 
 // Loads each source pixel of a tile once, and calls visit(vector, tap, pixel) for each use of it.
-template <int kTaps, int kStep, class Lanes, class Visit>
+template <int kPixels, int kTaps, int kStep, class Lanes, class Visit>
 HWY_INLINE void slide_over(const float* const* sources, std::int64_t channel, Lanes lanes,
                            const Visit& visit) {
 #pragma GCC unroll 32
   for (int at = 0; at < (kPixels - 1) * kStep + kTaps; ++at) {
     const Vector value = lanes.load(sources[at] + channel);
-#pragma GCC unroll 5
+#pragma GCC unroll 7
     for (int tap = 0; tap < kTaps; ++tap) {
       const int start = at - tap;
       if (start >= 0 && start % kStep == 0 && start / kStep < kPixels)
@@ -46,7 +55,7 @@ HWY_INLINE void slide_over(const float* const* sources, std::int64_t channel, La
   }
 }
 
-template <int kTaps, int kStep>
+template <int kPixels, int kTaps, int kStep>
 HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
                                 const float* weights, const Results& results, float* values) {
   const DepthwiseLine line = given;
@@ -58,13 +67,13 @@ HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
     for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel] = zero();
     for (int run = 0; run < line.runs; ++run) {
       Vector taps[kTaps];
-#pragma GCC unroll 5
+#pragma GCC unroll 7
       for (int tap = 0; tap < kTaps; ++tap)
         taps[tap] = lanes.load(weights + line.taps[run * kTaps + tap] + channel);
-      slide_over<kTaps, kStep>(line.sources + run * line.span + first * kStep, channel, lanes,
-                               [&](Vector value, int tap, int pixel) HWY_ATTR {
-                                 sums[pixel] = hn::MulAdd(value, taps[tap], sums[pixel]);
-                               });
+      slide_over<kPixels, kTaps, kStep>(line.sources + run * line.span + first * kStep, channel,
+                                        lanes, [&](Vector value, int tap, int pixel) HWY_ATTR {
+                                          sums[pixel] = hn::MulAdd(value, taps[tap], sums[pixel]);
+                                        });
     }
 #pragma GCC unroll 8
     for (int pixel = 0; pixel < kPixels; ++pixel)
@@ -72,7 +81,7 @@ HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
   });
 }
 
-template <int kTaps, int kStep>
+template <int kPixels, int kTaps, int kStep>
 HWY_NOINLINE void add_tile_gradient(const DepthwiseLine& given, std::int64_t first, const float* dy,
                                     float* sums) {
   const DepthwiseLine line = given;
@@ -90,27 +99,27 @@ HWY_NOINLINE void add_tile_gradient(const DepthwiseLine& given, std::int64_t fir
     for (int run = 0; run < line.runs; ++run) {
       const std::int64_t* places = line.taps + run * kTaps;
       Vector taps[kTaps];
-#pragma GCC unroll 5
+#pragma GCC unroll 7
       for (int tap = 0; tap < kTaps; ++tap) taps[tap] = lanes.load(sums + places[tap] + channel);
-      slide_over<kTaps, kStep>(line.sources + run * line.span + first * kStep, channel, lanes,
-                               [&](Vector value, int tap, int pixel) HWY_ATTR {
-                                 taps[tap] = hn::MulAdd(value, gradient[pixel], taps[tap]);
-                               });
-#pragma GCC unroll 5
+      slide_over<kPixels, kTaps, kStep>(line.sources + run * line.span + first * kStep, channel,
+                                        lanes, [&](Vector value, int tap, int pixel) HWY_ATTR {
+                                          taps[tap] = hn::MulAdd(value, gradient[pixel], taps[tap]);
+                                        });
+#pragma GCC unroll 7
       for (int tap = 0; tap < kTaps; ++tap) lanes.store(taps[tap], sums + places[tap] + channel);
     }
   });
 }
 
 // The last rows of the window are the ones that the line before did not bring into the cache.
-HWY_INLINE void prefetch_sources(const DepthwiseLine& line, std::int64_t first,
+HWY_INLINE void prefetch_sources(const DepthwiseLine& line, int pixels, std::int64_t first,
                                  std::int64_t channel, std::int64_t channels) {
-  if (first >= line.pixels) return;
+  if (first >= line.pixels || line.is_cached) return;
   const int step = line.slide.step;
   for (int run = std::max(0, line.runs - step); run < line.runs; ++run) {
     const float* const* sources =
         line.sources + run * line.span + first * step + line.slide.taps - step;
-    for (int i = 0; i < kPixels * step; ++i) prefetch(sources[i] + channel, channels);
+    for (int i = 0; i < pixels * step; ++i) prefetch(sources[i] + channel, channels);
   }
 }
 
@@ -118,11 +127,14 @@ HWY_INLINE void prefetch_sources(const DepthwiseLine& line, std::int64_t first,
 
 void convolve_depthwise(const DepthwiseLine& line, const float* weights, const Epilogue& epilogue,
                         bool starts_sums) {
-  HWY_ALIGN float values[kPixels * kBlockChannels];
-  std::int64_t offsets[2 * kPixels];  // of this tile and the next
-  for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
-    for (int i = 0; i < 2 * kPixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
-    const int rows = static_cast<int>(std::min<std::int64_t>(kPixels, line.pixels - first));
+  const int pixels = depthwise_tile(line.pixels);
+  decltype(&convolve_tile<1, 1, 1>) convolve = nullptr;
+  with_tile(line, [&](auto... sizes) HWY_ATTR { convolve = convolve_tile<sizes...>; });
+  HWY_ALIGN float values[kDepthwisePixels * kBlockChannels];
+  std::int64_t offsets[2 * kDepthwisePixels];  // of this tile and the next
+  for (std::int64_t first = 0; first < line.pixels; first += pixels) {
+    for (int i = 0; i < 2 * pixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
+    const int rows = static_cast<int>(std::min<std::int64_t>(pixels, line.pixels - first));
     for (std::int64_t channel = 0; channel < line.channels; channel += kBlockChannels) {
       const Results results{values,
                             kBlockChannels,
@@ -131,22 +143,22 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
                             channel,
                             std::min<std::int64_t>(kBlockChannels, line.channels - channel),
                             starts_sums && first == 0};
-      prefetch_for(epilogue, offsets + kPixels, kPixels, channel, results.channels);
-      prefetch_sources(line, first + kPixels, channel, results.channels);
-      with_slide(line.slide, [&](auto taps, auto step) HWY_ATTR {
-        convolve_tile<taps, step>(line, first, weights, results, values);
-      });
+      prefetch_for(epilogue, offsets + pixels, pixels, channel, results.channels);
+      prefetch_sources(line, pixels, first + pixels, channel, results.channels);
+      convolve(line, first, weights, results, values);
       finish(epilogue, results);
     }
   }
 }
 
 void add_depthwise_weight_grad(const DepthwiseLine& line, const float* dy, float* sums) {
-  for (std::int64_t first = 0; first < line.pixels; first += kPixels) {
-    prefetch_sources(line, first + kPixels, 0, line.channels);
-    prefetch(dy + line.offset + (first + kPixels) * line.offset_step, kPixels * line.offset_step);
-    with_slide(line.slide, [&](auto taps, auto step)
-                               HWY_ATTR { add_tile_gradient<taps, step>(line, first, dy, sums); });
+  const int pixels = depthwise_tile(line.pixels);
+  decltype(&add_tile_gradient<1, 1, 1>) add_tile = nullptr;
+  with_tile(line, [&](auto... sizes) HWY_ATTR { add_tile = add_tile_gradient<sizes...>; });
+  for (std::int64_t first = 0; first < line.pixels; first += pixels) {
+    prefetch_sources(line, pixels, first + pixels, 0, line.channels);
+    prefetch(dy + line.offset + (first + pixels) * line.offset_step, pixels * line.offset_step);
+    add_tile(line, first, dy, sums);
   }
 }
 

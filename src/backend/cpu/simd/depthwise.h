@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backend/cpu/simd/epilogue.h"
+#include "base/arithmetic.h"
 
 // Depthwise convolution, with vectors along the channels and accumulation in fp32. A tile is a few
 // neighbouring pixels of one line, which share what they load.
@@ -10,6 +11,13 @@
 namespace flatout::cpu {
 
 constexpr int kDepthwisePixels = 8;
+
+// A tile has that many pixels, or one fewer where that leaves less of a line's last tile unused.
+constexpr int depthwise_tile(std::int64_t pixels) {
+  return round_up(pixels, kDepthwisePixels - 1) < round_up(pixels, kDepthwisePixels)
+             ? kDepthwisePixels - 1
+             : kDepthwisePixels;
+}
 
 // Taps that read neighbouring source pixels, while each result moves `step` pixels on.
 struct Slide {
@@ -22,7 +30,8 @@ struct Slide {
 // Whether there is a kernel for it. Any window can be taken as runs of a single tap.
 constexpr bool has_kernel(Slide slide) {
   return slide == Slide{1, 1} || slide == Slide{2, 1} || slide == Slide{3, 1} ||
-         slide == Slide{3, 2} || slide == Slide{5, 1};
+         slide == Slide{3, 2} || slide == Slide{5, 1} || slide == Slide{5, 2} ||
+         slide == Slide{7, 1};
 }
 
 // Evenly spaced pixels in one line of the destination. The window is `runs` slides.
@@ -37,6 +46,7 @@ struct DepthwiseLine {
   std::int64_t pixels;
   std::int64_t offset;  // of the first pixel in the destination
   std::int64_t offset_step;
+  bool is_cached;  // the sources have just been written, so they need no prefetching
 };
 
 // Weights and their gradient's sums are [tap][channel].

@@ -41,6 +41,18 @@ struct Results {
   bool starts_sums;  // these are the first rows of their chunk
 };
 
+// Adds some rows' share to the sums of their chunk.
+template <class Lanes>
+HWY_INLINE void add_to_sums(const PartialSums& sums, bool starts, std::int64_t channel, Lanes lanes,
+                            Vector first, Vector second) {
+  if (!starts) {
+    first = hn::Add(first, lanes.load(sums.first + channel));
+    second = hn::Add(second, lanes.load(sums.second + channel));
+  }
+  lanes.store(first, sums.first + channel);
+  lanes.store(second, sums.second + channel);
+}
+
 // The steps that most layers have, for which the tests for the others are compiled out.
 enum class Steps { any, store, gate_and_store, add_gate_and_store, bias_and_store };
 
@@ -104,17 +116,16 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
       }
       first = hn::Add(first, value);
     }
-    if (kSumming == Summing::none) return;
-    if (!results.starts_sums) {
-      first = hn::Add(first, lanes.load(e.sums.first + channel));
-      second = hn::Add(second, lanes.load(e.sums.second + channel));
-    }
-    lanes.store(first, e.sums.first + channel);
-    lanes.store(second, e.sums.second + channel);
+    if (kSumming != Summing::none)
+      add_to_sums(e.sums, results.starts_sums, channel, lanes, first, second);
   });
 }
 
+// In unary.cpp, so that it is compiled once for each function.
+void finish_with_function(const Epilogue& epilogue, const Results& results);
+
 HWY_INLINE void finish(const Epilogue& epilogue, const Results& results) {
+  if (epilogue.function) return finish_with_function(epilogue, results);
   const bool linear =
       epilogue.destination != nullptr && epilogue.bias == nullptr && epilogue.clamp == Clamp::none;
   const bool bare = linear && epilogue.residual == nullptr;

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "ops/clamp.h"
+#include "ops/unary_functions.h"
 
 namespace flatout::cpu {
 
@@ -21,11 +22,12 @@ struct PartialSums {
   float* second = nullptr;
 };
 
-// A batch norm and a clamp that are applied to values as they are read.
+// A batch norm and a clamp or a function, which are applied to values as they are read.
 struct Prologue {
   const float* terms = nullptr;  // those of NormTerms; null: the values stay as they are
   std::int64_t channels = 0;
   Clamp clamp = Clamp::none;
+  FusedFunction function;
 };
 
 // The memory-bound steps that follow a computation, done while its results are still in cache.
@@ -39,6 +41,9 @@ struct Epilogue {
   Clamp clamp = Clamp::none;
   const float* gate = nullptr;
   Clamp gated_by = Clamp::relu;
+  // Without a gate it takes the place of the clamp, and then there are no residual and no sums.
+  // With one it takes that of `gated_by`, and then there are no bias and no clamp.
+  FusedFunction function;
   Prologue before_gate;
 
   Summing summing = Summing::none;

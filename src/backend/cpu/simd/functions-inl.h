@@ -1,4 +1,4 @@
-// Highway's transcendental functions, made safe for any input. Included once for each target.
+// Transcendental functions that are safe for any input. Included once for each target.
 #if defined(FLATOUT_CPU_FUNCTIONS_INL) == defined(HWY_TARGET_TOGGLE)
 #ifdef FLATOUT_CPU_FUNCTIONS_INL
 #undef FLATOUT_CPU_FUNCTIONS_INL
@@ -7,6 +7,8 @@
 #endif
 
 #include <hwy/contrib/math/math-inl.h>
+
+#include <numbers>
 
 #include "backend/cpu/simd/lanes-inl.h"
 
@@ -29,8 +31,60 @@ HWY_INLINE Vector hyperbolic_tangent(Vector x) {
   return within(10, x, [](Vector safe) HWY_ATTR { return hn::Tanh(Floats(), safe); });
 }
 
+// c[0] + c[1] x + ...
+template <std::size_t kCount>
+HWY_INLINE Vector polynomial(Vector x, const float (&c)[kCount]) {
+  Vector sum = splat(c[kCount - 1]);
+#pragma GCC unroll 8
+  for (std::size_t power = kCount - 1; power > 0; --power)
+    sum = hn::MulAdd(sum, x, splat(c[power - 1]));
+  return sum;
+}
+
+// 2^x as whole * fraction, for x within 126 of 0. It has half the work of Highway's Exp, which
+// shows in activations. The polynomial is a minimax fit with a relative error of 9e-8.
+struct PowerOfTwo {
+  static constexpr float kLimit = 126;
+  Vector whole;
+  Vector fraction;
+
+  HWY_INLINE explicit PowerOfTwo(Vector x) {
+    // Adding this rounds x, and leaves the biased exponent in the lowest bits.
+    const Vector rounder = splat(0x1.8p23F + 127);
+    const Vector sum = hn::Add(x, rounder);
+    const hn::RebindToUnsigned<Floats> bits;
+    whole = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(bits, sum)));
+    fraction = polynomial(
+        hn::Sub(x, hn::Sub(sum, rounder)),
+        {1.0F, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151765F, 0.00132647424F});
+  }
+  HWY_INLINE Vector value() const { return hn::Mul(whole, fraction); }
+};
+
+HWY_INLINE PowerOfTwo power_of_two(Vector x) {
+  return PowerOfTwo(clip(x, -PowerOfTwo::kLimit, PowerOfTwo::kLimit));
+}
+
 HWY_INLINE Vector sigmoid(Vector x) {
-  return hn::Div(splat(1), hn::Add(splat(1), exponential(hn::Neg(x))));
+  const PowerOfTwo odds = power_of_two(hn::Mul(x, splat(-std::numbers::log2e_v<float>)));
+  return hn::Div(splat(1), hn::MulAdd(odds.whole, odds.fraction, splat(1)));
+}
+
+// The tail beyond |x| is 2 to a polynomial, a minimax fit that leaves GELU an error of 2e-8.
+HWY_INLINE Vector normal_cdf(Vector x) {
+  const Vector tail = PowerOfTwo(polynomial(hn::Min(hn::Abs(x), splat(10)),
+                                            {-1.0F, -1.15110604F, -0.459198281F, -0.0525336139F,
+                                             0.00712686621F, -0.000191704343F, -0.000161293512F,
+                                             3.37377506e-05F, -2.33494372e-06F}))
+                          .value();
+  return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
+}
+
+HWY_INLINE Vector normal_density(Vector x) {
+  constexpr float kLog2OfPeak = -1.32574806F;  // of 1 / sqrt(2 pi)
+  return power_of_two(hn::MulAdd(hn::Mul(x, x), splat(-std::numbers::log2e_v<float> / 2),
+                                 splat(kLog2OfPeak)))
+      .value();
 }
 
 // For a positive base.

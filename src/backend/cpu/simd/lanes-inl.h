@@ -42,6 +42,7 @@ HWY_INLINE void with_constant(std::int64_t count, const Body& body) {
 
 HWY_INLINE Vector splat(float value) { return hn::Set(Floats(), value); }
 HWY_INLINE Vector zero() { return hn::Zero(Floats()); }
+HWY_INLINE float sum_of(Vector value) { return hn::GetLane(hn::SumOfLanes(Floats(), value)); }
 
 // Unlike Max and Min, comparisons keep NaN on every target.
 HWY_INLINE Vector apply_clamp(Vector value, Clamp clamp) {
@@ -81,12 +82,37 @@ struct Whole {
   HWY_INLINE void store(V value, T* to) const {
     hn::StoreU(value, hn::Rebind<T, Floats>(), to);
   }
+  // Zeroes the lanes that are not among them.
+  HWY_INLINE Vector keep(Vector value) const { return value; }
 };
 
 // The same for the first `count` lanes, touching no memory beyond them. The rest load as 0.
 struct Part {
   int count;
 
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  // These have masks, and layers of 24 or 40 channels end in such a part at every pixel.
+  HWY_INLINE Vector load(const float* from) const {
+    return hn::MaskedLoad(hn::FirstN(Floats(), count), Floats(), from);
+  }
+  HWY_INLINE void store(Vector value, float* to) const {
+#if HWY_TARGET == HWY_AVX3
+    hn::BlendedStore(value, hn::FirstN(Floats(), count), Floats(), to);
+#else
+    // A masked store is slow on AMD's cores, so this takes halves and quarters.
+    const hn::Half<Floats> half;
+    auto rest = hn::LowerHalf(half, value);
+    if (count >= 4) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, value);
+    }
+    if (count % 4 == 0) return;
+    float lanes[4];
+    hn::StoreU(rest, half, lanes);
+    for (int lane = 0; lane < count % 4; ++lane) to[count / 4 * 4 + lane] = lanes[lane];
+#endif
+  }
+#endif
   template <class T>
   HWY_INLINE auto load(const T* from) const {
     T lanes[kLanes] = {};
@@ -98,6 +124,9 @@ struct Part {
     T lanes[kLanes];
     Whole().store(value, lanes);
     std::memcpy(to, lanes, count * sizeof(T));
+  }
+  HWY_INLINE Vector keep(Vector value) const {
+    return hn::IfThenElseZero(hn::FirstN(Floats(), count), value);
   }
 };
 

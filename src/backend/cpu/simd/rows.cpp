@@ -49,14 +49,38 @@ void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   }
 }
 
-void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
-                    std::int64_t stride) {
-  const Prologue p = prologue;
-  for (std::int64_t row = rows.begin; row < rows.end; ++row, to += stride) {
-    const float* from = x + row * p.channels + columns.begin;
-    for_each_vector(columns.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
-      const Norm norm(p, columns.begin + c, lanes);
-      lanes.store(apply_clamp(norm(lanes.load(from + c)), p.clamp), to + c);
+void scale_rows(const Scaling& scaling, std::int64_t rows, std::int64_t columns) {
+  const Scaling s = scaling;
+  for (std::int64_t row = 0; row < rows; ++row) {
+    for_each_vector(columns, [&](std::int64_t c, auto lanes) HWY_ATTR {
+      const std::int64_t at = row * s.x_stride + c;
+      Vector y = hn::Mul(lanes.load(s.x + at), lanes.load(s.factor + c));
+      if (s.residual != nullptr) y = hn::Add(y, lanes.load(s.residual + at));
+      if (s.spread != nullptr) y = hn::MulAdd(lanes.load(s.spread + c), splat(s.spread_share), y);
+      lanes.store(y, s.y + row * s.y_stride + c);
+    });
+  }
+}
+
+// Rows are summed in groups first, which also keeps the rounding of a long sum small.
+void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns) {
+  constexpr std::int64_t kGroup = 16;
+  const ColumnSums w = work;
+  std::fill_n(w.sums, columns, 0.0F);
+  for (std::int64_t first = 0; first < rows; first += kGroup) {
+    const std::int64_t end = std::min(rows, first + kGroup) * w.stride;
+    for_each_vector(columns, [&](std::int64_t c, auto lanes) HWY_ATTR {
+      Vector sum = zero();
+      for (std::int64_t at = first * w.stride + c; at < end; at += w.stride) {
+        __builtin_prefetch(w.a + at + kGroup * w.stride);
+        if (w.b == nullptr) {
+          sum = hn::Add(lanes.load(w.a + at), sum);
+        } else {
+          __builtin_prefetch(w.b + at + kGroup * w.stride);
+          sum = hn::MulAdd(lanes.load(w.a + at), lanes.load(w.b + at), sum);
+        }
+      }
+      lanes.store(hn::MulAdd(sum, splat(w.factor), lanes.load(w.sums + c)), w.sums + c);
     });
   }
 }
@@ -73,7 +97,8 @@ namespace flatout::cpu {
 
 HWY_EXPORT(finish_rows);
 HWY_EXPORT(affine_rows);
-HWY_EXPORT(normalise_rows);
+HWY_EXPORT(scale_rows);
+HWY_EXPORT(sum_columns);
 HWY_EXPORT(simd_target_name);
 
 void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t channels, Range rows,
@@ -85,9 +110,12 @@ void affine_rows(const Affine& affine, std::int64_t channels, Range rows) {
   HWY_DYNAMIC_DISPATCH(affine_rows)(affine, channels, rows);
 }
 
-void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
-                    std::int64_t stride) {
-  HWY_DYNAMIC_DISPATCH(normalise_rows)(prologue, x, rows, columns, to, stride);
+void scale_rows(const Scaling& scaling, std::int64_t rows, std::int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(scale_rows)(scaling, rows, columns);
+}
+
+void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns) {
+  HWY_DYNAMIC_DISPATCH(sum_columns)(work, rows, columns);
 }
 
 const char* simd_target_name() { return HWY_DYNAMIC_DISPATCH(simd_target_name)(); }

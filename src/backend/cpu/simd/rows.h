@@ -27,9 +27,28 @@ struct Affine {
 };
 void affine_rows(const Affine& affine, std::int64_t channels, Range rows);
 
-// Copies part of x through a prologue that has terms, to rows that lie `stride` apart.
-void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
-                    std::int64_t stride);
+// y = x * factor + residual + spread * spread_share, for rows of one sample.
+struct Scaling {
+  const float* x;         // these two have rows that lie `x_stride` apart
+  const float* residual;  // may be null, like the spread
+  std::int64_t x_stride;
+  const float* factor;
+  const float* spread;
+  float spread_share;
+  float* y;
+  std::int64_t y_stride;
+};
+void scale_rows(const Scaling& scaling, std::int64_t rows, std::int64_t columns);
+
+// For each column, the sum down the rows of a * b, or of a if b is null, times `factor`.
+struct ColumnSums {
+  const float* a;
+  const float* b;
+  std::int64_t stride;
+  float factor;
+  float* sums;
+};
+void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns);
 
 // The name of the instruction set that these kernels run on.
 const char* simd_target_name();

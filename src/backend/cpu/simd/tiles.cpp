@@ -102,13 +102,13 @@ struct Tile {
   }
 };
 
-template <int kVectors, bool kStreams>
+template <int kRows, int kVectors, bool kStreams>
 HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
                                 const float* panel, const Requests& requests, const float* ahead,
                                 float* results) {
   constexpr int kWidth = kVectors * kLanes;
   const std::int64_t length = block.segment_length;
-  Tile<kTileRows, kVectors> tile;
+  Tile<kRows, kVectors> tile;
   tile.clear();
   for (int left = block.segments; left > 0; --left) {
     tile.template add_products<kStreams>(sources, block.source_offset, 1, panel, kWidth,
@@ -234,7 +234,7 @@ HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
   float totals[kRows * kDotColumns];
 #pragma GCC unroll 12
   for (int i = 0; i < kRows * kDotColumns; ++i) {
-    totals[i] = hn::GetLane(hn::SumOfLanes(Floats(), tile.sums[i / kDotColumns][i % kDotColumns]));
+    totals[i] = sum_of(tile.sums[i / kDotColumns][i % kDotColumns]);
   }
   const std::int64_t columns = std::min<std::int64_t>(kDotColumns, product.columns - first_column);
   for (int row = 0; row < kRows; ++row) {
@@ -300,13 +300,14 @@ void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
         for (int next = 0; next < next_rows && !requests.is_full(); ++next)
           requests.add(sources[kTileRows + next] + block.source_offset + run * kPanelWidth);
       }
-      const bool streams = ahead_left >= depth * kStreamStep;
+      const bool streams = results.rows > 4 && ahead_left >= depth * kStreamStep;
       with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
-        (streams ? convolve_tile<vectors, true>
-                 : convolve_tile<vectors, false>)(block, sources,
-                                                  block.panels +
-                                                      (channel - block.first_channel) * depth,
-                                                  requests, ahead, values);
+        const auto tile = streams            ? convolve_tile<kTileRows, vectors, true>
+                          : results.rows > 4 ? convolve_tile<kTileRows, vectors, false>
+                          : results.rows > 2 ? convolve_tile<4, vectors, false>
+                                             : convolve_tile<2, vectors, false>;
+        tile(block, sources, block.panels + (channel - block.first_channel) * depth, requests,
+             ahead, values);
       });
       if (streams) {
         ahead += depth * kStreamStep;

@@ -80,13 +80,16 @@ struct Fold {
 // A block for each filter.
 __global__ void fold_filters(Fold work) {
   const unsigned k = blockIdx.x;
-  const float factor = work.norm.scale[k] / sqrtf(work.norm.variance[k] + work.norm.epsilon);
+  const bool normalises = work.norm.mean != nullptr;
+  const float factor =
+      work.norm.scale[k] / (normalises ? sqrtf(work.norm.variance[k] + work.norm.epsilon) : 1);
   for (std::int64_t i = k * work.length + threadIdx.x; i < (k + 1) * work.length; i += kThreads) {
     work.folded_weight[i] = work.weight[i] * factor;
   }
   if (threadIdx.x > 0) return;
   const float bias = work.bias != nullptr ? work.bias[k] : 0;
-  work.folded_bias[k] = (bias - work.norm.mean[k]) * factor + work.norm.shift[k];
+  work.folded_bias[k] =
+      normalises ? (bias - work.norm.mean[k]) * factor + work.norm.shift[k] : bias * factor;
 }
 
 Kernel fold(const FoldBatchNorm& op, const Signature& node, Gpu& gpu) {

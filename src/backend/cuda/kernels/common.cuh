@@ -173,4 +173,25 @@ __device__ inline float block_sum(float value) {
   return block_reduce(value, [](float left, float right) { return left + right; });
 }
 
+constexpr int kWarp = 32;
+constexpr int kWarps = kThreads / kWarp;  // in a block
+
+// The same for the threads of a warp, all of which must call it.
+template <class Combine>
+__device__ float warp_reduce(float value, Combine combine) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2)
+    value = combine(value, __shfl_xor_sync(0xffffffffU, value, distance));
+  return value;
+}
+
+__device__ inline float warp_sum(float value) {
+  return warp_reduce(value, [](float left, float right) { return left + right; });
+}
+
+// For a loop in which each warp takes a row. Launch blocks_for(rows * kWarp).
+__device__ inline std::int64_t first_warp_row() { return first_item() / kWarp; }
+__device__ inline std::int64_t warp_row_stride() { return item_stride() / kWarp; }
+__device__ inline int warp_lane() { return static_cast<int>(threadIdx.x % kWarp); }
+
 }  // namespace flatout::cuda

@@ -3,7 +3,6 @@
 #include "ops/dropout_mask.h"
 #include "ops/elementwise.h"
 #include "ops/local_response_norm.h"
-#include "ops/unary.h"
 
 namespace flatout::cuda {
 namespace {
@@ -44,55 +43,12 @@ Kernel normalize(const Normalize& op, const Signature& node, Gpu& gpu) {
   }};
 }
 
-__device__ float sigmoid(float x) { return 1 / (1 + expf(-x)); }
-__device__ float value_of(UnaryFunction function, float x) { FLATOUT_RETURN_UNARY_VALUE(function); }
-__device__ float derivative_of(UnaryFunction function, float x) {
-  FLATOUT_RETURN_UNARY_DERIVATIVE(function);
-}
-
-struct Activating {
-  const StepValues* step;
-  std::int64_t sample_elements;
-  UnaryFunction function;
-  const void* x;
-  const void* dy;  // null in the forward direction
-  void* result;
-};
-
-template <class T, int V>
-__global__ void apply_unary(Activating work) {
-  const std::int64_t vectors = work.step->samples * work.sample_elements / V;
-  for (std::int64_t index = first_item(); index < vectors; index += item_stride()) {
-    const auto x = Vector<T, V>::load(work.x, index);
-    const auto dy = work.dy != nullptr ? Vector<T, V>::load(work.dy, index) : x;
-    float values[V];
-#pragma unroll
-    for (int lane = 0; lane < V; ++lane) {
-      values[lane] = work.dy != nullptr ? dy[lane] * derivative_of(work.function, x[lane])
-                                        : value_of(work.function, x[lane]);
-    }
-    packed<T, V>(values).store(work.result, index);
-  }
-}
-
-template <class OpType>
-Kernel unary(const OpType& op, const Signature& node, Gpu& gpu) {
-  const TensorType y = node.outputs[0];
-  const int width = vector_width(y.dtype, y.sample_elements());
-  const auto kernel = FLATOUT_VARIANTS(apply_unary)[variant_index(y.dtype, width)];
-  const auto enqueue = [=, &gpu](const KernelArgs& args) {
-    launch(gpu, kernel, blocks_for(gpu, y.elements() / width),
-           {args.step, y.sample_elements(), op.function, args.in(UnaryGrad::kX),
-            args.in(UnaryGrad::kDy), args.out(0)});
-  };
-  return {enqueue, 0, {{node.inputs.size() - 1, 0}}};
-}
-
 struct Dropping {
   const StepValues* step;
   std::int64_t sample_elements;
   float rate;
   std::uint64_t stream;
+  bool whole_samples;
   const void* x;
   void* y;
 };
@@ -103,7 +59,9 @@ __global__ void drop_values(Dropping work) {
   const std::int64_t first = work.step->first_row * work.sample_elements;
   for (std::int64_t i = first_item(); i < work.step->samples * work.sample_elements;
        i += item_stride()) {
-    store<T>(work.y, i, load<T>(work.x, i) * mask.factor(first + i));
+    store<T>(work.y, i,
+             load<T>(work.x, i) *
+                 mask.factor(work.whole_samples ? (first + i) / work.sample_elements : first + i));
   }
 }
 
@@ -112,7 +70,8 @@ Kernel dropout(const Dropout& op, const Signature& node, Gpu& gpu) {
   const auto kernel = FLATOUT_TYPES(drop_values)[type_index(y.dtype)];
   const auto enqueue = [=, &gpu](const KernelArgs& args) {
     launch(gpu, kernel, blocks_for(gpu, y.elements()),
-           {args.step, y.sample_elements(), op.rate, op.stream, args.in(0), args.out(0)});
+           {args.step, y.sample_elements(), op.rate, op.stream, op.whole_samples, args.in(0),
+            args.out(0)});
   };
   return {enqueue, 0, {{0, 0}}};
 }
@@ -178,8 +137,6 @@ Kernel local_response(const OpType& op, const Signature& node, Gpu& gpu) {
 
 void add_elementwise_kernels(KernelTable& table, Gpu& gpu) {
   add_kernel(table, normalize, gpu);
-  add_kernel(table, unary<Unary>, gpu);
-  add_kernel(table, unary<UnaryGrad>, gpu);
   add_kernel(table, dropout, gpu);
   add_kernel(table, local_response<LocalResponseNorm>, gpu);
   add_kernel(table, local_response<LocalResponseNormGrad>, gpu);

@@ -247,7 +247,6 @@ void add_pool_kernels(KernelTable& table, Gpu& gpu) {
   add_kernel(table, max_pool_grad<NormMaxPoolGrad>, gpu);
   add_kernel(table, average_pool<AveragePool, false>, gpu);
   add_kernel(table, average_pool<AdaptiveAveragePool, false>, gpu);
-  add_kernel(table, average_pool<GlobalAveragePool, false>, gpu);
   add_kernel(table, average_pool<AveragePoolGrad, true>, gpu);
   add_kernel(table, average_pool<GlobalAveragePoolGrad, true>, gpu);
 }
