@@ -15,6 +15,8 @@ TUNED_ALLOCATOR = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 4
 FRESH_FOLDER = "{fresh folder}"
 ON_THE_CPU = ["--device", "cpu", "--json"]
 PUBLISHED = "timm/resnet50.a1_in1k"
+DINOV2 = "vit_small_patch14_dinov2"
+MOBILENET_V3 = "mobilenetv3_small_100"
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,16 @@ def resnet_inference(settings: Settings, batch_size: int, default_steps: int) ->
     return steps.against([*steps.tuned_pytorch(), *runtimes(steps, file)], [export])
 
 
+def modern_inference(settings: Settings, model: str, default_steps: int) -> list[Case]:
+    cases = []
+    for batch_size in (1, 16):
+        steps = Steps(settings, "infer", model, batch_size, max(2, default_steps // batch_size))
+        file = str(settings.scratch / f"{model}-{batch_size}.onnx")
+        export = [PYTHON, "bench/onnx_export.py", model, str(batch_size), file]
+        cases.append(steps.against(runtimes(steps, file), [export]))
+    return cases
+
+
 def int8_inference(settings: Settings, batch_size: int, default_steps: int) -> Case:
     steps = Steps(settings, "infer", "resnet50", batch_size, default_steps)
     file = str(settings.scratch / f"int8-{batch_size}.onnx")
@@ -217,6 +229,16 @@ CASES: dict[str, Callable[[Settings], list[Case]]] = {
     "alexnet-train": lambda settings: [photo_training(settings, "alexnet", 3, batch=64)],
     "googlenet-train": lambda settings: [photo_training(settings, "googlenet", 3)],
     "mobilenet-train": lambda settings: [photo_training(settings, "mobilenet_v2", 3)],
+    "dinov2-train": lambda settings: [photo_training(settings, DINOV2, 1, batch=16)],
+    "convnext-train": lambda settings: [photo_training(settings, "convnext_tiny", 1, batch=16)],
+    "efficientnet-train": lambda settings: [
+        photo_training(settings, "efficientnet_b0", 4, batch=16)
+    ],
+    "mobilenetv3-train": lambda settings: [photo_training(settings, MOBILENET_V3, 16, batch=16)],
+    "dinov2-infer": lambda settings: modern_inference(settings, DINOV2, 32),
+    "convnext-infer": lambda settings: modern_inference(settings, "convnext_tiny", 32),
+    "efficientnet-infer": lambda settings: modern_inference(settings, "efficientnet_b0", 200),
+    "mobilenetv3-infer": lambda settings: modern_inference(settings, MOBILENET_V3, 1200),
     "mlp-train": lambda settings: [mlp_training(settings)],
     "resnet50-infer": lambda settings: [
         resnet_inference(settings, 1, 60),

@@ -76,6 +76,19 @@ void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window win
   cases.optional = cases.always_fp32 = false;
 }
 
+// The CPU takes these by Strassen's method, with an odd row, a narrow pair of panels and two slices.
+void add_large_pointwise(Cases& cases) {
+  const Shape x{2, 7, 9, 416};
+  const CaseInput weight = fixed({160, 1, 1, x[3]});
+  const CaseInput y = batch_of({x[0], x[1], x[2], 160});
+  cases.always_fp32 = true;
+  Conv conv{Window()};
+  conv.moments = true;
+  cases.add(conv, "large and pointwise", {batch_of(x), weight, fixed({160}), y});
+  cases.add(ConvDataGrad(Window(), x), "large and pointwise", {y, weight, {}, batch_of(x)});
+  cases.always_fp32 = false;
+}
+
 void add_convs(Cases& cases) {
   add_prologue(cases, {3, 7, 5, 101}, 19, {1, 1, 0}, Clamp::relu);
   add_prologue(cases, {2, 9, 11, 35}, 33, {3, 1, 1}, Clamp::relu6);
@@ -271,6 +284,7 @@ const std::vector<OpCase>& op_cases() {
     Cases cases;
     add_convs(cases);
     add_grouped_convs(cases);
+add_large_pointwise(cases);
     add_linears(cases);
     for (const Shape& x :
          {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}, Shape{2, 5, 3, 264}}) {

@@ -28,14 +28,18 @@ std::optional<ConvShape> shape_of(const Signature& node, bool winograd) {
                   node.inputs[ConvWeightGrad::kDy].shape);
     add_prologue(*weight, node.inputs, *shape);
   }
-  if (shape && winograd) shape->winograd_tile = best_winograd_tile(*shape);
+  if (shape && winograd) {
+    shape->winograd_tile = best_winograd_tile(*shape);
+    shape->by_strassen = suits_strassen(*shape);
+  }
   return shape;
 }
 
 std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction direction,
                                               ScratchLayout& scratch, Workers workers) {
   if (shape.is_depthwise()) return make_depthwise_convolution(shape, direction, scratch, workers);
-  return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
+  if (shape.by_strassen) return make_strassen_convolution(shape, direction, scratch, workers);
+return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
                                  : make_direct_convolution(shape, direction, scratch, workers);
 }
 

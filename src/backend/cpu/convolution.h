@@ -18,6 +18,7 @@ struct ConvShape {
   std::optional<Clamp> before;  // set if x goes through a batch norm
   FusedFunction function_before;
   bool has_factors = false;
+  bool by_strassen = false;
 
   ConvShape(const Window& window, int group_count, const Shape& x, const Shape& y)
       : sliding(window, x, y), batch(x[0]), filters(y[3]), groups(group_count) {}
@@ -60,6 +61,7 @@ std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Dir
                                                      ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,
                                                        ScratchLayout& scratch, Workers workers);
+std::shared_ptr<Convolution> make_strassen_convolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_depthwise_convolution(const ConvShape& shape, Direction direction,
                                                         ScratchLayout& scratch, Workers workers);
 
@@ -70,6 +72,8 @@ Kernel make_depthwise_weight_grad(const ConvShape& shape, Workers workers);
 
 // The cheapest ConvShape::winograd_tile, by a rule that depends on the shape alone.
 int best_winograd_tile(const ConvShape& shape);
+// Likewise. The batch size has no say, so that it does not change the rounding.
+bool suits_strassen(const ConvShape& shape);
 
 // Packs one tap of the window as one panel: `columns` of the destination's channels, with the
 // source's channels as the depth. All of these are of one group, whose filters start at `weight`.
