@@ -9,9 +9,6 @@
 namespace flatout::inline onnx {
 namespace {
 
-constexpr int kOpset = 13;  // the first with per-channel DequantizeLinear
-constexpr int kIrVersion = 7;
-
 // The symmetric grid covers the same range, so after a ReLU its steps are twice as large.
 std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid, bool symmetric) {
   const float symmetric_scale = std::max(grid.value(0) / -128, grid.value(255) / 127);
@@ -22,7 +19,8 @@ std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid,
   return out.node("DequantizeLinear", {out.node("QuantizeLinear", {x, scale, zero}), scale, zero});
 }
 
-void write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
+// Returns the opset that it needs.
+int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
   const ForwardGraph forward = model.spec.forward(1, Mode::inference);
   const ValueId image = forward.outputs.at(kInputName);
   const Shape input = forward.graph.type(image).shape;
@@ -32,29 +30,33 @@ void write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) 
   std::map<ValueId, ByteGrid> grids;
   for (const auto& [layer, grid] : model.spec.quantization.grids)
     grids[forward.outputs.at(layer)] = grid;
-  OnnxNames names;
+  WrittenValues values(out, forward.graph);
   for (const Node& node : forward.graph.nodes) {
-    if (is_written_with_lstm(forward.graph, node)) continue;
+    if (is_written_later(forward.graph, node)) continue;
     out.begin(node.name);
     const ValueId output = node.outputs[0];
     // The ONNX graph takes images that are already normalised.
-    const std::string name =
-        output == image ? "images" : write_node(out, model, forward, node, names);
-    names[output] = grids.contains(output) ? rounded(out, name, grids.at(output), symmetric) : name;
+    WrittenValues::Written written = output == image
+                                         ? WrittenValues::Written{"images"}
+                                         : write_node(out, model, forward, node, values);
+    if (grids.contains(output))
+      written.name = rounded(out, written.name, grids.at(output), symmetric);
+    values.add(output, written);
   }
-  out.node("Identity", {names.at(forward.logits)});
+  out.node("Identity", {values.name(forward.logits)});
   graph.mutable_node()->rbegin()->set_output(0, "logits");
+  return out.opset();
 }
 
 }  // namespace
 
 std::string to_onnx(const Model& model, bool symmetric) {
   ::onnx::ModelProto file;
-  file.set_ir_version(kIrVersion);
   file.set_producer_name("flatout");
-  file.add_opset_import()->set_version(kOpset);
   file.mutable_graph()->set_name(model.spec.network->name);
-  write_graph(model, symmetric, *file.mutable_graph());
+  const int opset = write_graph(model, symmetric, *file.mutable_graph());
+  file.add_opset_import()->set_version(opset);
+  file.set_ir_version(opset < 15 ? 7 : 8);  // those that came with these opsets
   for (const auto& [key, value] : to_onnx_metadata(model.spec)) {
     ::onnx::StringStringEntryProto& entry = *file.add_metadata_props();
     entry.set_key(key);

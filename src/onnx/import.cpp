@@ -7,6 +7,8 @@
 #include "models/input_flags.h"
 #include "models/metadata.h"
 #include "models/network_file.h"
+#include "models/positions.h"
+#include "onnx/messages.h"
 #include "onnx/onnx.h"
 #include "onnx/translator.h"
 
@@ -18,14 +20,13 @@ namespace {
 std::optional<float> white_of(const Translation& graph) {
   bool untouched = true;
   bool narrowed = true;
-  for (std::size_t c = 0; c < graph.factors.size(); ++c) {
-    const float factor = graph.factors[c];
-    const float subtracted = -graph.offsets[c] / factor;
+  for (const auto& [factor, offset] : graph.normalisation) {
+    const float subtracted = -offset / factor;
     if (factor < 0.1F || subtracted > 2) return 255;
     untouched = untouched && factor == 1 && subtracted == 0;
     narrowed = narrowed && factor < 1;
   }
-  if (graph.factors.size() == 3 && (untouched || narrowed)) return std::nullopt;
+  if (graph.normalisation.size() == 3 && (untouched || narrowed)) return std::nullopt;
   return 1;
 }
 
@@ -47,13 +48,23 @@ ModelSpec assumed_spec(const Translation& graph) {
   return spec;
 }
 
+// A graph with free sides may pad otherwise at another size, but a pad layer stays as it is.
+void warn_of_fixed_padding(const std::string& source, const ModelSpec& spec, Observer& observer) {
+  const auto pads = [](const Layer& layer) { return layer.kind.as<PadLayer>() != nullptr; };
+  if (std::ranges::none_of(spec.layers(), pads)) return;
+  observer.warning(
+      fmt::format("{} takes any size, but its padding was worked out for {}x{}; for another "
+                  "--img-size, export it at that size",
+                  source, spec.preprocessing.height, spec.preprocessing.width));
+}
+
 Model imported(const ::onnx::ModelProto& file, const std::filesystem::path& path,
                const PreprocessingOptions& flags, Observer& observer) {
   Translation graph = translate(file.graph(), path.parent_path());
   Metadata metadata;
   for (const auto& entry : file.metadata_props()) metadata[entry.key()] = entry.value();
   const std::optional<ModelSpec> described = from_onnx_metadata(metadata);
-  Model model{described ? *described : assumed_spec(graph), std::move(graph.weights)};
+  Model model{described ? *described : assumed_spec(graph), std::move(graph.network.weights)};
   Preprocessing& input = model.spec.preprocessing;
   const auto differs = [&](int axis, int extent) {
     return graph.input[axis] > 0 && graph.input[axis] != extent;
@@ -63,15 +74,17 @@ Model imported(const ::onnx::ModelProto& file, const std::filesystem::path& path
   apply_flags(flags, input);
   if (!described) warn_of_assumptions(path.string(), model.spec, flags, observer);
   for (int c = 0; c < input.channels; ++c) {
-    input.deviation[c] /= graph.factors[c];
-    input.mean[c] -= graph.offsets[c] * input.deviation[c];
+    input.deviation[c] /= graph.normalisation[c].factor;
+    input.mean[c] -= graph.normalisation[c].offset * input.deviation[c];
   }
   model.spec.network =
-      parse_network(graph.network_file, valid_utf8(path.stem().string()), "its layers");
+      parse_network(graph.network.text, valid_utf8(path.stem().string()), "its layers");
   model.has_unnamed_classes =
       !described && !model.spec.classes.empty() && model.spec.classes[0].id == "0";
   // What a model file could not hold is refused now.
   model.spec = from_metadata(to_metadata(model.spec), "its description");
+  if (graph.input[2] == 0 || graph.input[3] == 0)
+    warn_of_fixed_padding(path.string(), model.spec, observer);
   return model;
 }
 
@@ -93,6 +106,7 @@ Model read_onnx(const std::filesystem::path& path, const PreprocessingOptions& f
     reject("{}: {}", path.string(), error.what());
   }
   check_weights(model, path.string());
+  settle_positions(model);  // so that it can be fine-tuned at another size
   return model;
 }
 

@@ -3,63 +3,109 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.h"
+#include "nn/network.h"
+#include "onnx/unsupported.h"
+#include "onnx/view.h"
 
 namespace flatout::inline onnx {
 namespace {
 
-// Empty unless a network file can hold it.
-std::string layer_of(const std::string& weight_name) {
-  constexpr std::string_view kSuffix = ".weight";
-  const bool plain = weight_name.ends_with(kSuffix) &&
-                     weight_name.find("..") == std::string::npos &&
-                     std::ranges::all_of(weight_name, [](unsigned char letter) {
-                       return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
-                     });
-  return plain ? weight_name.substr(0, weight_name.size() - kSuffix.size()) : "";
+// PyTorch's name for the layer, if a tensor still has it and a network file can hold it.
+std::string given_name(const ListedLayer& layer) {
+  for (const std::string& origin : layer.origins) {
+    const bool plain = origin.find("..") == std::string::npos &&
+                       std::ranges::all_of(origin, [](unsigned char letter) {
+                         return std::isalnum(letter) != 0 || letter == '_' || letter == '.';
+                       });
+    if (plain &&
+        (origin.ends_with(".weight") || origin.ends_with(".bias") || origin.ends_with(".gamma")))
+      return origin.substr(0, origin.rfind('.'));
+  }
+  return "";
+}
+
+bool has_filters(const ListedLayer& layer) { return layer_type(layer.type).facts.can_be_head; }
+
+std::string size_keys(const ListedLayer& layer, bool per_class) {
+  return fmt::format("{} = {}\nbias = {}\n", layer.type == "conv" ? "filters" : "outputs",
+                     per_class ? "\"classes\"" : std::to_string(layer.shape.back()),
+                     layer.tensors.contains(".bias"));
 }
 
 }  // namespace
 
-std::string LayerList::add(const std::string& type, const std::vector<std::string>& inputs,
-                           const std::string& keys, const std::string& weight_name) {
-  std::string name = layer_of(weight_name);
-  while (name.empty() || !names_.insert(name).second)
-    name = fmt::format("{}{}", type, ++counts_[type]);
-  const bool follows = inputs == std::vector{last()};
-  layers_.push_back(
-      {name, type,
-       follows ? keys : fmt::format("{}inputs = [\"{}\"]\n", keys, fmt::join(inputs, "\", \""))});
-  return name;
+LayerId LayerList::add(ListedLayer layer) {
+  const std::int64_t elements = count_of(layer.shape);
+  require(elements > 0, "with an empty result");
+  require(elements / layer.shape[0] <= INT32_MAX, "with a huge result");
+  layers_.push_back(std::move(layer));
+  return layers_.size() - 1;
 }
 
-bool LayerList::has_after_head(std::string_view type) const {
-  const auto last = std::find_if(layers_.rbegin(), layers_.rend(), [&](const Entry& layer) {
-    return layer.type == type || layer_type(layer.type).facts.can_be_head;
-  });
-  return last != layers_.rend() && last->type == type;
+LayerId LayerList::read_image(const std::vector<Normalisation>& channels) {
+  require(normalisation_.empty() || normalisation_ == channels,
+          "on an image that is normalised in two ways");
+  normalisation_ = channels;
+  return kImage;
 }
 
-std::string LayerList::network_file(std::int64_t channels, std::int64_t classes,
-                                    const Weights& weights) const {
-  const auto is_weighted = [](const Entry& layer) {
-    return layer_type(layer.type).facts.can_be_head;
-  };
-  const auto head = std::find_if(layers_.rbegin(), layers_.rend(), is_weighted);
-  if (head == layers_.rend()) reject("it has no Conv or Gemm; export a classifier");
-  std::string text = fmt::format("version = 1\nchannels = {}\n", channels);
-  for (const Entry& layer : layers_) {
-    text += fmt::format("\n[[layer]]\nname = \"{}\"\ntype = \"{}\"\n{}", layer.name, layer.type,
-                        layer.keys);
-    if (!is_weighted(layer)) continue;
-    const std::int64_t count = weights.at(layer.name + ".weight").shape[0];
-    text +=
-        fmt::format("{} = {}\nbias = {}\n", layer.type == "conv" ? "filters" : "outputs",
-                    &layer == &*head && count == classes ? "\"classes\"" : std::to_string(count),
-                    weights.contains(layer.name + ".bias"));
+std::vector<LayerId> LayerList::needed_for(LayerId output) const {
+  std::set<LayerId> needed{output};
+  for (LayerId id = output; id != kImage; --id) {
+    if (needed.contains(id)) needed.insert(layers_[id].inputs.begin(), layers_[id].inputs.end());
   }
-  return text;
+  needed.erase(kImage);
+  return {needed.begin(), needed.end()};
+}
+
+bool LayerList::has_after_head(LayerId output, std::string_view type) const {
+  const std::vector<LayerId> ids = needed_for(output);
+  const auto last = std::find_if(ids.rbegin(), ids.rend(), [&](LayerId id) {
+    return layers_[id].type == type || has_filters(layers_[id]);
+  });
+  return last != ids.rend() && layers_[*last].type == type;
+}
+
+std::map<LayerId, std::string> LayerList::names_of(const std::vector<LayerId>& ids) const {
+  std::map<LayerId, std::string> names{{kImage, kInputName}};
+  std::set<std::string> taken{kInputName};
+  std::map<std::string, int> counts;
+  for (const LayerId id : ids) {
+    const std::string& type = layers_[id].type;
+    std::string& name = names[id] = given_name(layers_[id]);
+    while (name.empty() || !taken.insert(name).second)
+      name = fmt::format("{}{}", type, ++counts[type]);
+  }
+  return names;
+}
+
+WrittenNetwork LayerList::written(LayerId output) const {
+  const std::vector<LayerId> ids = needed_for(output);
+  const auto head =
+      std::find_if(ids.rbegin(), ids.rend(), [&](LayerId id) { return has_filters(layers_[id]); });
+  if (head == ids.rend()) reject("it has no Conv or Gemm; export a classifier");
+  const std::map<LayerId, std::string> names = names_of(ids);
+  WrittenNetwork result{fmt::format("version = 1\nchannels = {}\n", layers_[kImage].shape.back())};
+  LayerId previous = kImage;
+  for (const LayerId id : ids) {
+    const ListedLayer& layer = layers_[id];
+    result.text += fmt::format("\n[[layer]]\nname = \"{}\"\ntype = \"{}\"\n{}", names.at(id),
+                               layer.type, layer.keys);
+    if (layer.inputs != std::vector{previous}) {
+      std::vector<std::string> inputs;
+      for (const LayerId input : layer.inputs) inputs.push_back(names.at(input));
+      result.text += fmt::format("inputs = [\"{}\"]\n", fmt::join(inputs, "\", \""));
+    }
+    const bool per_class = id == *head && layer.shape.back() == layers_[output].shape.back();
+    if (has_filters(layer)) result.text += size_keys(layer, per_class);
+    for (const auto& [name, tensor] : layer.tensors)
+      result.weights[name.starts_with('.') ? names.at(id) + name : name] = *tensor;
+    previous = id;
+  }
+  return result;
 }
 
 }  // namespace flatout::inline onnx

@@ -1,37 +1,70 @@
 #pragma once
 
+#include <deque>
 #include <map>
-#include <set>
+#include <memory>
+#include <string>
 
-#include "models/model.h"
+#include "formats/tensor_file.h"
+#include "graph/tensor_type.h"
 
 namespace flatout::inline onnx {
 
-// A network file that is written layer by layer.
+using LayerId = std::size_t;
+using SharedTensor = std::shared_ptr<const HostTensor>;
+
+inline SharedTensor shared(HostTensor tensor) {
+  return std::make_shared<HostTensor>(std::move(tensor));
+}
+
+struct ListedLayer {
+  std::string type;
+  std::vector<LayerId> inputs;
+  Shape shape;       // of its output, NHWC or NC, with the graph's batch size
+  std::string keys;  // without the size and bias of a conv or linear layer, which its tensors tell
+  std::map<std::string, SharedTensor> tensors;  // a name that starts with a dot follows the layer's
+  std::vector<std::string> origins;  // the graph's names for them, which may hold PyTorch's for it
+};
+
+// What the graph does to one channel of the image before any layer.
+struct Normalisation {
+  float factor = 1;
+  float offset = 0;
+
+  bool operator==(const Normalisation&) const = default;
+};
+
+struct WrittenNetwork {
+  std::string text;  // a network file
+  std::map<std::string, HostTensor> weights;
+};
+
+// The layers that nodes have stood for so far. None ever changes: a node that completes one, as an
+// Add gives a MatMul its bias, adds a copy. What the output does not need is left out at the end.
 class LayerList {
  public:
-  // Returns the layer's name: PyTorch's own if `weight_name` still has it. A conv or linear layer
-  // gets its size and bias from the weights later, so `keys` leaves those out.
-  std::string add(const std::string& type, const std::vector<std::string>& inputs,
-                  const std::string& keys, const std::string& weight_name);
+  static constexpr LayerId kImage = 0;
 
-  std::string last() const { return layers_.empty() ? kInputName : layers_.back().name; }
-  bool ends_in_linear() const { return !layers_.empty() && layers_.back().type == "linear"; }
+  explicit LayerList(const Shape& image) { add({.shape = image}); }
 
-  // Whether a layer of this type follows the last one that has weights for its outputs.
-  bool has_after_head(std::string_view type) const;
-  std::string network_file(std::int64_t channels, std::int64_t classes,
-                           const Weights& weights) const;
+  LayerId add(ListedLayer layer);
+  const ListedLayer& operator[](LayerId id) const { return layers_[id]; }
+
+  // All layers that read the image must get it alike.
+  LayerId read_image(const std::vector<Normalisation>& channels);
+  const std::vector<Normalisation>& normalisation() const { return normalisation_; }
+
+  // Whether a layer of this type lies between the output and the last layer with filters.
+  bool has_after_head(LayerId output, std::string_view type) const;
+  WrittenNetwork written(LayerId output) const;
 
  private:
-  struct Entry {
-    std::string name;
-    std::string type;
-    std::string keys;
-  };
-  std::vector<Entry> layers_;
-  std::set<std::string> names_{kInputName};
-  std::map<std::string, int> counts_;
+  // In order, without the image.
+  std::vector<LayerId> needed_for(LayerId output) const;
+  std::map<LayerId, std::string> names_of(const std::vector<LayerId>& ids) const;
+
+  std::deque<ListedLayer> layers_;  // so that references outlast additions
+  std::vector<Normalisation> normalisation_;
 };
 
 }  // namespace flatout::inline onnx

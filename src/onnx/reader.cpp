@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "formats/element_types.h"
+#include "onnx/messages.h"
 
 namespace flatout::inline onnx {
 namespace {
@@ -43,9 +44,33 @@ void read_external(const TensorProto& tensor, const ElementType& type, const fs:
           count, values);
 }
 
+// Each number holds the 16 bits of one value.
+void read_halves(const TensorProto& tensor, const ElementType& type, std::vector<float>& values) {
+  const std::vector<std::uint16_t> bits(tensor.int32_data().begin(), tensor.int32_data().end());
+  values.resize(bits.size());
+  type.to_floats(reinterpret_cast<const std::uint8_t*>(bits.data()), values);
+}
+
 }  // namespace
 
-HostTensor read_onnx_tensor(const TensorProto& tensor, const fs::path& folder) {
+NumberKind number_kind(std::int64_t element_type) {
+  switch (element_type) {
+    case TensorProto::FLOAT:
+    case TensorProto::FLOAT16:
+    case TensorProto::BFLOAT16:
+    case TensorProto::DOUBLE:
+      return NumberKind::real;
+    case TensorProto::INT64:
+    case TensorProto::INT32:
+      return NumberKind::integer;
+    case TensorProto::BOOL:
+      return NumberKind::truth;
+    default:
+      return NumberKind::other;
+  }
+}
+
+OnnxTensor read_onnx_tensor(const TensorProto& tensor, const fs::path& folder) {
   const std::map<int, const char*> names{
       {TensorProto::FLOAT, "F32"},  {TensorProto::FLOAT16, "F16"}, {TensorProto::BFLOAT16, "BF16"},
       {TensorProto::DOUBLE, "F64"}, {TensorProto::INT64, "I64"},   {TensorProto::INT32, "I32"},
@@ -69,6 +94,8 @@ HostTensor read_onnx_tensor(const TensorProto& tensor, const fs::path& folder) {
   } else if (const std::string& raw = tensor.raw_data(); tensor.has_raw_data()) {
     convert(tensor, type, {reinterpret_cast<const std::uint8_t*>(raw.data()), raw.size()}, count,
             result.values);
+  } else if (type.bytes == 2) {
+    read_halves(tensor, type, result.values);
   } else {
     take(tensor.float_data());
     take(tensor.double_data());
@@ -77,7 +104,7 @@ HostTensor read_onnx_tensor(const TensorProto& tensor, const fs::path& folder) {
   }
   if (result.values.size() != count)
     reject("tensor \"{}\" is cut off; export the model again", tensor.name());
-  return result;
+  return {std::move(result), number_kind(tensor.data_type()) != NumberKind::real};
 }
 
 const ::onnx::AttributeProto* OnnxAttributes::find(std::string_view name) const {
@@ -95,6 +122,16 @@ std::int64_t OnnxAttributes::whole(std::string_view name, std::int64_t otherwise
 float OnnxAttributes::number(std::string_view name, float otherwise) const {
   const ::onnx::AttributeProto* attribute = find(name);
   return attribute != nullptr ? attribute->f() : otherwise;
+}
+
+std::string OnnxAttributes::text(std::string_view name, const std::string& otherwise) const {
+  const ::onnx::AttributeProto* attribute = find(name);
+  return attribute != nullptr ? attribute->s() : otherwise;
+}
+
+OnnxTensor OnnxAttributes::tensor(std::string_view name, const OnnxTensor& otherwise) const {
+  const ::onnx::AttributeProto* attribute = find(name);
+  return attribute != nullptr ? read_onnx_tensor(attribute->t(), folder_) : otherwise;
 }
 
 Shape OnnxAttributes::list(std::string_view name, const Shape& otherwise) const {

@@ -1,23 +1,16 @@
 #pragma once
 
-#include <map>
-#include <set>
-#include <string>
-
-#include "models/model.h"
+#include "onnx/layer_list.h"
 #include "onnx/reader.h"
 
 namespace flatout::inline onnx {
 
 // An ONNX graph in our terms.
 struct Translation {
-  std::string network_file;
-  Weights weights;
-  Shape input;  // NCHW, with 0 where the graph leaves it free
+  WrittenNetwork network;
+  Shape input;  // as NCHW, with 0 where the graph leaves it free
   std::int64_t classes = 0;
-  // The graph's own normalisation: the first layer gets input * factors + offsets.
-  std::vector<float> factors;
-  std::vector<float> offsets;
+  std::vector<Normalisation> normalisation;  // the graph's own
 };
 
 // Throws InputError without naming the file.

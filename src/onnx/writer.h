@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <variant>
 #include <vector>
 
+#include "base/arithmetic.h"
 #include "formats/tensor_file.h"
 #include "graph/tensor_type.h"
 #include "onnx/messages.h"
@@ -25,6 +27,16 @@ class OnnxWriter {
   std::string node(const char* op, const std::vector<std::string>& inputs,
                    const std::vector<Attribute>& attributes = {}, int position = 0);
 
+  std::string reshaped(const std::string& x, const Shape& shape) {
+    return node("Reshape", {x, integers(shape)});
+  }
+  std::string permuted(const std::string& x, const Shape& order) {
+    return node("Transpose", {x}, {{"perm", order}});
+  }
+  std::string sliced(const std::string& x, std::int64_t axis, Range kept) {
+    return node("Slice", {x, integers({kept.begin}), integers({kept.end}), integers({axis})});
+  }
+
   std::string floats(const HostTensor& tensor, const std::string& name = "") {
     return constant(name, ::onnx::TensorProto::FLOAT, tensor.shape,
                     std::as_bytes(std::span(tensor.values)));
@@ -36,6 +48,10 @@ class OnnxWriter {
   std::string constant(const std::string& name, int type, const Shape& shape,
                        std::span<const std::byte> bytes);
 
+  // The lowest that has every op so far, since older runtimes refuse higher ones.
+  int opset() const { return opset_; }
+  void need_opset(int version) { opset_ = std::max(opset_, version); }
+
   // The first dimension is left free.
   static void describe(::onnx::ValueInfoProto& value, const std::string& name, const Shape& shape);
 
@@ -45,6 +61,7 @@ class OnnxWriter {
   ::onnx::GraphProto& graph_;
   std::string scope_;
   int count_ = 0;
+  int opset_ = 13;  // the first with per-channel DequantizeLinear
 };
 
 }  // namespace flatout::inline onnx
