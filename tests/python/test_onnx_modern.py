@@ -85,7 +85,7 @@ def layer_counts(model):
 
 @pytest.mark.parametrize(
     ("layers", "grid", "transposes"),
-    [(TRANSFORMER, None, 5), (TRANSFORMER, [5, 6], 5), (CONVOLUTIONAL, None, 4)],
+    [(TRANSFORMER, None, 5), (TRANSFORMER, [5, 6], 5), (CONVOLUTIONAL, None, 3)],
     ids=["transformer", "resampled", "convolutional"],
 )
 def test_an_export_gives_our_logits_and_comes_back(data, layers, grid, transposes):
@@ -130,7 +130,7 @@ def plain_vit(scale=0.25):
 
 
 def convnext():
-    return timm.models.ConvNeXt(depths=(1,) * 4, dims=(4, 6, 8, 10), patch_size=2, num_classes=5)
+    return timm.models.ConvNeXt(depths=(1,) * 4, dims=(4, 6, 8, 10), patch_size=1, num_classes=5)
 
 
 def efficientnet():
