@@ -15,6 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+class NoSuchFile : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 struct Listing {
   std::string commit;
   std::string blob;
@@ -148,7 +153,7 @@ class HubFetch {
       give_up("it has no revision \"" + file_.revision + "\"", "check the part after '@'");
     }
     if (code == "EntryNotFound") {
-      give_up("the repository has no such file", "choose a model that has one");
+      throw NoSuchFile(failure("the repository has no such file", "choose a model that has one"));
     }
     // The hub answers 401 for a mistyped name too, so as not to reveal private ones.
     if (is_denial(response)) {
@@ -160,9 +165,13 @@ class HubFetch {
     throw status_error(response);
   }
 
+  std::string failure(const std::string& cause, std::string_view remedy) const {
+    return fmt::format("cannot download {} of {} from {}: {}; {}", file_.name, file_.repository,
+                       without_credentials(settings_.endpoint), cause, remedy);
+  }
+
   [[noreturn]] void give_up(const std::string& cause, std::string_view remedy) const {
-    reject("cannot download {} of {} from {}: {}; {}", file_.name, file_.repository,
-           without_credentials(settings_.endpoint), cause, remedy);
+    throw InputError(failure(cause, remedy));
   }
 
   const HubFile& file_;
@@ -226,6 +235,17 @@ fs::path HubRepository::fetch(const std::string& file) {
   fs::path path = download.run();
   commit_ = download.commit();
   return path;
+}
+
+std::optional<fs::path> HubRepository::fetch_if_present(const std::string& file) {
+  const HubCacheEntry entry(settings_.cache, parse_hub_file(name_, file));
+  if (!is_cached(file) && entry.is_known_absent(commit_)) return std::nullopt;
+  try {
+    return fetch(file);
+  } catch (const NoSuchFile&) {
+    entry.note_absence(commit_);
+    return std::nullopt;
+  }
 }
 
 }  // namespace flatout::inline hub

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "flatout/observer.h"
@@ -22,6 +23,10 @@ class HubRepository {
   // The local path of the file, which is downloaded unless the cache has it with the right hash.
   // Throws InputError, with what to do, if it cannot be had.
   std::filesystem::path fetch(const std::string& file);
+
+  // Nothing if the repository has no such file, which the cache then remembers. Call it after
+  // another file has settled the commit.
+  std::optional<std::filesystem::path> fetch_if_present(const std::string& file);
 
  private:
   std::string name_;

@@ -106,4 +106,20 @@ fs::path HubCacheEntry::publish(const std::string& blob, const std::string& comm
   return link;
 }
 
+fs::path HubCacheEntry::absence_marker(const std::string& commit) const {
+  return folder_ / ".no_exist" / commit / file_.name;
+}
+
+bool HubCacheEntry::is_known_absent(const std::string& commit) const {
+  std::error_code absent;
+  return is_commit_hash(commit) && fs::exists(absence_marker(commit), absent);
+}
+
+void HubCacheEntry::note_absence(const std::string& commit) const {
+  if (!is_commit_hash(commit)) return;
+  std::error_code ignored;
+  fs::create_directories(absence_marker(commit).parent_path(), ignored);
+  const std::ofstream marker(absence_marker(commit));
+}
+
 }  // namespace flatout::inline hub

@@ -25,6 +25,7 @@ bool is_blob_name(std::string_view text);
 //   models--OWNER--NAME/blobs/HASH               the content
 //   models--OWNER--NAME/snapshots/COMMIT/FILE    a link to it
 //   models--OWNER--NAME/refs/REVISION            the commit that a branch or tag last named
+//   models--OWNER--NAME/.no_exist/COMMIT/FILE    empty: that commit has no such file
 // Each appears atomically and in that order, so concurrent downloads need no lock.
 class HubCacheEntry {
  public:
@@ -46,7 +47,13 @@ class HubCacheEntry {
   // Makes a written blob what `find` returns, and returns that.
   std::filesystem::path publish(const std::string& blob, const std::string& commit) const;
 
+  bool is_known_absent(const std::string& commit) const;
+  // Does nothing in a cache that cannot be written.
+  void note_absence(const std::string& commit) const;
+
  private:
+  std::filesystem::path absence_marker(const std::string& commit) const;
+
   HubFile file_;
   std::filesystem::path folder_;
 };
