@@ -95,7 +95,7 @@ void for_each_field(RankOptions& options, Visit&& visit) {
 template <class Visit>
 void for_each_model_field(TrainOptions& options, Visit&& visit) {
   visit("model", options.model,
-        "A built-in network (`flatout summary --help` lists them), a network file, or a model to "
+        "A built-in network (`flatout models` lists them), a network file, or a model to "
         "fine-tune (default: pretrained resnet18 for photos, cnn for tiny images)");
   visit("val", options.val, "Validation data (default: DATA's own, or else a split)");
   visit("val-split", options.val_split,

@@ -45,7 +45,16 @@ struct NetworkSummary {
 
 NetworkSummary summarize(const SummaryOptions& options, Observer& observer);
 
-// The built-in networks, as "mlp, cnn, ...".
-std::string built_in_names();
+// The figures are those of `summarize` without data.
+struct BuiltInNetwork {
+  std::string name;
+  std::string weights;  // the model that --pretrained takes; empty if there is none
+  std::string licence;  // of those weights; empty if their publisher states none
+  std::vector<std::int64_t> input_shape;
+  std::int64_t parameters = 0;
+  double flops = 0;
+};
+
+std::vector<BuiltInNetwork> list_networks();
 
 }  // namespace flatout

@@ -31,6 +31,19 @@ std::vector<LayerSummary> summarize_layers(const ModelSpec& spec, const ForwardG
   return layers;
 }
 
+NetworkSummary without_memory(const ModelSpec& spec, Observer& observer) {
+  const ForwardGraph forward = spec.forward(1, Mode::training);
+  for (const std::string& warning : forward.warnings) observer.warning(warning);
+  NetworkSummary summary{.network = spec.network->name,
+                         .input_shape = without_batch(forward.graph.type(forward.pixels)),
+                         .layers = summarize_layers(spec, forward)};
+  for (const LayerSummary& layer : summary.layers) {
+    summary.parameters += layer.parameters;
+    summary.flops += layer.flops;
+  }
+  return summary;
+}
+
 std::int64_t planned_bytes(const Graph& graph, Device& device) {
   return State::bytes_for(graph) + Program(graph, device.backend()).arena_bytes();
 }
@@ -48,16 +61,8 @@ NetworkSummary summarize(const SummaryOptions& options, Observer& observer) {
   if (data.real()) spec.classes = data.classes;
   if (options.num_classes) spec.classes = numbered_classes(*options.num_classes);
 
-  const ForwardGraph forward = spec.forward(1, Mode::training);
-  for (const std::string& warning : forward.warnings) observer.warning(warning);
-  NetworkSummary summary{.network = spec.network->name,
-                         .input_shape = without_batch(forward.graph.type(forward.pixels)),
-                         .layers = summarize_layers(spec, forward),
-                         .batch_size = options.batch_size};
-  for (const LayerSummary& layer : summary.layers) {
-    summary.parameters += layer.parameters;
-    summary.flops += layer.flops;
-  }
+  NetworkSummary summary = without_memory(spec, observer);
+  summary.batch_size = options.batch_size;
   StepSettings settings;
   settings.optimizer.method = Optimize::Method::adamw;
   summary.training_bytes = planned_bytes(
@@ -65,6 +70,18 @@ NetworkSummary summarize(const SummaryOptions& options, Observer& observer) {
   summary.inference_bytes =
       planned_bytes(build_inference_graph(spec, options.batch_size, device.target()).graph, device);
   return summary;
+}
+
+std::vector<BuiltInNetwork> list_networks() {
+  Observer quiet;
+  std::vector<BuiltInNetwork> all;
+  for (const ArchitecturePtr& network : built_in_networks()) {
+    const NetworkSummary summary =
+        without_memory(model_to_measure(network->name, "", {}, quiet).spec, quiet);
+    all.push_back({network->name, network->pretrained, network->licence, summary.input_shape,
+                   summary.parameters, summary.flops});
+  }
+  return all;
 }
 
 }  // namespace flatout

@@ -14,6 +14,7 @@ void add_inference_commands(const Command& root);  // eval and predict
 void add_deploy_commands(const Command& root);     // quantize and export
 void add_bench_command(const Command& root);
 void add_summary_command(const Command& root);
+void add_models_command(const Command& root);
 void add_data_commands(const Command& root);  // data check, preview and pack
 
 }  // namespace flatout::cli

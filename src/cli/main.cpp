@@ -21,6 +21,7 @@ constexpr int kBadInput = 2;
 void add_commands(const Command& root) {
   add_train_command(root);
   add_inference_commands(root);
+  add_models_command(root);
   add_summary_command(root);
   add_data_commands(root);
   add_doctor_command(root);

@@ -84,7 +84,7 @@ void add_summary_command(const Command& root) {
                       "  flatout summary net.toml --data photos");
   const auto options = std::make_shared<SummaryOptions>();
   command.argument("MODEL", options->model,
-                   "A network file, a model, or one of " + built_in_names());
+                   "A network that `flatout models` lists, a network file, or a model");
   command("data", options->data, "Take the classes and the input from this data, as train does");
   command("img-size", options->img_size, "Input size: 224 or 224x320");
   command("num-classes", options->num_classes, "Default: 1,000, or 10 for mlp and cnn");

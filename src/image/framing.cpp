@@ -43,8 +43,12 @@ Framing evaluation_framing(ImageSize image, const Preprocessing& preprocessing) 
     framing.height = round_to_even(image.height / ratio);
     framing.width = round_to_even(image.width / ratio);
   }
-  framing.top = round_to_even(static_cast<double>(framing.height - output.height) / 2);
-  framing.left = round_to_even(static_cast<double>(framing.width - output.width) / 2);
+  const auto half = [&](std::int64_t margin) -> std::int64_t {
+    if (preprocessing.fit == Fit::floored_crop) return margin / 2;
+    return round_to_even(static_cast<double>(margin) / 2);
+  };
+  framing.top = half(framing.height - output.height);
+  framing.left = half(framing.width - output.width);
   return framing;
 }
 

@@ -12,6 +12,9 @@ enum class Interpolation { bilinear, bicubic };
 enum class Fit {
   center_crop,  // resize, keeping the aspect ratio, then cut out the middle
   squash,       // resize the whole image to the input size
+  // transformers' centre crop. It rounds an odd margin's half down, where torchvision's rounds to
+  // even, and that one pixel changes some predictions.
+  floored_crop,
 };
 
 // What a network takes for one sample. A batch has a row for each frame; an image is one frame.
@@ -35,7 +38,7 @@ struct Preprocessing {
   int channels = 3;  // 1 or 3
   Interpolation interpolation = Interpolation::bicubic;
   Fit fit = Fit::center_crop;
-  // For center_crop: the image is resized to cover floor(size / crop_fraction), as timm does.
+  // For a crop: the image is resized to cover floor(size / crop_fraction), as timm does.
   double crop_fraction = 1;
   // Per channel, for pixels scaled to [0, 1]. The graph applies these; loaders deliver uint8.
   std::vector<float> mean;

@@ -1,10 +1,13 @@
 #include "model_io/foreign_weights.h"
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
-#include "model_io/timm_config.h"
+#include "model_io/image_processor.h"
+#include "model_io/model_config.h"
+#include "model_io/network_match.h"
+#include "model_io/transformers_names.h"
+#include "model_io/wrappers.h"
 #include "models/assumptions.h"
 #include "models/input_flags.h"
 
@@ -13,95 +16,88 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// DataParallel and torch.compile put a prefix on every name.
-void strip_wrappers(Weights& weights) {
-  for (const std::string_view prefix : {"module.", "_orig_mod.", "module.", "model."}) {
-    if (!std::all_of(weights.begin(), weights.end(),
-                     [&](const auto& entry) { return entry.first.starts_with(prefix); })) {
-      continue;
-    }
-    Weights stripped;
-    for (auto& [name, tensor] : weights) stripped[name.substr(prefix.size())] = std::move(tensor);
-    weights = std::move(stripped);
-  }
-}
+// DINOv2 uses it only in its own pretraining.
+constexpr const char* kMaskToken = "mask_token";
 
-// The number of rows of the head, or else ImageNet's 1,000, so that a missing head is reported as
-// a mismatch like any other.
-std::int64_t output_count(const ModelSpec& spec, const Weights& weights) {
-  const Network layers = spec.layers();
-  const auto last = std::find_if(layers.rbegin(), layers.rend(),
-                                 [](const Layer& layer) { return layer.per_class; });
-  const auto head = last == layers.rend() ? weights.end() : weights.find(last->name + ".weight");
-  const bool usable = head != weights.end() && !head->second.values.empty() &&
-                      !head->second.shape.empty() && head->second.shape[0] <= kMostClasses;
-  return spec.network->classes.value_or(usable ? head->second.shape[0] : 1000);
-}
-
-// The share of the tensors that do not fit, because a small network has few to miss.
-double misfit(ModelSpec spec, const Weights& weights) {
-  spec.classes.resize(output_count(spec, weights));
-  return static_cast<double>(mismatches(spec, weights).size()) /
-         static_cast<double>(spec.parameters().size() + weights.size());
-}
-
-// The expected network, or the one for photos that the tensors fit best.
-ModelSpec guess_spec(const fs::path& path, const Weights& weights, const ModelSpec* expected) {
-  ModelSpec best;
-  double least = 2;
-  if (expected != nullptr) {
-    best = {expected->network,
-            expected->network->photo_preprocessing.value_or(expected->preprocessing)};
-    if (expected->network->size_step > 1) best.preprocessing = expected->preprocessing;
-    least = misfit(best, weights);
-  }
-  for (const ArchitecturePtr& network : built_in_networks()) {
-    if (!network->photo_preprocessing || least == 0) continue;
-    const ModelSpec spec{network, *network->photo_preprocessing};
-    const double share = misfit(spec, weights);
-    // What the user has named gives way only to a perfect fit.
-    if (share >= least || (expected != nullptr && share > 0)) continue;
-    best = spec;
-    least = share;
-  }
-  if (expected == nullptr && least > 0.5 && !weights.empty()) {
-    reject(
-        "{} holds none of the built-in networks for photos (its first tensor is {}); export the "
-        "model to ONNX, or to train from it, give its network file to --model and these weights to "
-        "--pretrained",
-        path.string(), weights.begin()->first);
-  }
-  return best;
-}
-
-// Under the names that timm looks for, or else if it has no such file and fits these tensors.
-bool config_describes(const fs::path& config, const fs::path& path, const Weights& weights) {
-  constexpr std::array kNames{"model.safetensors", "pytorch_model.bin", "pytorch_model.pth",
-                              "model.pth"};
+// Under the names that its program looks for, or else if it has no such file and fits these
+// tensors.
+bool config_describes(const fs::path& config, const fs::path& path, const Weights& weights,
+                      const ModelHints& hints) {
   std::error_code absent;
-  if (path.filename() == kNames[0]) return fs::exists(config, absent);
-  const std::optional<std::string> architecture = timm_architecture(config);
-  if (!architecture) return false;
-  if (std::ranges::count(kNames, path.filename().string()) > 0) return true;
-  const ArchitecturePtr network = find_built_in(*architecture);
+  if (path.filename() == kWeightsNames[0]) return fs::exists(config, absent);
+  const ConfigOrigin origin = origin_of_config(config);
+  if (origin.timm_architecture.empty() && !origin.is_transformers) return false;
+  if (std::ranges::count(kWeightsNames, path.filename().string()) > 0) return true;
+  if (origin.is_transformers) return has_transformers_names(weights);
+  const auto lies_beside = [&](const char* name) {
+    return fs::exists(path.parent_path() / name, absent);
+  };
+  const ArchitecturePtr network = find_built_in(origin.timm_architecture);
   return network && network->photo_preprocessing &&
-         std::ranges::none_of(
-             kNames,
-             [&](const char* name) { return fs::exists(path.parent_path() / name, absent); }) &&
-         misfit({network, *network->photo_preprocessing}, weights) == 0;
+         std::ranges::none_of(kWeightsNames, lies_beside) &&
+         misfit(match_preset(network, weights, hints), weights) == 0;
+}
+
+void read_processor_beside(const fs::path& path, ModelConfig& config, const ModelHints& hints,
+                           Observer& observer) {
+  const fs::path processor = path.parent_path() / kProcessorName;
+  std::error_code absent;
+  if (fs::exists(processor, absent)) {
+    config.spec.preprocessing =
+        read_image_processor(processor, processor.string(), config.transformers_type);
+  } else {
+    observer.warning(fmt::format("{} has no {} beside it, so this is assumed: {}", path.string(),
+                                 kProcessorName,
+                                 assumed_input(config.spec.preprocessing, hints.flags)));
+  }
+}
+
+void name_classes(Model& model, const ModelConfig& config, const std::string& source,
+                  Observer& observer) {
+  // A lone output may come with the names of both its classes.
+  if (config.labels.contains(1)) split_lone_score(model, source, observer);
+  model.spec.classes = classes_of(config, std::ssize(model.spec.classes), source, observer);
+  model.has_unnamed_classes = config.labels.empty() && model.spec.classes[0].id == "0";
 }
 
 Model described_by(const fs::path& config_path, const fs::path& path, Weights weights,
-                   Observer& observer) {
-  const TimmConfig config = read_timm_config(config_path, config_path.string());
-  Model model{config.spec, std::move(weights)};
-  const std::int64_t outputs = output_count(model.spec, model.weights);
-  model.spec.classes.resize(outputs);
-  check_weights(model, path.string());
-  // A lone output may come with the names of both its classes.
-  if (outputs == 1 && config.labels.contains(1)) split_lone_score(model, path.string(), observer);
-  model.spec.classes = classes_of(config, std::ssize(model.spec.classes), path.string(), observer);
-  model.has_unnamed_classes = config.labels.empty() && model.spec.classes[0].id == "0";
+                   const ModelHints& hints, Observer& observer) {
+  ModelConfig config = read_model_config(config_path, config_path.string());
+  if (!config.transformers_type.empty()) {
+    read_processor_beside(path, config, hints, observer);
+    rename_from_transformers(weights, config.transformers_type);
+  }
+  weights.erase(kMaskToken);
+  // The described size may be one that the patches do not fill, whose remedy this flag is.
+  if (config.spec.network->size_step > 1)
+    override_input(config.spec.preprocessing, hints.img_size, "");
+  const NetworkMatch match = match_network(config.spec, weights, hints);
+  Model model{match.spec, std::move(weights)};
+  settle_head(model, match.head, hints.head_optional, path.string(), observer);
+  if (match.head.is_usable()) name_classes(model, config, path.string(), observer);
+  apply_flags(hints.flags, model.spec.preprocessing);
+  return model;
+}
+
+Model guessed(const std::string& source, Weights weights, const ModelHints& hints,
+              Observer& observer) {
+  weights.erase(kMaskToken);
+  const NetworkMatch match = guess_network(weights, hints, source);
+  Model model{match.spec, std::move(weights)};
+  settle_head(model, match.head, hints.head_optional, source, observer);
+  apply_flags(hints.flags, model.spec.preprocessing);
+  ModelSpec assumed{model.spec.network, model.spec.preprocessing};
+  if (match.head.is_usable()) {
+    assumed.classes = model.spec.classes = assumed_classes(std::ssize(model.spec.classes));
+    model.has_unnamed_classes = model.spec.classes[0].id == "0";
+  }
+  warn_of_assumptions(source, assumed, hints.flags, observer);
+  if (!match.lookalike.empty()) {
+    observer.warning(fmt::format(
+        "{0} fits {1} just as well, which computes otherwise; if that is its network, put timm's "
+        "config.json beside it, or train with --model {1} --pretrained {0}",
+        source, match.lookalike));
+  }
   return model;
 }
 
@@ -109,24 +105,15 @@ Model described_by(const fs::path& config_path, const fs::path& path, Weights we
 
 Model import_weights(const fs::path& path, Weights weights, const ModelHints& hints,
                      Observer& observer) {
-  strip_wrappers(weights);
-  const fs::path config = path.parent_path() / "config.json";
-  if (config_describes(config, path, weights)) {
-    if (path.filename() != "model.safetensors") {
-      observer.note(
-          fmt::format("Taking {} as the description of {}", config.string(), path.string()));
-    }
-    Model model = described_by(config, path, std::move(weights), observer);
-    apply_flags(hints.flags, model.spec.preprocessing);
-    return model;
+  strip_wrappers(weights, hints.expected);
+  const fs::path config = path.parent_path() / kConfigName;
+  if (!config_describes(config, path, weights, hints))
+    return guessed(path.string(), std::move(weights), hints, observer);
+  if (path.filename() != kWeightsNames[0] && path.filename() != kWeightsNames[1]) {
+    observer.note(
+        fmt::format("Taking {} as the description of {}", config.string(), path.string()));
   }
-  Model model{guess_spec(path, weights, hints.expected), std::move(weights)};
-  model.spec.classes = assumed_classes(output_count(model.spec, model.weights));
-  check_weights(model, path.string());
-  apply_flags(hints.flags, model.spec.preprocessing);
-  model.has_unnamed_classes = model.spec.classes[0].id == "0";
-  warn_of_assumptions(path.string(), model.spec, hints.flags, observer);
-  return model;
+  return described_by(config, path, std::move(weights), hints, observer);
 }
 
 }  // namespace flatout::inline model_io

@@ -7,8 +7,9 @@
 
 namespace flatout::inline model_io {
 
-// A model of the tensors that another program saved in `path`. A timm config.json beside it says
-// what they are. Without one, that is guessed, and the observer is told.
+// A model of the tensors that another program saved in `path`. The config.json of timm or
+// transformers beside it says what they are. Without one, that is guessed, and the observer is
+// told.
 Model import_weights(const std::filesystem::path& path, Weights weights, const ModelHints& hints,
                      Observer& observer);
 

@@ -7,7 +7,8 @@
 #include "base/error.h"
 #include "hub/hub.h"
 #include "hub/torchvision.h"
-#include "model_io/timm_config.h"
+#include "model_io/image_processor.h"
+#include "model_io/model_config.h"
 #include "models/network_file.h"
 #include "models/transplant.h"
 
@@ -15,8 +16,13 @@ namespace flatout::inline model_io {
 namespace {
 
 constexpr std::string_view kTorchvision = "torchvision:";
-constexpr const char* kHubWeights = "model.safetensors";
-constexpr const char* kHubConfig = "config.json";
+constexpr const char* kHubWeights = kWeightsNames[0];
+constexpr const char* kPickledHubWeights = kWeightsNames[1];
+
+// timm writes the second.
+bool is_hub_name(const std::string& name) {
+  return name.starts_with("hf:") || name.starts_with("hf-hub:");
+}
 
 Model open_from_torchvision(const std::string& name, const PreprocessingOptions& flags,
                             Observer& observer) {
@@ -44,49 +50,85 @@ Model open_from_torchvision(const std::string& name, const PreprocessingOptions&
   return model;
 }
 
+bool has_cached_weights(HubRepository& hub) {
+  return hub.is_cached(kHubWeights) || hub.is_cached(kPickledHubWeights);
+}
+
+std::filesystem::path fetch_weights(HubRepository& hub, const std::string& name) {
+  for (const char* file : {kHubWeights, kPickledHubWeights}) {
+    if (hub.is_cached(file)) return hub.fetch(file);
+  }
+  for (const char* file : {kHubWeights, kPickledHubWeights}) {
+    if (const auto path = hub.fetch_if_present(file)) return *path;
+  }
+  reject("{} has neither {} nor {}; download its weights by hand, and give their path", name,
+         kHubWeights, kPickledHubWeights);
+}
+
 // timm fetches its own models' weights without their config.json, as it knows what they are.
 Model open_without_config(HubRepository& hub, const std::string& name,
-                          const ArchitecturePtr& network, const PreprocessingOptions& flags,
-                          Observer& observer) {
+                          const ArchitecturePtr& network, ModelHints hints, Observer& observer) {
   Observer nothing_is_assumed;
   const ModelSpec expected{network};
-  return read_model_file(hub.fetch(kHubWeights),
-                         name == network->pretrained ? nothing_is_assumed : observer,
-                         {flags, &expected});
+  hints.expected = &expected;
+  return read_model_file(fetch_weights(hub, name),
+                         name == network->pretrained ? nothing_is_assumed : observer, hints);
 }
 
 // The built-in network of a name such as "hf:timm/resnet50.tv_in1k"; null if there is none.
 ArchitecturePtr timm_network(const std::string& name) {
   for (const ArchitecturePtr& network : built_in_networks()) {
-    const std::string start = "hf:timm/" + network->name + '.';
-    if (name.starts_with(start) && network->pretrained.starts_with(start)) return network;
+    if (name.starts_with("hf:timm/" + network->name + '.') &&
+        family_of(network->name)->timm_arguments)
+      return network;
   }
   return nullptr;
 }
 
-Model open_from_hub(const std::string& name, const ModelHints& hints, Observer& observer) {
-  HubRepository hub(name.substr(name.find(':') + 1), observer);
-  const bool weights_alone = hub.is_cached(kHubWeights) && !hub.is_cached(kHubConfig);
+// An unsupported network or input is refused before the weights are fetched.
+void check_description(HubRepository& hub, const std::filesystem::path& config_path,
+                       const std::string& name) {
+  const std::string type = read_model_config(config_path, name).transformers_type;
+  if (type.empty()) return;
+  if (const auto processor = hub.fetch_if_present(kProcessorName))
+    read_image_processor(*processor, fmt::format("{} of {}", kProcessorName, name), type);
+}
+
+Model open_from_hub(const std::string& repository, const ModelHints& hints, Observer& observer) {
+  const std::string name = "hf:" + repository;
+  HubRepository hub(repository, observer);
+  const bool weights_alone = has_cached_weights(hub) && !hub.is_cached(kConfigName);
   const ArchitecturePtr known = weights_alone ? timm_network(name) : nullptr;
   if (known && name == known->pretrained)
-    return open_without_config(hub, name, known, hints.flags, observer);
+    return open_without_config(hub, name, known, hints, observer);
   std::filesystem::path config;
   try {
-    config = hub.fetch(kHubConfig);
+    config = hub.fetch(kConfigName);
   } catch (const InputError& error) {
     if (!known) throw;
     observer.warning(error.what());
-    return open_without_config(hub, name, known, hints.flags, observer);
+    return open_without_config(hub, name, known, hints, observer);
   }
-  // An unsupported network is refused before its weights are fetched.
-  read_timm_config(config, name);
-  return read_model_file(hub.fetch(kHubWeights), observer, hints);
+  check_description(hub, config, name);
+  return read_model_file(fetch_weights(hub, name), observer, hints);
+}
+
+std::filesystem::path model_in_folder(const std::filesystem::path& folder) {
+  std::error_code absent;
+  if (std::filesystem::exists(folder / kBestModelName, absent)) return folder / kBestModelName;
+  for (const char* file : kWeightsNames) {
+    if (std::filesystem::exists(folder / file, absent)) return folder / file;
+  }
+  reject(
+      "the folder {} holds no {}, {} or {}; give a run folder that has finished an epoch, or a "
+      "model file",
+      folder.string(), kBestModelName, kHubWeights, kPickledHubWeights);
 }
 
 }  // namespace
 
 bool is_published_name(const std::string& name) {
-  return name.starts_with("hf:") || name.starts_with(kTorchvision);
+  return is_hub_name(name) || name.starts_with(kTorchvision);
 }
 
 ArchitecturePtr open_network(const std::string& name) {
@@ -98,17 +140,10 @@ Model open_model(const std::string& name, Observer& observer, const ModelHints& 
   if (name.starts_with(kTorchvision)) {
     return open_from_torchvision(name.substr(kTorchvision.size()), hints.flags, observer);
   }
-  if (name.starts_with("hf:")) return open_from_hub(name, hints, observer);
+  if (is_hub_name(name)) return open_from_hub(name.substr(name.find(':') + 1), hints, observer);
   std::error_code ignored;
-  if (fs::is_directory(name, ignored)) {
-    for (const char* file : {kBestModelName, kHubWeights}) {
-      const fs::path path = fs::path(name) / file;
-      if (fs::exists(path, ignored)) return read_model_file(path, observer, hints);
-    }
-    reject(
-        "the folder {} holds no {}; give a run folder that has finished an epoch, or a model file",
-        name, kBestModelName);
-  }
+  if (fs::is_directory(name, ignored))
+    return read_model_file(model_in_folder(name), observer, hints);
   if (is_network_file(name)) {
     reject("{} is a network file, which has no weights; give a model that was trained from it",
            name);

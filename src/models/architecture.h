@@ -11,7 +11,7 @@
 
 namespace flatout::inline models {
 
-// The ways in which published transformers of one name differ. Model files store them.
+// The ways in which published networks of one name differ. Model files store them.
 struct Variant {
   enum class Pooling {
     token,           // the class token, after the last norm
@@ -19,9 +19,9 @@ struct Variant {
     token_and_mean,  // both, after the norm, as transformers' DINOv2 classifier has it
   };
   Pooling pooling = Pooling::token;
-  std::optional<float> norm_epsilon;
-  std::optional<Grid> grid;  // of the position table; unset: that of the input
-  bool antialias = true;     // in resampling the table, as timm does and transformers does not
+  std::optional<float> norm_epsilon;  // of a ViT's layer norms, or of ConvNeXt's last
+  std::optional<Grid> grid;           // of the position table; unset: that of the input
+  bool antialias = true;  // in resampling the table, as timm does and transformers does not
 
   bool operator==(const Variant&) const = default;
 };

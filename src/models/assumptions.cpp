@@ -21,20 +21,25 @@ HostTensor opposed_halves(const HostTensor& row) {
   return rows;
 }
 
+std::string assumed_network(const Architecture& network) {
+  std::string name = "the network " + network.name;
+  if (!network.variant.grid) return name;
+  using enum Variant::Pooling;
+  const Variant::Pooling pooling = network.variant.pooling;
+  return fmt::format("{} with its head on {}", name,
+                     pooling == token  ? "the class token"
+                     : pooling == mean ? "the mean patch token"
+                                       : "the class token and the mean patch token");
+}
+
 }  // namespace
 
 std::vector<ClassLabel> assumed_classes(std::int64_t outputs) {
   return outputs == kImageNetClasses ? imagenet_classes() : numbered_classes(outputs);
 }
 
-void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
-                         const PreprocessingOptions& flags, Observer& observer) {
-  const Preprocessing& input = spec.preprocessing;
+std::string assumed_input(const Preprocessing& input, const PreprocessingOptions& flags) {
   std::vector<std::string> guesses;
-  if (spec.network) guesses.push_back("the network " + spec.network->name);
-  guesses.push_back(
-      fmt::format("{} classes (--classes)",
-                  std::ssize(spec.classes) == kImageNetClasses ? "ImageNet's" : "numbered"));
   if (flags.mean.empty()) {
     guesses.push_back(fmt::format("mean {:.3} (--mean)", fmt::join(input.mean, ",")));
   }
@@ -46,11 +51,25 @@ void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
                                                : fmt::format("a centre crop of {:.3} (--crop-pct)",
                                                              input.crop_fraction));
   }
-  observer.warning(fmt::format(
-      "{} does not describe itself, so this is assumed: {}, and that it was made for {}x{} pixels "
-      "with {} resizing",
-      source, fmt::join(guesses, ", "), input.height, input.width,
-      input.interpolation == Interpolation::bicubic ? "bicubic" : "bilinear"));
+  guesses.push_back(
+      fmt::format("{}that it was made for {}x{} pixels with {} resizing",
+                  guesses.empty() ? "" : "and ", input.height, input.width,
+                  input.interpolation == Interpolation::bicubic ? "bicubic" : "bilinear"));
+  return fmt::format("{}", fmt::join(guesses, ", "));
+}
+
+void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
+                         const PreprocessingOptions& flags, Observer& observer) {
+  std::vector<std::string> guesses;
+  if (spec.network) guesses.push_back(assumed_network(*spec.network));
+  if (!spec.classes.empty()) {
+    guesses.push_back(
+        fmt::format("{} classes (--classes)",
+                    std::ssize(spec.classes) == kImageNetClasses ? "ImageNet's" : "numbered"));
+  }
+  guesses.push_back(assumed_input(spec.preprocessing, flags));
+  observer.warning(fmt::format("{} does not describe itself, so this is assumed: {}", source,
+                               fmt::join(guesses, ", ")));
 }
 
 void split_lone_score(Model& model, const std::string& source, Observer& observer) {

@@ -14,8 +14,11 @@ namespace flatout::inline models {
 // ImageNet's for 1,000 outputs, and otherwise numbers.
 std::vector<ClassLabel> assumed_classes(std::int64_t outputs);
 
+// `input` in words, but for what `flags` have set.
+std::string assumed_input(const Preprocessing& input, const PreprocessingOptions& flags);
+
 // Tells all that was guessed about the file `source`: `spec`, but for what `flags` have set. The
-// spec has a network only if that was guessed too.
+// spec has a network or classes only if those were guessed too.
 void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
                          const PreprocessingOptions& flags, Observer& observer);
 

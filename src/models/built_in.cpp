@@ -42,15 +42,3 @@ ArchitecturePtr find_built_in(std::string_view name) {
 }
 
 }  // namespace flatout::inline models
-
-namespace flatout {
-
-std::string built_in_names() {
-  std::string names;
-  for (const ArchitecturePtr& network : built_in_networks()) {
-    names += (names.empty() ? "" : ", ") + network->name;
-  }
-  return names;
-}
-
-}  // namespace flatout

@@ -4,7 +4,6 @@
 #include <string_view>
 #include <vector>
 
-#include "flatout/summary.h"
 #include "models/family.h"
 
 namespace flatout::inline models {

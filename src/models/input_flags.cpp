@@ -62,7 +62,7 @@ void apply_flags(const PreprocessingOptions& flags, Preprocessing& input) {
   if (!(*flags.crop_pct >= 0.25 && *flags.crop_pct <= 1)) {
     reject("--crop-pct is {}; give a share from 0.25 to 1, such as 0.875", *flags.crop_pct);
   }
-  input.fit = Fit::center_crop;
+  if (input.fit == Fit::squash) input.fit = Fit::center_crop;
   input.crop_fraction = *flags.crop_pct;
 }
 

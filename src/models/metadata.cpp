@@ -143,28 +143,39 @@ json describe_ends(const ModelSpec& spec) {
               {"crop_pct", squash ? 1 : preprocessing.crop_fraction},
               {"mean", preprocessing.mean},
               {"std", preprocessing.deviation}}}};
+  if (preprocessing.fit == Fit::floored_crop) ends["preprocessing"]["crop_rounding"] = "down";
   add_pixel_rule(preprocessing.pixels, ends["preprocessing"]);
   return ends;
 }
 
 Preprocessing read_own_preprocessing(const json& stored) {
   Preprocessing preprocessing = read_preprocessing(stored);
+  if (stored.contains("crop_rounding")) {
+    preprocessing.fit =
+        choice<Fit>(stored.at("crop_rounding"), {{"down", Fit::floored_crop}}, "crop rounding");
+  }
   preprocessing.pixels = pixel_rule_in(stored);
   return preprocessing;
 }
 
-}  // namespace
-
 ModelSpec parse_description(const std::string& text, const std::string& source,
                             const std::function<ModelSpec(const json&)>& read) {
+  ModelSpec spec;
+  read_json(text, source, "use a model saved by this version of flatout",
+            [&](const json& description) { spec = read(description); });
+  return spec;
+}
+
+}  // namespace
+
+void read_json(const std::string& text, const std::string& source, const char* remedy,
+               const std::function<void(const json&)>& read) {
   const auto limit_depth = [](int depth, json::parse_event_t /*event*/, json& /*parsed*/) {
     if (depth > kDeepestNesting) reject("it nests more than {} deep", kDeepestNesting);
     return true;
   };
-  const char* remedy =
-      "use a model saved by this version of flatout, or one of timm's plain ResNets";
   try {
-    return read(json::parse(text, limit_depth));
+    read(json::parse(text, limit_depth));
   } catch (const json::exception& error) {
     reject("{}: its description is damaged ({}); {}", source, error.what(), remedy);
   } catch (const InputError& error) {
@@ -174,7 +185,8 @@ ModelSpec parse_description(const std::string& text, const std::string& source,
 
 ArchitecturePtr network_named(const json& name) {
   ArchitecturePtr network = find_built_in(name.get<std::string>());
-  if (network == nullptr) reject("its network {} is none of {}", name.dump(), built_in_names());
+  if (network == nullptr)
+    reject("its network {} is none that `flatout models` lists", name.dump().substr(0, 80));
   return network;
 }
 

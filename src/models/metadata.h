@@ -24,10 +24,10 @@ ModelSpec from_metadata(const Metadata& metadata, const std::string& source);
 Metadata to_onnx_metadata(const ModelSpec& spec);
 std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata);
 
-// The parts that timm's config.json shares with our description. The last two are for use in
-// `read`.
-ModelSpec parse_description(const std::string& text, const std::string& source,
-                            const std::function<ModelSpec(const nlohmann::json&)>& read);
+// The parts that other programs' descriptions share with ours. The last two are for use in `read`,
+// whose errors get `source` before them and `remedy` after them.
+void read_json(const std::string& text, const std::string& source, const char* remedy,
+               const std::function<void(const nlohmann::json&)>& read);
 ArchitecturePtr network_named(const nlohmann::json& name);
 Preprocessing read_preprocessing(const nlohmann::json& preprocessing);
 

@@ -110,8 +110,9 @@ ArchitecturePtr parse_network(const std::string& text, const std::string& name,
   const std::string base_name = fields.text("base");
   const ArchitecturePtr base = find_built_in(base_name);
   if (!base && fields.find("base") != nullptr) {
-    fields.refuse(
-        "base", fmt::format("base is \"{}\", but must be one of {}", base_name, built_in_names()));
+    fields.refuse("base",
+                  fmt::format("base is \"{}\", but must be a network that `flatout models` lists",
+                              base_name));
   }
   Architecture network = base ? *base : Architecture();
   network.name = name;

@@ -3,13 +3,34 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "models/renaming.h"
 
 namespace flatout::inline models {
+namespace {
+
+// timm's and torchvision's MobileNetV2 list the same parameters in the same order.
+bool are_twins(const std::string& one, const std::string& other) {
+  return std::set{one, other} == std::set<std::string>{"mobilenet_v2", "mobilenetv2_100"};
+}
+
+void turn_into_twin(Model& model, const ArchitecturePtr& twin) {
+  const std::vector<Parameter> before = model.spec.parameters();
+  model.spec.network = twin;
+  const std::vector<Parameter> after = model.spec.parameters();
+  std::map<std::string, std::string> names;
+  for (std::size_t index = 0; index < before.size(); ++index)
+    names[before[index].name] = after.at(index).name;
+  rename_tensors(model.weights, [&](const std::string& name) { return names.at(name); });
+}
+
+}  // namespace
 
 std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
                                     const std::string& source) {
-  const Architecture& from = *model.spec.network;
   const Architecture& to = *spec.network;
+  if (model.spec.network->text.empty() && are_twins(model.spec.network->backbone, to.backbone))
+    turn_into_twin(model, find_built_in(to.backbone));
+  const Architecture& from = *model.spec.network;
   const bool related = !from.backbone.empty() && !to.backbone.empty();
   if (related && from.backbone != to.backbone) {
     reject("--pretrained {} is a {}, but --model is {}; leave out --model", source, from.name,

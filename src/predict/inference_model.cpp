@@ -13,7 +13,8 @@ namespace flatout::inline predicting {
 
 Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   check_batch_size(options.batch_size);
-  Model model = open_model(options.model, observer, {options.preprocessing});
+  Model model = open_model(options.model, observer,
+                           {.flags = options.preprocessing, .img_size = options.img_size});
   override_input(model.spec.preprocessing, options.img_size, options.fit,
                  options.preprocessing.crop_pct);
   PixelRule& rule = model.spec.preprocessing.pixels;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/random.h"
 #include "data/rank_share.h"
+#include "model_io/foreign_head.h"
 #include "model_io/open_model.h"
 #include "models/input_flags.h"
 #include "train/starting_model.h"
@@ -23,7 +24,8 @@ Model model_to_measure(const std::string& name, const std::string& img_size, con
                        Observer& observer) {
   Model model;
   if (const ArchitecturePtr network = open_network(name); !network) {
-    model = open_model(name, observer);
+    model = open_model(name, observer, {.img_size = img_size, .head_optional = true});
+    if (lacks_head(model)) observer.note(name + " has no head, so it is measured with a new one");
   } else if (data.real()) {
     model.spec = {network, preprocessing_from_data(*network, data.survey), data.classes};
   } else {

@@ -27,7 +27,8 @@ ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& obse
   if (!options.model.empty() && !network) {
     std::error_code ignored;
     if (!is_published_name(options.model) && !std::filesystem::exists(options.model, ignored)) {
-      reject("--model {} is neither a file nor one of {}", options.model, built_in_names());
+      reject("--model {} is neither a file nor a built-in network; `flatout models` lists those",
+             options.model);
     }
     if (named_weights || options.pretrained == "no") {
       reject("--model {} brings its own weights; leave out --{}pretrained, or name a network",
@@ -61,7 +62,9 @@ ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& obse
 Model open_pretrained(const TrainOptions& options, const ModelSpec& wanted, Observer& observer) {
   const std::string& name = options.pretrained;
   try {
-    return open_model(name, observer, {options.preprocessing, wanted.network ? &wanted : nullptr});
+    return open_model(name, observer,
+                      {options.preprocessing, wanted.network ? &wanted : nullptr, options.img_size,
+                       /*head_optional=*/true});
   } catch (const InputError& error) {
     if (!is_published_name(name)) throw;
     reject("{}. To train without this download, use --pretrained FILE or --no-pretrained",
@@ -113,8 +116,12 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
   model = open_pretrained(options, wanted, observer);
   wanted.preprocessing = model.spec.preprocessing;
   if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
-  wanted.network =
-      wanted.network ? varied(*wanted.network, model.spec.network->variant) : model.spec.network;
+  // What we save is for timm, which lacks transformers' crop and its DINOv2 head.
+  if (wanted.preprocessing.fit == Fit::floored_crop) wanted.preprocessing.fit = Fit::center_crop;
+  Variant variant = model.spec.network->variant;
+  if (variant.pooling == Variant::Pooling::token_and_mean && wanted.classes != model.spec.classes)
+    variant.pooling = Variant::Pooling::token;
+  wanted.network = varied(wanted.network ? *wanted.network : *model.spec.network, variant);
   if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
   override_input(wanted.preprocessing, options.img_size, options.fit,
                  options.preprocessing.crop_pct);

@@ -48,7 +48,8 @@ void probe(const std::vector<std::string>& words) {
   preprocessing.height = static_cast<int>(images.shape[2]);
   preprocessing.width = static_cast<int>(images.shape[3]);
   const ModelSpec expected{open_network(options.model), preprocessing};
-  Model model = read_model_file(words.at(0), silent, {.expected = &expected});
+  const std::string sides = std::to_string(images.shape[2]) + 'x' + std::to_string(images.shape[3]);
+  Model model = read_model_file(words.at(0), silent, {.expected = &expected, .img_size = sides});
   model.spec = {without_dropout(expected.network), preprocessing, model.spec.classes};
   const std::vector<float>& targets = input.tensors.at("labels").values;
   const std::vector<std::uint8_t> pixels(images.values.begin(), images.values.end());

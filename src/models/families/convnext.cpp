@@ -25,7 +25,7 @@ void add_block(Network& network, const std::string& name, int width, double dept
   add_shortcut(network, name, "", shortcut, depth);
 }
 
-Network layers(int width, int third_stage, int classes) {
+Network layers(int width, int third_stage, int classes, const Variant& variant) {
   Network network{{"stem.0", conv(width, {4, 4})}, {"stem.1", kNorm}};
   const std::array blocks{3, 3, third_stage, 3};
   const double last = third_stage + 8;
@@ -39,22 +39,34 @@ Network layers(int width, int third_stage, int classes) {
   }
   network.push_back(
       {.name = "head.global_pool", .kind = GlobalAveragePoolLayer(), .starts_block = true});
-  network.push_back({"head.norm", kNorm});
+  network.push_back({"head.norm", LayerNormLayer{variant.norm_epsilon.value_or(kNorm.epsilon)}});
   network.push_back(class_scores("head.fc", classes));
   return network;
 }
 
 Architecture preset(const std::string& name, int third_stage) {
-  Architecture network =
-      timm_preset(name, "in12k_ft_in1k", for_any_input(layers, 96, third_stage), 0.95);
+  const auto make = [=](const Preprocessing& /*input*/, int classes, const Variant& variant) {
+    return layers(96, third_stage, classes, variant);
+  };
+  Architecture network = timm_preset(name, "in12k_ft_in1k", make, 0.95);
   network.least_size = 32;
   return network;
+}
+
+std::string timm_arguments(const std::string& name) {
+  return fmt::format(R"({{
+    "output_stride": [32], "depths": [[3, 3, {}, 3]], "dims": [[96, 192, 384, 768]],
+    "kernel_sizes": [7], "stem_type": ["patch"], "patch_size": [4], "head_norm_first": [false],
+    "conv_mlp": [false], "conv_bias": [true], "use_grn": [false], "act_layer": ["gelu"],
+    "norm_eps": [1e-6]}})",
+                     name == "convnext_tiny" ? 9 : 27);
 }
 
 }  // namespace
 
 Family convnext() {
-  return {.presets = {preset("convnext_tiny", 9), preset("convnext_small", 27)}};
+  return {.presets = {preset("convnext_tiny", 9), preset("convnext_small", 27)},
+          .timm_arguments = timm_arguments};
 }
 
 }  // namespace flatout::families

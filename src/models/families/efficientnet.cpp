@@ -71,6 +71,12 @@ Design scaled(double width, double depth, bool from_tensorflow = false) {
           from_tensorflow};
 }
 
+std::string timm_arguments(const std::string& name) {
+  return name.starts_with("tf_")
+             ? R"({"output_stride": [32], "bn_eps": [1e-3], "pad_type": ["same"]})"
+             : R"({"output_stride": [32], "bn_eps": [1e-5], "pad_type": [""]})";
+}
+
 }  // namespace
 
 // timm builds its MobileNetV2 as one of these.
@@ -88,7 +94,8 @@ Family efficientnet() {
                       preset("efficientnet_b0", "ra_in1k", scaled(1, 1)),
                       preset("efficientnet_b2", "ra_in1k", scaled(1.1, 1.2), 256),
                       preset("efficientnet_b3", "ra2_in1k", scaled(1.2, 1.4), 288),
-                      preset("tf_efficientnet_b0", "ns_jft_in1k", scaled(1, 1, true))}};
+                      preset("tf_efficientnet_b0", "ns_jft_in1k", scaled(1, 1, true))},
+          .timm_arguments = timm_arguments};
 }
 
 }  // namespace flatout::families

@@ -67,8 +67,12 @@ Network layers(int classes) {
 }  // namespace
 
 Family mobilenet_v2() {
-  return {.presets = {torchvision_preset("mobilenet_v2", "mobilenet_v2-7ebf99e0.pth",
-                                         for_any_input(layers), 1, 232)}};
+  Architecture network = torchvision_preset("mobilenet_v2", "mobilenet_v2-7ebf99e0.pth",
+                                            for_any_input(layers), 1, 232);
+  // `transplant` gives these torchvision's names.
+  network.pretrained = "hf:timm/mobilenetv2_100.ra_in1k";
+  network.licence = "Apache 2.0";
+  return {.presets = {network}};
 }
 
 }  // namespace flatout::families

@@ -28,6 +28,10 @@ Network layers(const Stages& stages, int hidden_units, int classes) {
   return network;
 }
 
+std::string timm_arguments(const std::string& /*name*/) {
+  return R"({"bn_eps": [1e-5], "pad_type": [""], "head_bias": [true], "head_norm": [false]})";
+}
+
 }  // namespace
 
 Family mobilenet_v3() {
@@ -52,7 +56,8 @@ Family mobilenet_v3() {
   return {.presets = {timm_preset("mobilenetv3_small_100", "lamb_in1k",
                                   for_any_input(layers, small, 1024), 0.875),
                       timm_preset("mobilenetv3_large_100", "ra_in1k",
-                                  for_any_input(layers, large, 1280), 0.875)}};
+                                  for_any_input(layers, large, 1280), 0.875)},
+          .timm_arguments = timm_arguments};
 }
 
 }  // namespace flatout::families

@@ -83,13 +83,25 @@ Architecture dinov2(const std::string& size, int width) {
   return network;
 }
 
+std::string timm_arguments(const std::string& name) {
+  const int width = name.starts_with("vit_tiny") ? 192 : name.starts_with("vit_small") ? 384 : 768;
+  return fmt::format(R"({{
+    "global_pool": ["token", "avg"], "patch_size": [{}], "embed_dim": [{}], "num_heads": [{}],
+    "depth": [{}], "mlp_ratio": [4], "qkv_bias": [true], "proj_bias": [true], "qk_norm": [false],
+    "class_token": [true], "reg_tokens": [0], "pos_embed": ["learn"], "no_embed_class": [false],
+    "pre_norm": [false], "final_norm": [true], "pool_include_prefix": [false],
+    "act_layer": ["gelu"], "dynamic_img_size": [false, true], "dynamic_img_pad": [false, true]}})",
+                     name.ends_with("dinov2") ? 14 : 16, width, width / kHeadChannels, kBlocks);
+}
+
 }  // namespace
 
 Family vit() {
   return {.presets = {supervised("tiny", "augreg_in21k_ft_in1k", 192),
                       supervised("small", "augreg_in21k_ft_in1k", 384),
                       supervised("base", "augreg2_in21k_ft_in1k", 768), dinov2("small", 384),
-                      dinov2("base", 768)}};
+                      dinov2("base", 768)},
+          .timm_arguments = timm_arguments};
 }
 
 }  // namespace flatout::families
