@@ -4,12 +4,14 @@ import json
 import os
 import signal
 import subprocess
+import threading
 from functools import cache
 from pathlib import Path
 
 import chromium
 import numpy as np
 import pytest
+from local_hub import LocalHub
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -82,6 +84,19 @@ def browser(tmp_path_factory):
     browser = chromium.Chromium(tmp_path_factory.mktemp("profile"))
     yield browser
     browser.close()
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty hub, with an empty cache."""
+    with LocalHub(tmp_path / "served") as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

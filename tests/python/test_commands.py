@@ -131,7 +131,7 @@ def test_a_run_is_never_overwritten(data):
         ("train", "no data"),
         ("train nowhere", "nowhere"),
         ("train colours --bogus", "--bogus"),
-        ("train colours --model vgg99", "resnet18"),
+        ("train colours --model vgg99", "`flatout models`"),
         ("train colours --model cnn --pretrained", "no published weights"),
         ("train colours --epochs 0", "--epochs"),
         ("train colours -b many", "--batch-size"),
@@ -214,6 +214,16 @@ def test_model_format_1_still_opens():
     result = flatout_json("predict", FIXTURES / "model-v1.safetensors", "ramp.png")
     best = result["predictions"][0]["top"][0]
     assert (best["class"], best["probability"]) == ("rising", pytest.approx(0.623855, abs=1e-5))
+
+
+@pytest.mark.parametrize(("size", "probability"), [(12, 0.429995), ("20x16", 0.428354)])
+def test_a_model_with_a_variant_still_opens(size, probability):
+    Image.frombytes("L", (4, 4), bytes(range(0, 256, 16))).save("ramp.png")
+    model = FIXTURES / "model-v1-variant.safetensors"
+    best = flatout_json("predict", model, "ramp.png", "--img-size", size)["predictions"][0]["top"][
+        0
+    ]
+    assert (best["class"], best["probability"]) == ("green", pytest.approx(probability, abs=1e-5))
 
 
 def test_config_format_1_still_opens(data):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import flatout
@@ -13,10 +14,10 @@ import torch
 import torchvision
 from agreement import made_unusual
 from conftest import FIXTURES, flatout_json, make_classes, run_flatout
+from foreign import close_to, noise_image, predicted, save_timm_folder
 from PIL import Image
 from safetensors import safe_open
-from safetensors.torch import save_file
-from timm.models._hub import save_config_for_hf
+from safetensors.torch import load_file
 from torch import nn
 from torchvision import transforms
 
@@ -28,9 +29,7 @@ FLAGS = ["--mean", "0.2,0.3,0.4", "--std", 0.5, "--crop-pct", 0.5]
 
 @pytest.fixture(autouse=True)
 def image(scratch_home):
-    blocks = np.random.default_rng(0).integers(0, 256, (5, 7, 3), dtype=np.uint8)
-    Image.fromarray(blocks).resize((70, 50), Image.Resampling.NEAREST).save("image.png")
-    return Image.open("image.png")
+    return noise_image(70, 50)
 
 
 @pytest.fixture(scope="module")
@@ -44,9 +43,7 @@ def resnet(**arguments):
 
 
 def save_as_timm_does(network, recipe=None, **config):
-    Path("net").mkdir(exist_ok=True)
-    save_file(network.state_dict(), "net/model.safetensors")
-    save_config_for_hf(network, "net/config.json", None, None, {"img_size": 32} | (recipe or {}))
+    save_timm_folder(network, "net", {"img_size": 32} | (recipe or {}))
     edit_config(**config)
 
 
@@ -61,17 +58,6 @@ def scores_in_timm(network, image, size=32, mean=MEAN, std=DEVIATION, crop_pct=0
     )
     with torch.no_grad():
         return network(transform(image)[None])[0].double()
-
-
-def predicted(model, *flags):
-    """The names and the probabilities in output order, and the messages."""
-    done = run_flatout("predict", model, "image.png", "--top", 99, "--json", *flags)
-    top = sorted(json.loads(done.stdout)["predictions"][0]["top"], key=lambda one: one["index"])
-    return [one["class"] for one in top], [one["probability"] for one in top], done.stderr
-
-
-def close_to(probabilities):
-    return pytest.approx(np.asarray(probabilities).tolist(), abs=2e-5)
 
 
 def recipe_in(path):
@@ -310,12 +296,99 @@ def test_the_choice_among_state_dicts_is_told(twelve, image):
 
 
 def test_a_misfit_is_measured_against_the_network_that_was_named(data):
-    torch.save(timm.create_model("mobilenetv2_100").state_dict(), "x.pth")
+    torch.save(timm.create_model("mnasnet_050").state_dict(), "x.pth")
     flags = ["--model", "mobilenet_v2", "--pretrained", "x.pth"]
     message = run_flatout("train", data, *flags, status=2).stderr
     assert re.search(r"x.pth does not fit mobilenet_v2: features\.0\.0\.weight is missing", message)
+    torch.save(Small().state_dict(), "x.pth")
     message = run_flatout("predict", "x.pth", "image.png", status=2).stderr
     assert "none of the built-in networks" in message and "resnet" not in message
+
+
+@pytest.mark.parametrize("prefix", ["net.", "_orig_mod.", "model._orig_mod.module."])
+def test_wrappers_and_a_loss_are_passed_over(twelve, image, prefix):
+    weights = {prefix + name: tensor for name, tensor in twelve.state_dict().items()}
+    torch.save({"state_dict": weights | {"criterion.weight": torch.ones(12)}}, "x.ckpt")
+    wanted = scores_in_timm(twelve, image).softmax(0)
+    assert predicted("x.ckpt", "--img-size", 32)[1] == close_to(wanted)
+    if prefix == "net.":
+        torch.save(weights | {"temperature": torch.ones(1)}, "x.ckpt")
+        message = run_flatout("predict", "x.ckpt", "image.png", status=2).stderr
+        assert "temperature is unexpected" in message
+
+
+def test_a_head_after_dropout_predicts(twelve, image):
+    weights = twelve.state_dict().items()
+    torch.save({re.sub(r"^fc", "fc.1", name): tensor for name, tensor in weights}, "x.pth")
+    _, found, messages = predicted("x.pth", "--img-size", 32)
+    assert found == close_to(scores_in_timm(twelve, image).softmax(0)) and "dropout" in messages
+
+
+@pytest.mark.parametrize("deep", [False, True])
+def test_an_absent_or_deeper_head_is_only_for_fine_tuning(deep):
+    network = torchvision.models.mobilenet_v2()
+    # The first of these lies where the network's own head does.
+    layers = [nn.Dropout(), nn.Linear(1280, 3), nn.ReLU(), nn.Linear(3, 3)]
+    network.classifier = nn.Sequential(*layers) if deep else nn.Identity()
+    torch.save(network.state_dict(), "x.pth")
+    message = run_flatout("predict", "x.pth", "image.png", status=2).stderr
+    assert ("classifier.3.weight" if deep else "has no head") in message
+    data = make_classes(Path("data"), "012", count=2)
+    still = ["--epochs", 1, "--lr", 0, "--img-size", 32, "--val-split", 0]
+    done = run_flatout("train", data, "--model", "x.pth", *still, "--json")
+    assert "new head (classifier.1)" in done.stderr
+    trained = load_file(json.loads(done.stdout)["model"])
+    assert torch.equal(trained["features.0.0.weight"], network.features[0][0].weight)
+
+
+def test_a_repository_with_only_a_pickle(twelve, image, hub):
+    folder = hub.repository("owner/net")
+    save_timm_folder(twelve, folder, {"img_size": 32})
+    (folder / "model.safetensors").unlink()
+    assert "has neither" in run_flatout("predict", "hf:owner/net", "image.png", status=2).stderr
+    shutil.rmtree("hub")
+    torch.save(twelve.state_dict(), folder / "pytorch_model.bin")
+    wanted = close_to(scores_in_timm(twelve, image).softmax(0))
+    assert predicted(folder)[1] == wanted
+    assert predicted("hf-hub:owner/net")[1] == wanted
+    hub.asked.clear()
+    assert predicted("hf:owner/net")[1] == wanted and hub.asked == []
+
+
+def test_a_transformer_is_known_by_its_description_or_its_tensors(image):
+    torch.manual_seed(0)
+    settings = {"num_classes": 4, "img_size": (48, 32), "global_pool": "avg"}
+    network = made_unusual(timm.create_model("vit_tiny_patch16_224", **settings)).eval()
+    halves = (0.5,) * 3
+    wanted = close_to(scores_in_timm(network, image, (48, 32), halves, halves, 0.9).softmax(0))
+    save_timm_folder(network, "net")
+    _, found, messages = predicted("net")
+    assert found == wanted and "assumed" not in messages
+    edit_config(model_args=settings | {"fc_norm": False, "num_heads": 6})
+    message = run_flatout("predict", "net", "image.png", status=2).stderr
+    assert "fc_norm=false, num_heads=6" in message
+    edit_config(architecture="swin_tiny_patch4_window7_224")
+    assert "swin_tiny" in run_flatout("predict", "net", "image.png", status=2).stderr
+
+    Path("net/model.safetensors").rename("bare")
+    assert "--img-size" in run_flatout("predict", "bare", "image.png", status=2).stderr
+    _, found, messages = predicted("bare", "--img-size", "48x32")
+    assert found == wanted and "vit_tiny_patch16_224 with its head on the mean patch" in messages
+
+
+def test_a_transformer_at_another_size_resamples_its_positions_as_timm_does(image):
+    torch.manual_seed(0)
+    network = timm.create_model("vit_small_patch14_dinov2", num_classes=4, dynamic_img_size=True)
+    made_unusual(network).eval().pos_embed.data.normal_()
+    save_timm_folder(network, "net")
+    wanted = scores_in_timm(network, image, (42, 56), crop_pct=1).softmax(0)
+    assert predicted("net", "--img-size", "42x56")[1] == close_to(wanted)
+
+
+def test_a_network_with_the_same_tensors_is_named():
+    torch.save(timm.create_model("tf_efficientnet_b0", num_classes=2).state_dict(), "x.pth")
+    messages = predicted("x.pth", "--img-size", 32)[2]
+    assert "the network efficientnet_b0," in messages and "fits tf_efficientnet_b0" in messages
 
 
 def test_numbered_folders_need_the_order_of_unnamed_outputs(tmp_path):

@@ -111,7 +111,7 @@ def test_errors_give_the_line_and_both_sides(data, layer, message):
     [
         ("", "has no layers"),
         ("version = 99", "version 99"),
-        ('base = "lenet"', "must be one of mlp"),
+        ('base = "lenet"', "must be a network that `flatout models` lists"),
         ('base = "cnn"\nremove = ["pool9"]', 'line 2: there is no layer "pool9"'),
         ("[layer]\ntype = 'relu'", "[[layer]]"),
         ("[[layer]]\ntype = 'linear'\noutputs = 7", "ends with 7 values, but must end with one"),
@@ -208,7 +208,9 @@ def publish(name, network):
 
 @pytest.mark.parametrize("name", ["alexnet", "googlenet", "vgg16", "mobilenet_v2"])
 def test_the_file_that_torchvision_names_is_fetched_and_checked(data, mirror, name):
-    message = run_flatout("train", data, "--model", name, "--pretrained", status=2).stderr
+    # For this one, --pretrained takes timm's weights.
+    flags = [f"torchvision:{name}"] if name == "mobilenet_v2" else [name, "--pretrained"]
+    message = run_flatout("train", data, "--model", *flags, status=2).stderr
     file = Path(torchvision.models.get_model_weights(name).DEFAULT.url).name
     assert set(mirror) == {f"/{file}"}
     assert "--no-pretrained" in message

@@ -1,19 +1,139 @@
-"""Published weights on real photos. FLATOUT_FULL=1 uses all 500 ImageNet samples, not 50."""
+"""Published weights on real photos. FLATOUT_FULL=1 uses all 500 ImageNet samples and networks."""
 
 import os
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 import timm
 import torch
+import transformers
+from agreement import made_unusual
 from conftest import flatout_json, make_classes, run_flatout, shared_data
+from foreign import save_timm_folder
+from huggingface_hub import hf_hub_download
 from PIL import Image
+from safetensors.torch import load_file, save_file
 
 RESNET50 = "timm/resnet50.a1_in1k"
+FULL = bool(os.environ.get("FLATOUT_FULL"))
+
+
+def only_in_full(name):
+    return pytest.param(name, marks=pytest.mark.skipif(not FULL, reason="needs FLATOUT_FULL=1"))
+
+
+@pytest.fixture
+def photos():
+    paths = sorted(shared_data("imagenet-sample").glob("*/*.JPEG"))
+    return paths if FULL else paths[::170]
+
+
+def side_by_side(model, photos, prepare, network, top=1):
+    """For each photo, flatout's guesses, and the output of the other program's network."""
+    with ThreadPoolExecutor(1) as pool, torch.no_grad():
+        ours = pool.submit(flatout_json, "predict", model, *photos, "--top", top)
+        theirs = [network(prepare(Image.open(path).convert("RGB"))) for path in photos]
+    guesses = {one["path"]: one["top"] for one in ours.result()["predictions"]}
+    return [guesses[str(path)] for path in photos], torch.cat(theirs)
+
+
+def assert_same_classes(model, photos, prepare, network):
+    guesses, logits = side_by_side(model, photos, prepare, network)
+    wanted, names = logits.softmax(1), timm.data.ImageNetInfo()
+    same, gap = 0, 0
+    for (guess,), row in zip(guesses, wanted, strict=True):
+        same += guess["index"] == int(row.argmax())
+        gap = max(gap, abs(guess["probability"] - float(row[guess["index"]])))
+        assert guess["id"] == names.index_to_label_name(guess["index"])
+    classes = len(wanted.argmax(1).unique())
+    print(f"{same} of {len(photos)} agree, in {classes} classes; probabilities within {gap:.1e}")
+    assert same >= len(photos) * 497 / 500 and gap < 1e-4
+    assert classes > max(1, len(photos) / 10)
+
+
+def timm_input(network):
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(network))
+    return lambda image: transform(image)[None]
+
+
+def transformers_input(name):
+    # Its other backend only comes near to Pillow's resizing, with which the weights were made.
+    processor = transformers.AutoImageProcessor.from_pretrained(name, backend="pil")
+    return lambda image: processor(image, return_tensors="pt").pixel_values
+
+
+@pytest.mark.parametrize(
+    "name", ["microsoft/resnet-50", only_in_full("google/vit-base-patch16-224")]
+)
+def test_classifiers_of_transformers(photos, name):
+    network = transformers.AutoModelForImageClassification.from_pretrained(name).eval()
+    assert_same_classes(f"hf:{name}", photos, transformers_input(name), lambda x: network(x).logits)
+
+
+def test_a_transformer_of_timm(photos):
+    name = "hf-hub:timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
+    network = timm.create_model(name, pretrained=True).eval()
+    assert_same_classes(name, photos, timm_input(network), network)
+
+
+def calibrate(network, images):
+    """Fits a random network's batch norms and head to photos, so that its top class varies."""
+    for layer in network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 1
+    with torch.no_grad():
+        network.train()(images)
+        logits, head = network.eval()(images), network.get_classifier()
+        gain = 2 / logits.std(0).mean()
+        head.weight *= gain
+        head.bias.copy_((head.bias - logits.mean(0)) * gain)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        only_in_full("vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
+        only_in_full("convnext_tiny.in12k_ft_in1k"),
+        only_in_full("efficientnet_b0.ra_in1k"),
+        "mobilenetv3_small_100.lamb_in1k",
+        only_in_full("mobilenetv3_large_100.ra_in1k"),
+        only_in_full("mobilenetv2_100.ra_in1k"),
+    ],
+)
+def test_folders_of_timm_with_random_weights(photos, name):
+    torch.manual_seed(0)
+    network = made_unusual(timm.create_model(name))
+    prepare = timm_input(network)
+    some = photos[::32] if FULL else photos
+    calibrate(network, torch.cat([prepare(Image.open(path).convert("RGB")) for path in some]))
+    save_timm_folder(network, "net")
+    assert_same_classes("net", photos, prepare, network)
+
+
+def test_dinov2_features(photos):
+    name = "facebook/dinov2-small"
+    network = transformers.AutoModel.from_pretrained(name).eval()
+    Path("net").mkdir()
+    for file in ("config.json", "preprocessor_config.json"):
+        shutil.copy(hf_hub_download(name, file), Path("net", file))
+    # A head that copies the features, and adds a score of 0 against which to read them.
+    head = {"classifier.weight": torch.eye(385, 384), "classifier.bias": torch.zeros(385)}
+    save_file(load_file(hf_hub_download(name, "model.safetensors")) | head, "net/model.safetensors")
+    guesses, wanted = side_by_side(
+        "net", photos, transformers_input(name), lambda x: network(x).pooler_output, top=385
+    )
+    in_order = [sorted(top, key=lambda guess: guess["index"]) for top in guesses]
+    scores = torch.tensor([[guess["probability"] for guess in top] for top in in_order]).log()
+    least = float(torch.cosine_similarity(scores[:, :-1] - scores[:, -1:], wanted).min())
+    print(f"the least cosine of {len(photos)} is {least:.7f}")
+    assert least >= 0.9999
 
 
 def test_resnet50_picks_the_classes_that_timm_picks(tmp_path):
     paths = sorted(shared_data("imagenet-sample").glob("*/*.JPEG"))
-    paths = paths if os.environ.get("FLATOUT_FULL") else paths[::10]
+    paths = paths if FULL else paths[::10]
     (tmp_path / "data").mkdir()
     for path in paths:
         (tmp_path / "data" / path.parent.name).symlink_to(path.parent)
