@@ -131,7 +131,12 @@ class DirectConvolution final : public Convolution {
     blocks_ = divide_up(group_panels(), block_panels);
     group_sets_ =
         divide_up(shape_.groups, std::max<std::int64_t>(1, block_panels / group_panels()));
-    const std::int64_t chunks = std::max(divide_up(pixels, kMostChunkRows),
+    // Copied rows should leave the cache to the weights.
+    const std::int64_t most_rows =
+        copies_patches_
+            ? std::clamp<std::int64_t>(kBlockFloats / depth, 8 * kTileRows, kMostChunkRows)
+            : kMostChunkRows;
+    const std::int64_t chunks = std::max(divide_up(pixels, most_rows),
                                          divide_up(workers_.wanted_tasks(), blocks_ * group_sets_));
     chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
   }
@@ -156,7 +161,6 @@ class DirectConvolution final : public Convolution {
     const float** sources = sources_.in(args, worker);
     std::int64_t* offsets = offsets_.in(args, worker);
     const int rows = static_cast<int>(pixels.size());
-    const int segments = copies_patches_ ? 1 : lattice.taps();
     float* patches = patches_.in(args, worker);
     const std::int64_t image_floats = source_.height * source_.width * source_.channels;
     if (shape_.has_prologue()) {
@@ -167,6 +171,20 @@ class DirectConvolution final : public Convolution {
                      {0, shape_.sliding.patch_length()}, patches, patch_stride());
     }
 
+    if (copies_patches_ || shape_.sliding.window == Window()) {
+      // Both the sources and the results lie evenly apart.
+      const std::int64_t step = copies_patches_ ? patch_stride() : source_.channels;
+      const float* first = copies_patches_ ? patches : source + pixels.begin * step;
+      const std::int64_t channels = destination_.channels;
+      for (int row = 0; row < round_up(rows, kTileRows); ++row) {
+        const int own = std::min(row, rows - 1);
+        sources[row] = first + own * step;
+        offsets[row] = (pixels.begin + own) * channels;
+      }
+      return {sources, 1, copies_patches_ ? shape_.sliding.patch_length() : group_sources_, offsets,
+              rows};
+    }
+    const int segments = lattice.taps();
     const Axis& down = lattice.down;
     const Axis& across = lattice.across;
     std::int64_t sample = pixels.begin / lattice.pixels();
@@ -177,11 +195,7 @@ class DirectConvolution final : public Convolution {
       const std::int64_t line = sample * destination_.height + down.first + y * down.step;
       offsets[row] =
           (line * destination_.width + across.first + x * across.step) * destination_.channels;
-      if (copies_patches_) {
-        *entry = patches + std::min(row, rows - 1) * patch_stride();
-      } else {
-        point_at_taps(lattice, source + sample * image_floats, y, x, entry);
-      }
+      point_at_taps(lattice, source + sample * image_floats, y, x, entry);
       if (row + 1 >= rows) continue;  // the last tile is filled out with copies of the last row
       if (++x < across.count) continue;
       x = 0;
@@ -189,8 +203,7 @@ class DirectConvolution final : public Convolution {
       y = 0;
       ++sample;
     }
-    return {sources, segments, copies_patches_ ? shape_.sliding.patch_length() : group_sources_,
-            offsets, rows};
+    return {sources, segments, group_sources_, offsets, rows};
   }
 
   void point_at_taps(const Lattice& lattice, const float* image, std::int64_t y, std::int64_t x,

@@ -11,24 +11,22 @@ namespace flatout::cpu {
 namespace {
 
 Kernel normalize(const Normalize& op, const Signature& node, Workers workers) {
-  constexpr int kLevels = 256;
-  std::vector<float> table;
-  for (std::size_t c = 0; c < op.mean.size(); ++c) {
-    for (int level = 0; level < kLevels; ++level) {
-      table.push_back(static_cast<float>((level / 255.0 - op.mean[c]) / op.deviation[c]));
-    }
+  // The terms repeat over enough pixels to fill whole vectors.
+  constexpr int kRunPixels = 64;
+  std::vector<float> centres;
+  std::vector<float> factors;
+  for (std::size_t i = 0; i < kRunPixels * op.mean.size(); ++i) {
+    centres.push_back(static_cast<float>(255.0 * op.mean[i % op.mean.size()]));
+    factors.push_back(static_cast<float>(1 / (255.0 * op.deviation[i % op.mean.size()])));
   }
-  const std::int64_t channels = node.outputs[0].channels();
-  const std::int64_t pixels = node.outputs[0].sample_pixels();
+  const std::int64_t length = node.outputs[0].sample_elements();
   return {[=](const KernelArgs& args) {
-    workers.run_ranges(args.step->samples * pixels, channels, [&](Range range) {
-      const auto* from = args.in<std::uint8_t>(0);
-      float* to = args.out(0);
-      for (std::int64_t c = 0; c < channels; ++c) {
-        const float* levels = &table[c * kLevels];
-        for (std::int64_t i = range.begin * channels + c; i < range.end * channels; i += channels) {
-          to[i] = levels[from[i]];
-        }
+    const std::int64_t all = args.step->samples * length;
+    const std::int64_t run = std::ssize(factors);
+    workers.run_ranges(divide_up(all, run), run, [&](Range runs) {
+      for (std::int64_t at = runs.begin * run; at < runs.end * run; at += run) {
+        normalise_bytes(args.in<std::uint8_t>(0) + at, centres.data(), factors.data(),
+                        std::min(run, all - at), args.out(0) + at);
       }
     });
   }};

@@ -41,50 +41,46 @@ HWY_INLINE Vector polynomial(Vector x, const float (&c)[kCount]) {
   return sum;
 }
 
-// 2^x as whole * fraction, for x within 126 of 0. It has half the work of Highway's Exp, which
-// shows in activations. The polynomial is a minimax fit with a relative error of 9e-8.
-struct PowerOfTwo {
-  static constexpr float kLimit = 126;
-  Vector whole;
-  Vector fraction;
-
-  HWY_INLINE explicit PowerOfTwo(Vector x) {
-    // Adding this rounds x, and leaves the biased exponent in the lowest bits.
-    const Vector rounder = splat(0x1.8p23F + 127);
-    const Vector sum = hn::Add(x, rounder);
-    const hn::RebindToUnsigned<Floats> bits;
-    whole = hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(bits, sum)));
-    fraction = polynomial(
-        hn::Sub(x, hn::Sub(sum, rounder)),
-        {1.0F, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151765F, 0.00132647424F});
-  }
-  HWY_INLINE Vector value() const { return hn::Mul(whole, fraction); }
-};
-
-HWY_INLINE PowerOfTwo power_of_two(Vector x) {
-  return PowerOfTwo(clip(x, -PowerOfTwo::kLimit, PowerOfTwo::kLimit));
+// 2^x, with half the work of Highway's Exp, which shows in activations. The polynomial is a minimax
+// fit with a relative error of 9e-8. Results beyond 2^-126 and 2^126 may stop there.
+HWY_INLINE Vector power_of_two(Vector x) {
+#if HWY_TARGET == HWY_AVX3
+  const Vector fraction{_mm512_maskz_reduce_ps(0xffff, x.raw, _MM_FROUND_TO_NEAREST_INT)};
+#else
+  x = clip(x, -126, 126);
+  // Adding this rounds x, and leaves the biased exponent in the lowest bits.
+  const Vector rounder = splat(0x1.8p23F + 127);
+  const Vector sum = hn::Add(x, rounder);
+  const Vector fraction = hn::Sub(x, hn::Sub(sum, rounder));
+#endif
+  const Vector mantissa = polynomial(
+      fraction, {1.0F, 0.693147004F, 0.240222424F, 0.0555073358F, 0.00967151765F, 0.00132647424F});
+#if HWY_TARGET == HWY_AVX3
+  return {_mm512_maskz_scalef_ps(0xffff, mantissa.raw, hn::Sub(x, fraction).raw)};
+#else
+  const hn::RebindToUnsigned<Floats> bits;
+  return hn::Mul(mantissa, hn::BitCast(Floats(), hn::ShiftLeft<23>(hn::BitCast(bits, sum))));
+#endif
 }
 
 HWY_INLINE Vector sigmoid(Vector x) {
-  const PowerOfTwo odds = power_of_two(hn::Mul(x, splat(-std::numbers::log2e_v<float>)));
-  return hn::Div(splat(1), hn::MulAdd(odds.whole, odds.fraction, splat(1)));
+  return hn::Div(splat(1),
+                 hn::Add(splat(1), power_of_two(hn::Mul(x, splat(-std::numbers::log2e_v<float>)))));
 }
 
 // The tail beyond |x| is 2 to a polynomial, a minimax fit that leaves GELU an error of 2e-8.
 HWY_INLINE Vector normal_cdf(Vector x) {
-  const Vector tail = PowerOfTwo(polynomial(hn::Min(hn::Abs(x), splat(10)),
-                                            {-1.0F, -1.15110604F, -0.459198281F, -0.0525336139F,
-                                             0.00712686621F, -0.000191704343F, -0.000161293512F,
-                                             3.37377506e-05F, -2.33494372e-06F}))
-                          .value();
+  const Vector tail = power_of_two(
+      polynomial(hn::Min(hn::Abs(x), splat(10)),
+                 {-1.0F, -1.15110604F, -0.459198281F, -0.0525336139F, 0.00712686621F,
+                  -0.000191704343F, -0.000161293512F, 3.37377506e-05F, -2.33494372e-06F}));
   return hn::IfThenElse(hn::Lt(x, zero()), tail, hn::Sub(splat(1), tail));
 }
 
 HWY_INLINE Vector normal_density(Vector x) {
   constexpr float kLog2OfPeak = -1.32574806F;  // of 1 / sqrt(2 pi)
-  return power_of_two(hn::MulAdd(hn::Mul(x, x), splat(-std::numbers::log2e_v<float> / 2),
-                                 splat(kLog2OfPeak)))
-      .value();
+  return power_of_two(
+      hn::MulAdd(hn::Mul(x, x), splat(-std::numbers::log2e_v<float> / 2), splat(kLog2OfPeak)));
 }
 
 // For a positive base.

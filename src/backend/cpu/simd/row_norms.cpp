@@ -116,8 +116,7 @@ HWY_FLATTEN void softmax_rows(const ScoreRows& scores) {
     }
     largest = hn::MaxOfLanes(Floats(), largest);
     const float total = sum_along(s.count, [&](std::int64_t at, auto /*lanes*/) HWY_ATTR {
-      const Vector odds =
-          power_of_two(hn::Mul(hn::Sub(Whole().load(row + at), largest), factor)).value();
+      const Vector odds = power_of_two(hn::Mul(hn::Sub(Whole().load(row + at), largest), factor));
       Whole().store(odds, row + at);
       return odds;
     });

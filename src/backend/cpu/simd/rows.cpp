@@ -62,6 +62,16 @@ void scale_rows(const Scaling& scaling, std::int64_t rows, std::int64_t columns)
   }
 }
 
+void normalise_bytes(const std::uint8_t* bytes, const float* centres, const float* factors,
+                     std::int64_t count, float* to) {
+  for_each_vector(count, [&](std::int64_t at, auto lanes) HWY_ATTR {
+    const Vector level = hn::ConvertTo(
+        Floats(), hn::PromoteTo(hn::Rebind<std::int32_t, Floats>(), lanes.load(bytes + at)));
+    lanes.store(hn::Mul(hn::Sub(level, lanes.load(centres + at)), lanes.load(factors + at)),
+                to + at);
+  });
+}
+
 // Rows are summed in groups first, which also keeps the rounding of a long sum small.
 void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns) {
   constexpr std::int64_t kGroup = 16;
@@ -99,6 +109,7 @@ HWY_EXPORT(finish_rows);
 HWY_EXPORT(affine_rows);
 HWY_EXPORT(scale_rows);
 HWY_EXPORT(sum_columns);
+HWY_EXPORT(normalise_bytes);
 HWY_EXPORT(simd_target_name);
 
 void finish_rows(const Epilogue& epilogue, const float* source, std::int64_t channels, Range rows,
@@ -116,6 +127,11 @@ void scale_rows(const Scaling& scaling, std::int64_t rows, std::int64_t columns)
 
 void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns) {
   HWY_DYNAMIC_DISPATCH(sum_columns)(work, rows, columns);
+}
+
+void normalise_bytes(const std::uint8_t* bytes, const float* centres, const float* factors,
+                     std::int64_t count, float* to) {
+  HWY_DYNAMIC_DISPATCH(normalise_bytes)(bytes, centres, factors, count, to);
 }
 
 const char* simd_target_name() { return HWY_DYNAMIC_DISPATCH(simd_target_name)(); }

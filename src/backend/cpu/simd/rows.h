@@ -50,6 +50,10 @@ struct ColumnSums {
 };
 void sum_columns(const ColumnSums& work, std::int64_t rows, std::int64_t columns);
 
+// to = (bytes - centres) * factors
+void normalise_bytes(const std::uint8_t* bytes, const float* centres, const float* factors,
+                     std::int64_t count, float* to);
+
 // The name of the instruction set that these kernels run on.
 const char* simd_target_name();
 

@@ -35,6 +35,33 @@ HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sour
   tile.store(results, kPanelWidth, false, Whole());
 }
 
+HWY_INLINE auto tile_for(int rows, std::int64_t channels, bool streams) {
+  decltype(&convolve_tile<2, 1, false>) tile = nullptr;
+  with_constant<kTileVectors>(divide_up(channels, kLanes), [&](auto vectors) HWY_ATTR {
+    tile = streams    ? convolve_tile<kTileRows, vectors, true>
+           : rows > 4 ? convolve_tile<kTileRows, vectors, false>
+           : rows > 2 ? convolve_tile<4, vectors, false>
+                      : convolve_tile<2, vectors, false>;
+  });
+  return tile;
+}
+
+// What the tile at `row` will touch. A shallow tile ends before memory answers, so each asks for
+// the memory of one in the next band.
+HWY_INLINE Requests requests_for(const ConvBlock& block, const Epilogue& epilogue, int row,
+                                 std::int64_t channel, Range runs) {
+  Requests requests;
+  const int rows = std::min(block.rows - row, kTileRows);
+  if (rows <= 0) return requests;
+  for_each_touched_row(epilogue, block.offsets + row, rows, channel,
+                       [&](const float* touched) HWY_ATTR { requests.add(touched); });
+  for (std::int64_t run = runs.begin; run < runs.end; ++run) {
+    for (int next = row; next < row + rows && !requests.is_full(); ++next)
+      requests.add(block.sources[next] + block.source_offset + run * kPanelWidth);
+  }
+  return requests;
+}
+
 template <int kRows, int kVectors, class Lanes>
 HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const float* right,
                                 std::int64_t right_step, float* result, Lanes lanes,
@@ -183,51 +210,39 @@ void pack_rows(const float* matrix, std::int64_t stride, std::int64_t depth, std
   }
 }
 
-// The tile's rows stay in the first-level cache while the block's panels stream from the second.
+// A band's rows stay in the first-level cache while the block's panels stream from the second.
 void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
-  HWY_ALIGN float values[kTileRows * kPanelWidth];
+  // A band is one tile or, where tiles are so shallow that starting an epilogue would show, a few.
+  constexpr int kShallow = 64;
+  constexpr int kMostBandRows = 4 * kTileRows;
+  HWY_ALIGN float values[kMostBandRows * kPanelWidth];
   const std::int64_t depth = block.segments * block.segment_length;
+  const int band = depth <= kShallow ? kMostBandRows : kTileRows;
   const std::int64_t end = block.first_channel + block.channels;
   const float* ahead = block.panels + round_up(block.channels, kLanes) * depth;
   std::int64_t ahead_left = block.next_floats;
-  for (int row = 0; row < block.rows; row += kTileRows) {
-    const float* const* sources = block.sources + row * block.segments;
-    // A shallow tile ends before memory answers, so it is the next one's memory that is asked for.
-    const int next_rows = std::clamp(block.rows - row - kTileRows, 0, kTileRows);
-    // Its sources are shared out among this row's tiles.
-    const std::int64_t runs =
-        block.segments == 1 ? divide_up(block.segment_length, kPanelWidth) : 0;
-    const std::int64_t share = divide_up(runs, divide_up(block.channels, kPanelWidth));
-    std::int64_t run = 0;
+  // The next band's sources are shared out among this one's panels.
+  const std::int64_t runs = block.segments == 1 ? divide_up(block.segment_length, kPanelWidth) : 0;
+  const std::int64_t share = divide_up(runs, divide_up(block.channels, kPanelWidth));
+  for (int first = 0; first < block.rows; first += band) {
+    const int last = std::min(block.rows, first + band);
+    Range own_runs;
     for (std::int64_t channel = block.first_channel; channel < end; channel += kPanelWidth) {
-      const Results results{values,
-                            kPanelWidth,
-                            block.offsets + row,
-                            std::min(kTileRows, block.rows - row),
-                            channel,
-                            std::min<std::int64_t>(kPanelWidth, end - channel),
-                            row == 0};
-      Requests requests;
-      for_each_touched_row(epilogue, block.offsets + row + results.rows, next_rows, channel,
-                           [&](const float* touched) HWY_ATTR { requests.add(touched); });
-      for (const std::int64_t stop = std::min(runs, run + share); run < stop; ++run) {
-        for (int next = 0; next < next_rows && !requests.is_full(); ++next)
-          requests.add(sources[kTileRows + next] + block.source_offset + run * kPanelWidth);
-      }
-      const bool streams = results.rows > 4 && ahead_left >= depth * kStreamStep;
-      with_constant<kTileVectors>(divide_up(results.channels, kLanes), [&](auto vectors) HWY_ATTR {
-        const auto tile = streams            ? convolve_tile<kTileRows, vectors, true>
-                          : results.rows > 4 ? convolve_tile<kTileRows, vectors, false>
-                          : results.rows > 2 ? convolve_tile<4, vectors, false>
-                                             : convolve_tile<2, vectors, false>;
-        tile(block, sources, block.panels + (channel - block.first_channel) * depth, requests,
-             ahead, values);
-      });
-      if (streams) {
+      const std::int64_t channels = std::min<std::int64_t>(kPanelWidth, end - channel);
+      own_runs = {own_runs.end, std::min(runs, own_runs.end + share)};
+      for (int row = first; row < last; row += kTileRows) {
+        const Requests requests = requests_for(block, epilogue, row + band, channel, own_runs);
+        const bool streams = last - row > 4 && ahead_left >= depth * kStreamStep;
+        tile_for(last - row, channels, streams)(
+            block, block.sources + row * block.segments,
+            block.panels + (channel - block.first_channel) * depth, requests, ahead,
+            values + (row - first) * kPanelWidth);
+        if (!streams) continue;
         ahead += depth * kStreamStep;
         ahead_left -= depth * kStreamStep;
       }
-      finish(epilogue, results);
+      finish(epilogue, {values, kPanelWidth, block.offsets + first, last - first, channel, channels,
+                        first == 0});
     }
   }
 }

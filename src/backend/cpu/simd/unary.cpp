@@ -72,16 +72,23 @@ HWY_NOINLINE HWY_FLATTEN void apply_known(const float* x, const float* dy, float
   });
 }
 
-template <class Activate>
+// With void, the prologue's clamp takes the function's place.
+template <class Function>
 HWY_NOINLINE HWY_FLATTEN void normalise_with(const Prologue& prologue, const float* x, Range rows,
-                                             Range columns, float* to, std::int64_t stride,
-                                             const Activate activate) {
+                                             Range columns, float* to, std::int64_t stride) {
+  // Far enough for memory to answer, as the arithmetic leaves the core no room to look ahead.
+  constexpr int kAhead = 512;
   const Prologue p = prologue;
   for (std::int64_t row = rows.begin; row < rows.end; ++row, to += stride) {
     const float* from = x + row * p.channels + columns.begin;
     for_each_vector(columns.size(), [&](std::int64_t c, auto lanes) HWY_ATTR {
-      const Norm norm(p, columns.begin + c, lanes);
-      lanes.store(activate(norm(lanes.load(from + c))), to + c);
+      const Vector value = Norm(p, columns.begin + c, lanes)(lanes.load(from + c));
+      if constexpr (std::is_void_v<Function>) {
+        lanes.store(apply_clamp(value, p.clamp), to + c);
+      } else {
+        __builtin_prefetch(from + c + kAhead);
+        lanes.store(Function::value(value), to + c);
+      }
     });
   }
 }
@@ -149,14 +156,9 @@ void apply_unary(UnaryFunction function, const float* x, const float* dy, float*
 
 void normalise_rows(const Prologue& prologue, const float* x, Range rows, Range columns, float* to,
                     std::int64_t stride) {
-  if (!prologue.function) {
-    return normalise_with(prologue, x, rows, columns, to, stride,
-                          [floor = floor_of(prologue.clamp), ceiling = ceiling_of(prologue.clamp)](
-                              Vector value) HWY_ATTR { return clip(value, floor, ceiling); });
-  }
+  if (!prologue.function) return normalise_with<void>(prologue, x, rows, columns, to, stride);
   with_known(*prologue.function, [&](auto known) HWY_ATTR {
-    normalise_with(prologue, x, rows, columns, to, stride,
-                   [](Vector value) HWY_ATTR { return decltype(known)::value(value); });
+    normalise_with<decltype(known)>(prologue, x, rows, columns, to, stride);
   });
 }
 
