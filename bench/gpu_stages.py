@@ -97,6 +97,12 @@ def list_stages(flatout: str, python: str, device: str, photos: Path) -> list[St
             120,
             bench("--per-op", model="mobilenet_v2"),
         ),
+        Stage(
+            "transformer",
+            "ViT-S, with attention and layer norm",
+            60,
+            bench("--per-op", model=f"vit_{'small' if real else 'tiny'}_patch16_224"),
+        ),
         on_cores("all", 0),
         on_cores("4", 4),
         on_cores("1", 1),

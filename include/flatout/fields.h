@@ -75,7 +75,8 @@ void for_each_field(ComputeOptions& options, Visit&& visit) {
   visit("threads", options.threads,
         "Threads for loading and compute together, divided among a host's ranks; 0 takes all");
   visit("fusion", options.fusion, "Merge memory-bound ops into their neighbours");
-  visit("winograd", options.winograd, "On a CPU, use fewer products for 3x3 and 5x5 convolutions");
+  visit("winograd", options.winograd,
+        "On a CPU, use fewer products for 3x3, 5x5 and large 1x1 convolutions");
   visit("memory-limit", options.memory_limit,
         "Most memory to use on the host, and on a GPU, such as 4GB");
 }
@@ -118,9 +119,8 @@ void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
         "Most images in memory at once; a larger batch accumulates its gradients");
   visit("optimizer", options.optimizer, "adamw, adam, sgd or nesterov");
   visit("lr", options.lr, "Peak learning rate (default: to suit optimizer, batch and weights)");
-  visit(
-      "head-lr-factor", options.head_lr_factor,
-      "The head's rate as a multiple of that (default: 10 when fine-tuning without --lr, else 1)");
+  visit("head-lr-factor", options.head_lr_factor,
+        "The head's rate as a multiple of that (default: 1, or 10 where fine-tuning can take it)");
   visit("lr-factor", options.lr_factor, "Such multiples for any layers: fc=5,conv1..layer2=0.1");
   visit("layer-decay", options.layer_decay,
         "Multiplies the rate once more for each block that lies before the head");

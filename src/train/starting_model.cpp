@@ -102,6 +102,8 @@ void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& o
       options.lr_factor.find("backbone") != std::string::npos)
     return;
   const double factor = !fine_tunes ? 0.2 : attends ? 0.02 : normalises ? 0.1 : 0.01;
+  // A layer norm's features are large, and the head's usual tenfold rate would overshoot on them.
+  if (normalises && !options.head_lr_factor) options.head_lr_factor = 1;
   // A range, because an imported head may itself be named "backbone.fc".
   const std::string pick = fmt::format("..{}={}", last, factor);
   options.lr_factor = pick + (options.lr_factor.empty() ? "" : ',' + options.lr_factor);

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 from conftest import (
+
+pytestmark = pytest.mark.alone
     BIN,
     FIXTURES,
     emulated_gpu,

@@ -11,6 +11,8 @@ from gpu_check import Check, last_document
 from gpu_stages import Stage, list_stages
 from gpu_summary import summary_of, targets_of, things_to_mend
 
+pytestmark = pytest.mark.alone
+
 # Stands between the check and the program.
 SABOTEUR = """#!/bin/sh
 case "$*" in

@@ -164,6 +164,7 @@ class Handmade(nn.Module):
 
 @pytest.mark.parametrize("dynamo", [False, True])
 def test_an_import_is_fine_tuned_and_then_stands_alone(data, dynamo):
+    torch.manual_seed(0)
     export_from_pytorch(Handmade(), 12, dynamo)
     images = pictures(3, 12, 12)
     assert_close(our_logits("net.onnx", images), their_logits("net.onnx", images, 0, 1))
