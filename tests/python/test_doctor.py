@@ -7,8 +7,6 @@ from pathlib import Path
 
 import pytest
 from conftest import (
-
-pytestmark = pytest.mark.alone
     BIN,
     FIXTURES,
     emulated_gpu,
@@ -17,6 +15,8 @@ pytestmark = pytest.mark.alone
     run_flatout,
     weights_of,
 )
+
+pytestmark = pytest.mark.alone
 
 
 def test_slow_storage_is_named_and_its_advice_runs(tmp_path, browser):

@@ -168,7 +168,9 @@ def test_an_import_is_fine_tuned_and_then_stands_alone(data, dynamo):
     export_from_pytorch(Handmade(), 12, dynamo)
     images = pictures(3, 12, 12)
     assert_close(our_logits("net.onnx", images), their_logits("net.onnx", images, 0, 1))
-    done = run_flatout("train", data, "--model", "net.onnx", "--out", "run", "--json")
+    done = run_flatout(
+        "train", data, "--model", "net.onnx", "--out", "run", "--epochs", 40, "--json"
+    )
     assert "new head" in done.stderr and "does not describe itself" in done.stderr
     assert json.loads(done.stdout)["val_top1"] > 0.9
     for file in Path().glob("net.onnx*"):
