@@ -16,6 +16,7 @@ dependencies:
   - libhwy
   - libiconv
   - libjpeg-turbo
+  - liblbfgs
   - libonnx
   - libparquet
   - libdeflate

@@ -26,6 +26,12 @@ pkg_check_modules(zip REQUIRED IMPORTED_TARGET libzip>=1.7)
 pkg_check_modules(archive REQUIRED IMPORTED_TARGET libarchive>=3.4)
 pkg_check_modules(deflate REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(nettle REQUIRED IMPORTED_TARGET nettle)
+# Not every package of it has a file for pkg-config.
+find_library(LBFGS_LIBRARY lbfgs REQUIRED)
+find_path(LBFGS_INCLUDE_DIR lbfgs.h REQUIRED)
+add_library(lbfgs_solver INTERFACE IMPORTED)
+target_include_directories(lbfgs_solver INTERFACE ${LBFGS_INCLUDE_DIR})
+target_link_libraries(lbfgs_solver INTERFACE ${LBFGS_LIBRARY})
 
 # Only ONNX's messages. Its own CMake file also demands libraries that Debian does not ship.
 pkg_check_modules(protobuf REQUIRED IMPORTED_TARGET protobuf)

@@ -97,7 +97,10 @@ template <class Visit>
 void for_each_model_field(TrainOptions& options, Visit&& visit) {
   visit("model", options.model,
         "A built-in network (`flatout models` lists them), a network file, or a model to "
-        "fine-tune (default: pretrained resnet18 for photos, cnn for tiny images)");
+        "fine-tune (default: pretrained DINOv2 in stages, or cnn for tiny grey images)");
+  visit("effort", options.effort,
+        "How far training in stages goes: quick, normal (the default) or best");
+  visit("folds", options.folds, "Also give a score by cross-validation in this many parts");
   visit("val", options.val, "Validation data (default: DATA's own, or else a split)");
   visit("val-split", options.val_split,
         "Share of each class to hold out (default: 0.2 if there is no validation data)");
@@ -135,11 +138,14 @@ void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
   visit("decay-epochs", options.decay_epochs,
         "For step: epochs between drops (default: a third of the run)");
   visit("decay-rate", options.decay_rate, "For step: what each drop multiplies the rate by");
+  visit("progressive", options.progressive,
+        "Train the early epochs on smaller images (default: from random weights, unless --img-size "
+        "is given)");
   visit("label-smoothing", options.label_smoothing, "Share of each target spread over all classes");
   visit("drop-path", options.drop_path,
         "Probability of skipping the last residual branch; earlier ones have less");
   visit("class-weights", options.class_weights,
-        "Weights in the loss: balanced, cat=2,dog=0.5, or a number for each class");
+        "Weights in the loss: none, balanced, cat=2,dog=0.5, or a number for each class");
   visit("clip-grad", options.clip_grad, "Largest norm of the whole gradient; 0 turns it off");
   visit("ema", options.ema,
         "Validate and save a moving average of the weights, with this decay; 0 turns it off");

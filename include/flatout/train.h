@@ -69,6 +69,18 @@ struct TrainOptions {
   std::string config;       // the file that these were read from, which the run never replaces
   double layer_decay = 1;
   double drop_path = 0;
+
+  std::string effort;  // "quick", "normal" or "best": how far training in stages goes
+  int folds = 0;       // also gives a score by cross-validation in so many parts
+  std::optional<bool> progressive;
+};
+
+// One stage of a run that works in stages.
+struct StageResult {
+  std::string description;
+  double seconds = 0;              // from the start of the call to the stage's end
+  std::optional<double> val_top1;  // of the stage's own model, which plays no part in `kept`
+  bool kept = false;               // its model took the place of the one before
 };
 
 struct TrainResult {
@@ -87,6 +99,8 @@ struct TrainResult {
   std::optional<Score> test;        // of a test part beside the validation data
   // The data has only a test part, so `validation` is its score, and `model` has the last weights.
   bool validated_on_test = false;
+  std::vector<StageResult> stages;        // empty unless the run worked in stages
+  std::optional<Score> cross_validation;  // with `folds`; also `validation` if there is no other
 };
 
 TrainResult train(const TrainOptions& options, Observer& observer);

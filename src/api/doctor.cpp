@@ -11,6 +11,7 @@
 #include "profile/doctor_words.h"
 #include "profile/remedies.h"
 #include "profile/scratch_folder.h"
+#include "recipe/route.h"
 #include "run/run_folder.h"
 #include "train/trainer.h"
 
@@ -149,6 +150,14 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
   TrainOptions run = options.train;
   run.resume = false;
   run.trace.clear();
+  if (may_work_in_stages(run, group.size())) {
+    heard.note(
+        "With these flags `train` may work in stages, which the doctor does not forecast; it "
+        "examines a plain run");
+  }
+  // The forecast is for gradient steps at one size.
+  if (run.progressive.value_or(false)) heard.note("The forecast is for the epochs at full size");
+  run.progressive = false;
 
   Diagnosis found;
   Workload work;

@@ -1,16 +1,13 @@
 #include "flatout/train.h"
 
 #include "engine/ranks.h"
-#include "train/trainer.h"
+#include "recipe/recipe.h"
 
 namespace flatout {
 
 TrainResult train(const TrainOptions& options, Observer& observer) {
   RankObserver heard(observer, join_ranks(options.distribution));
-  Trainer trainer(options, heard);
-  TrainResult result = trainer.run();
-  trainer.score_test(result);
-  return result;
+  return train_by_recipe(options, heard);
 }
 
 }  // namespace flatout

@@ -18,8 +18,15 @@ namespace {
 Report report(const TrainResult& result) {
   Json classes = Json::array();
   for (const ClassLabel& label : result.classes) classes.push_back(label.name);
+  Json stages = Json::array();
+  for (const StageResult& stage : result.stages) {
+    stages.push_back({{"description", stage.description},
+                      {"seconds", stage.seconds},
+                      {"val_top1", stage.val_top1 ? Json(*stage.val_top1) : Json()},
+                      {"kept", stage.kept}});
+  }
   const Json json{{"run_dir", result.run_dir},
-                  {"model", result.model},
+                  {"model", result.model.empty() ? Json() : Json(result.model)},
                   {"classes", classes},
                   {"train_samples", result.train_samples},
                   {"val_samples", result.val_samples},
@@ -31,15 +38,22 @@ Report report(const TrainResult& result) {
                   {"seen_in_training", seen_json(result.validation)},
                   {"validation", score_json(result.validation)},
                   {"test", score_json(result.test)},
+                  {"cross_validation", score_json(result.cross_validation)},
+                  {"stages", stages},
                   {"skipped", skipped_json(result.skipped)},
                   {"ended", result.ended}};
   std::string text = skipped_text(result.skipped);
-  if (result.validation) {
-    text += score_text(result.validated_on_test ? "Test top-1" : "Best validation top-1",
-                       *result.validation);
+  const bool is_folded = result.cross_validation && result.validation &&
+                         result.validation->images == result.cross_validation->images;
+  if (result.validation && !is_folded) {
+    const char* title = result.stages.empty() ? "Best validation top-1" : "Validation top-1";
+    text += score_text(result.validated_on_test ? "Test top-1" : title, *result.validation);
   }
+  if (result.cross_validation)
+    text += score_text("Cross-validated top-1", *result.cross_validation);
   if (result.test) text += score_text("Test top-1", *result.test);
-  text += fmt::format("Model: {}\nReport: {}\n", printable(result.model),
+  if (!result.model.empty()) text += fmt::format("Model: {}\n", printable(result.model));
+  text += fmt::format("Report: {}\n",
                       printable((std::filesystem::path(result.run_dir) / "report.html").string()));
   if (result.ended == "interrupted" || result.ended == "time-limit") {
     text += fmt::format("To go on: flatout train --resume {}\n", shell_word(result.run_dir));
@@ -102,9 +116,10 @@ void add_train_command(const Command& root) {
   Command command =
       root.subcommand("train", "Train or fine-tune a classifier",
                       "  flatout train photos\n"
+                      "  flatout train photos --effort best --time-limit 30m\n"
                       "  flatout train photos --model resnet50 --pretrained --epochs 5\n"
-                      "  flatout train --config runs/photos-resnet18/config.toml\n"
-                      "  flatout train --resume runs/photos-resnet18");
+                      "  flatout train --config runs/photos-dinov2/config.toml\n"
+                      "  flatout train --resume runs/photos-dinov2");
   const auto options = std::make_shared<TrainOptions>();
   add_train_flags(command, *options);
   command.section("Options");

@@ -25,9 +25,15 @@ std::span<const float> Classifier::logits(const Batch& batch) {
   return read(batch.size);
 }
 
-void Classifier::write(const Batch& batch) {
-  program_.set_step({batch.size});
-  write_pixels(program_, forward_.pixels, batch, {0, batch.size});
+void Classifier::write(const Batch& batch, Range rows) {
+  program_.set_step({static_cast<std::int32_t>(rows.size())});
+  write_pixels(program_, forward_.pixels, batch, rows);
+}
+
+double Classifier::flops() const {
+  double all = 0;
+  for (const LaunchTime& launch : program_.launches(Phase::compute)) all += launch.flops;
+  return all / batch_size();
 }
 
 std::span<const float> Classifier::read(int rows) {

@@ -16,7 +16,12 @@ class Classifier {
   Classifier(ForwardGraph forward, Device& device);
 
   Program& program() { return program_; }
-  int classes() const { return static_cast<int>(forward_.graph.type(forward_.logits).channels()); }
+  // For the start of a network, the number of its features.
+  int classes() const {
+    return static_cast<int>(forward_.graph.type(forward_.logits).sample_elements());
+  }
+  // Of one sample.
+  double flops() const;
   int batch_size() const { return static_cast<int>(forward_.graph.type(forward_.logits).shape[0]); }
 
   // Takes weights and memory of its own, and prepares.
@@ -35,7 +40,8 @@ class Classifier {
   std::span<const float> logits(const Batch& batch);
   // The same in three stages. The next batch may be written before this one's logits are read, so
   // that its copy overlaps with the work.
-  void write(const Batch& batch);
+  void write(const Batch& batch) { write(batch, {0, batch.size}); }
+  void write(const Batch& batch, Range rows);
   void run() { program_.run(Phase::compute); }
   std::span<const float> read(int rows);
 

@@ -10,7 +10,8 @@ namespace flatout::inline engine {
 
 void classify_all(Classifier& classifier, Loader& loader, const Progress& progress,
                   Observer& observer,
-                  const std::function<void(std::int64_t, int, std::span<const float>)>& visit) {
+                  const std::function<void(std::int64_t, int, std::span<const float>)>& visit,
+                  const BatchFilter& filter) {
   const std::size_t classes = classifier.classes();
   const Stopwatch watch;
   const double waited_before = loader.seconds_waited();
@@ -30,7 +31,7 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
   while (const Batch* batch = loader.next()) {
     if (observer.stop_requested()) throw Interrupted();
     if (batch->size > 0) {
-      classifier.write(*batch);
+      classifier.write(filter ? filter(*batch) : *batch);
       finish_running();
       classifier.run();
     }
@@ -45,13 +46,16 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
 }
 
 Outcomes judge_all(const Task& task, Classifier& classifier, Loader& loader, const Samples& samples,
-                   const char* activity, Observer& observer, Group& group) {
+                   const char* activity, Observer& observer, Group& group,
+                   const BatchFilter& filter) {
   Outcomes outcomes;
-  classify_all(classifier, loader, {.activity = activity, .total = samples.size()}, observer,
-               [&](std::int64_t sample, int label, std::span<const float> logits) {
-                 outcomes.push_back(task.judge(sample, label, logits));
-                 outcomes.back().content_key = samples.content_key(sample);
-               });
+  classify_all(
+      classifier, loader, {.activity = activity, .total = samples.size()}, observer,
+      [&](std::int64_t sample, int label, std::span<const float> logits) {
+        outcomes.push_back(task.judge(sample, label, logits));
+        outcomes.back().content_key = samples.content_key(sample);
+      },
+      filter);
   if (group.size() > 1) outcomes = group.join<Scores::Outcome>(outcomes);
   if (outcomes.empty()) {
     reject("none of the images to score could be read; `flatout data check` lists the reasons");

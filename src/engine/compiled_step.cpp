@@ -116,7 +116,9 @@ bool CompiledStep::try_rows(int most_rows, double share) {
     arena_bytes_ = learner_->program().arena_bytes();
     if (request_.whole_run) {
       // Validation has no reason to follow a tiny training batch, and needs far less memory.
-      classifier_.emplace(spec_, std::max(rows, std::min(4 * rows, 32)), device_);
+      classifier_.emplace(build_inference_graph(spec_, std::max(rows, std::min(4 * rows, 32)),
+                                                device_.target(), {request_.settings.start_after}),
+                          device_);
       arena_bytes_ = std::max(arena_bytes_, classifier_->program().arena_bytes());
     }
     need_ = need();

@@ -1,5 +1,6 @@
 #include "engine/step_graph.h"
 
+#include "engine/network_parts.h"
 #include "ops/exchange.h"
 #include "passes/autodiff.h"
 #include "passes/fusion.h"
@@ -180,6 +181,7 @@ class UpdateBuilder {
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& settings,
                            const Target& target) {
   StepGraph step{spec.forward(rows, Mode::training, settings.frozen, settings.drop_path)};
+  if (!settings.start_after.empty()) start_after(step.forward, settings.start_after);
   Graph& graph = step.forward.graph;
   std::vector<ValueId> variables;
   for (const Parameter& parameter : step.forward.parameters) {
@@ -243,11 +245,14 @@ ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size) {
   return forward;
 }
 
-ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target) {
+ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target,
+                                   const NetworkPart& part) {
   const Quantization& quantization = spec.quantization;
   ForwardGraph forward;
   if (quantization.int8_layers.empty()) {
     forward = spec.forward(batch_size, Mode::inference);
+    if (!part.start_after.empty()) start_after(forward, part.start_after);
+    if (!part.end_after.empty()) end_after(forward, part.end_after);
     if (target.fusion) {
       drop_unread_tokens(forward.graph);
       fold_batch_norms(forward.graph, target.supported);
@@ -264,7 +269,7 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     for (const auto& [layer, grid] : quantization.grids) grids[forward.outputs.at(layer)] = grid;
     lower_to_int8(forward.graph, quantization.int8_layers, grids);
   }
-  if (target.fusion && target.cache_bytes > 0)
+  if (target.fusion && target.cache_bytes > 0 && part.start_after.empty())
     tile_first_layers(forward.graph, forward.pixels, target.cache_bytes);
   return forward;
 }

@@ -27,7 +27,8 @@ struct StepSettings {
   double average_decay = 0;  // 0: no averaging
   bool accumulates = false;  // a batch may have more samples than the graph has rows
   RankPlan ranks;
-  int recomputation = 0;  // a level of passes/recompute.h
+  int recomputation = 0;    // a level of passes/recompute.h
+  std::string start_after;  // if set, the step takes this frozen layer's output in place of pixels
 };
 
 // The properties of the device that the passes depend on.
@@ -59,6 +60,13 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
 // In fp32 and with every fusion, whatever the device: the form that quantization refers to.
 ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size);
 
-ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target);
+// The layers on either side of a part of a network; an empty one stands for the network's own end.
+struct NetworkPart {
+  std::string start_after;
+  std::string end_after;
+};
+// A quantized model can only be run whole.
+ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target,
+                                   const NetworkPart& part = {});
 
 }  // namespace flatout::inline engine

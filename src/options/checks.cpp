@@ -22,10 +22,19 @@ RateSchedule::Shape schedule_named(const std::string& name) {
   reject("--schedule is \"{}\"; use cosine, step or constant", name);
 }
 
+Effort effort_named(const std::string& name) {
+  if (name == "quick") return Effort::quick;
+  if (name == "normal") return Effort::normal;
+  if (name == "best") return Effort::best;
+  reject("--effort is \"{}\"; use quick, normal or best", name);
+}
+
 void check_options(const TrainOptions& options) {
   if (options.data.empty()) reject("no data was given; run `flatout train DATA`");
   check_batch_size(options.batch_size);
   optimizer_named(options.optimizer);
+  if (!options.effort.empty()) effort_named(options.effort);
+  if (options.folds != 0) check_range("folds", options.folds, 2, 100);
   check_range("epochs", options.epochs, 1, 1e6);
   check_range("lr", options.lr, 0, 1e30);
   check_range("head-lr-factor", options.head_lr_factor, 0, 1e6);

@@ -17,6 +17,8 @@ void check_range(const char* flag, const std::optional<double>& value, double le
 
 Optimize::Method optimizer_named(const std::string& name);
 RateSchedule::Shape schedule_named(const std::string& name);
+enum class Effort : std::uint8_t { quick, normal, best };
+Effort effort_named(const std::string& name);
 // "auto" counts as allreduce.
 Comm comm_named(const std::string& name);
 

@@ -90,6 +90,7 @@ Json json(const RunReport& report) {
           {"bestStep", report.best_step ? Json(*report.best_step) : Json()},
           {"confusion", json(report.confusion)},
           {"mistakes", json(report.mistakes)},
+          {"stages", json(report.stages)},
           {"scores", json(report.scores)},
           {"scoredOnTest", report.scored_on_test}};
 }

@@ -41,6 +41,7 @@ struct RunReport {
   std::int64_t epoch_steps = 1;
   bool scored_on_test = false;  // what is called validation is a test part, and chooses nothing
   History history;
+  std::vector<Fact> stages;  // of a run that works in stages, whose steps they are
 
   // The rest describes the best model, and is empty until there has been a validation.
   std::vector<std::string> classes;

@@ -42,6 +42,8 @@ std::string identity_of(const TrainingData& data) {
       run, flag, stored, asked);
 }
 
+}  // namespace
+
 // Against the run's flags, not its model, which may have taken in an ONNX graph's own normalising.
 void check_input_flags(const std::string& run, const PreprocessingOptions& stored,
                        const PreprocessingOptions& asked) {
@@ -56,8 +58,6 @@ void check_input_flags(const std::string& run, const PreprocessingOptions& store
   check("std", stored.std, asked.std);
   check("crop-pct", text_of(stored.crop_pct), text_of(asked.crop_pct));
 }
-
-}  // namespace
 
 void inherit_options(TrainOptions& options, const ModelSpec& spec) {
   const TrainOptions stored = options_to_resume(options.out);
@@ -90,6 +90,7 @@ TrainingDataRequest data_request(const TrainOptions& options, const RunState* st
           .val_split = options.val_split,
           .classes = options.classes,
           .seed = static_cast<std::uint64_t>(options.seed),
+          .splits = options.folds == 0,
           .reading = options.reading,
           .test = options.test,
           .spares_test = options.patience > 0,
@@ -102,20 +103,26 @@ bool is_data_of(const RunState& state, const TrainingData& data) {
   return state.identity.at(kDataKey) == identity_of(data);
 }
 
-std::map<std::string, std::string> identity_of(const TrainOptions& options,
-                                               const StepSettings& settings,
-                                               const TrainingData& data) {
-  const std::string frozen = fmt::format("{}", fmt::join(settings.frozen, ","));
+std::map<std::string, std::string> data_identity(const TrainOptions& options,
+                                                 const TrainingData& data) {
   return {{"seed", std::to_string(options.seed)},
-          {"batch-size", std::to_string(*options.batch_size)},
-          {"optimizer", options.optimizer},
-          {"ema", options.ema > 0 ? "on" : "off"},
-          {"freeze", fmt::format("of {} layers ({})", settings.frozen.size(),
-                                 digest(Random(frozen, {}).bits()))},
           {"val-split",
            fmt::format(
                "{}", data.split.held_out.empty() ? 0 : options.val_split.value_or(kDefaultSplit))},
           {kDataKey, identity_of(data)}};
+}
+
+std::map<std::string, std::string> identity_of(const TrainOptions& options,
+                                               const StepSettings& settings,
+                                               const TrainingData& data) {
+  const std::string frozen = fmt::format("{}", fmt::join(settings.frozen, ","));
+  std::map<std::string, std::string> identity = data_identity(options, data);
+  identity.insert({{"batch-size", std::to_string(*options.batch_size)},
+                   {"optimizer", options.optimizer},
+                   {"ema", options.ema > 0 ? "on" : "off"},
+                   {"freeze", fmt::format("of {} layers ({})", settings.frozen.size(),
+                                          digest(Random(frozen, {}).bits()))}});
+  return identity;
 }
 
 void check_identity(const std::map<std::string, std::string>& stored,

@@ -16,7 +16,13 @@ TrainingDataRequest data_request(const TrainOptions& options, const RunState* st
 // Whether it has the names, labels and split that the run had.
 bool is_data_of(const RunState& state, const TrainingData& data);
 
-// The settings and data that a checkpoint depends on, for options that are resolved.
+void check_input_flags(const std::string& run, const PreprocessingOptions& stored,
+                       const PreprocessingOptions& asked);
+
+// What any checkpoint depends on: the data, and the flags that divide it.
+std::map<std::string, std::string> data_identity(const TrainOptions& options,
+                                                 const TrainingData& data);
+// With the settings of gradient steps too, for options that are resolved.
 std::map<std::string, std::string> identity_of(const TrainOptions& options,
                                                const StepSettings& settings,
                                                const TrainingData& data);

@@ -93,17 +93,16 @@ void RunDisplay::show_best(const BestModel& best) {
   }
 }
 
-std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const ModelSpec& spec,
-                                       const TrainingData& data, const std::string& device) {
-  return {{"Model", fmt::format("{} at {}", spec.network->name, options.img_size)},
+std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const std::string& model,
+                                       const std::string& recipe, const TrainingData& data,
+                                       const std::string& device) {
+  return {{"Model", model},
           {"Start", options.pretrained == "no" ? "random weights" : options.pretrained},
           {"Data", options.data},
           {"Images",
            fmt::format("{} training, {} {}, {} classes", data.train.size(), data.validation.size(),
                        data.validates_on_test ? "test" : "validation", data.classes.size())},
-          {"Recipe",
-           fmt::format("{} epochs, batch {}, {} at {:.3g}, {}", *options.epochs,
-                       *options.batch_size, options.optimizer, *options.lr, options.schedule)},
+          {"Recipe", recipe},
           {"Device", fmt::format("{}, {}", device, options.compute.precision)}};
 }
 

@@ -17,8 +17,9 @@ class RunDisplay {
   // Whether enough time has passed that a refresh costs next to nothing.
   bool due() const;
   void refresh(const RunState& state, const std::string& status, bool running);
-  // From the next refresh on.
+  // These two show from the next refresh on.
   void show_test(const Score& score);
+  void show_stages(std::vector<RunReport::Fact> stages) { report_.stages = std::move(stages); }
 
  private:
   void show_best(const BestModel& best);
@@ -36,7 +37,8 @@ class RunDisplay {
 };
 
 // The settings and sizes that head a run's report.
-std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const ModelSpec& spec,
-                                       const TrainingData& data, const std::string& device);
+std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const std::string& model,
+                                       const std::string& recipe, const TrainingData& data,
+                                       const std::string& device);
 
 }  // namespace flatout::inline run

@@ -173,8 +173,18 @@ RunFolder::RunFolder(const TrainOptions& options, const std::string& network)
   }
   remove_partial_files(path_);
   if (options.resume || !options.force) return;
+  // Features stay, since they are right for any run that finds them.
+  std::vector<fs::path> runs{path_};
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_)) {
+    const fs::path& inner = entry.path();
+    const std::string name = inner.filename().string();
+    if (!fs::is_symlink(inner) && (name == kFineTuningName || name.starts_with(kFoldPrefix)))
+      runs.push_back(inner);
+  }
   std::error_code absent;
-  for (const char* name : kFilesOfARun) fs::remove(path_ / name, absent);
+  for (const fs::path& run : runs) {
+    for (const char* name : kFilesOfARun) fs::remove(run / name, absent);
+  }
 }
 
 void RunFolder::write_config(const TrainOptions& options) const {

@@ -14,6 +14,10 @@ namespace flatout::inline run {
 
 constexpr const char* kCheckpointName = "checkpoint.safetensors";
 constexpr const char* kRecordName = "trained-on.bin";
+// Folders within a run's. The last two hold runs of their own.
+constexpr const char* kFeaturesName = "features";
+constexpr const char* kFineTuningName = "fine-tuning";
+constexpr const char* kFoldPrefix = "fold-";
 
 // The file or run folder whose weights a new run starts from; empty if there is none such.
 std::string local_starting_model(const TrainOptions& options);

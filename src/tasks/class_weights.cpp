@@ -8,12 +8,16 @@
 namespace flatout::inline tasks {
 namespace {
 
+std::vector<double> class_sizes(const TrainingData& data) {
+  std::vector<double> counts(data.classes.size());
+  for (std::int64_t sample = 0; sample < data.train.size(); ++sample)
+    ++counts[data.train.label(sample)];
+  return counts;
+}
+
 // Every class that has samples weighs the same in all, and the samples' mean weight is 1.
 std::vector<float> balanced(const TrainingData& data) {
-  std::vector<double> counts(data.classes.size());
-  for (std::int64_t sample = 0; sample < data.train.size(); ++sample) {
-    ++counts[data.train.label(sample)];
-  }
+  const std::vector<double> counts = class_sizes(data);
   const auto present = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
   std::vector<float> weights;
   weights.reserve(counts.size());
@@ -21,6 +25,23 @@ std::vector<float> balanced(const TrainingData& data) {
     weights.push_back(
         count > 0 ? static_cast<float>(static_cast<double>(data.train.size()) / present / count)
                   : 1);
+  }
+  return weights;
+}
+
+constexpr double kMostUneven = 3;
+
+// Full balance would trade many errors in the large classes for few in the small ones.
+std::vector<float> lifted(const TrainingData& data) {
+  const std::vector<double> counts = class_sizes(data);
+  const double least = std::ranges::max(counts) / kMostUneven;
+  double total = 0;
+  for (const double count : counts) total += count > 0 ? std::max(count, least) : 0;
+  std::vector<float> weights;
+  weights.reserve(counts.size());
+  for (const double count : counts) {
+    const double lift = count > 0 ? std::max(1.0, least / count) : 1;
+    weights.push_back(static_cast<float>(lift * static_cast<double>(data.train.size()) / total));
   }
   return weights;
 }
@@ -36,9 +57,20 @@ std::size_t class_named(const std::string& name, const std::vector<ClassLabel>& 
 
 }  // namespace
 
+void lift_small_classes(TrainOptions& options, const TrainingData& data, Observer& observer) {
+  if (!options.class_weights.empty() || options.augmentation.balance_classes) return;
+  const auto [least, most] = std::ranges::minmax(lifted(data));
+  if (least == most) return;
+  options.class_weights = "lifted";
+  observer.note(
+      "The classes are uneven, so the small ones count for more (--class-weights none turns this "
+      "off)");
+}
+
 std::vector<float> class_weights(const std::string& text, const TrainingData& data) {
   const std::vector<std::string> items = list_items(text);
-  if (items.empty()) return {};
+  if (items.empty() || text == "none") return {};
+  if (text == "lifted") return lifted(data);
   if (text == "balanced") return balanced(data);
   std::vector<float> weights(data.classes.size(), 1);
   if (std::ranges::all_of(items, [](const auto& item) { return parse_amount(item).has_value(); })) {

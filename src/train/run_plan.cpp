@@ -5,9 +5,10 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "options/defaults.h"
-#include "run/lineage.h"
+
 #include "run/resume.h"
-#include "train/run_survey.h"
+#include "tasks/class_weights.h"
+#include "train/label_guard.h"
 #include "train/same_run.h"
 #include "train/starting_model.h"
 #include "train/step_settings.h"
@@ -35,17 +36,17 @@ std::int64_t bytes_of(const std::optional<Checkpoint>& checkpoint) {
 }  // namespace
 
 RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer,
-                 const StagePlanner& plan_stages)
+                 RunSetup setup)
     : options(std::move(asked)),
       from_checkpoint(checkpoint.has_value()),
       device(options.compute, observer, whole_job()) {
   options.compute = device.options();
   options.distribution.ranks = device.group().size() > 1 ? device.group().size() : 0;
   const std::int64_t code_bytes = mapped_bytes();
-  open_data(checkpoint ? &checkpoint->state : nullptr);
-  survey =
-      survey_for_run(options, data, checkpoint ? &checkpoint->spec.preprocessing.pixels : nullptr,
-                     device.context());
+  static_cast<RunInputs&>(*this) =
+      setup.inputs
+          ? std::move(*setup.inputs)
+          : open_run_inputs(options, checkpoint ? &*checkpoint : nullptr, device.context());
   // A pack's pages are the system's cache, which gives way when memory is short.
   const std::int64_t host_bytes =
       host_bytes_besides(resident_bytes() - (mapped_bytes() - code_bytes) - bytes_of(checkpoint)) +
@@ -57,10 +58,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
     start = {std::move(checkpoint->tensors), state.now.totals};
     inherit_options(options, spec);
   } else {
-    Model model = starting_model(options, data.classes, survey, observer);
-    spec = model.spec;
-    spec.preprocessing.pixels = survey.rule;
-    start.tensors = std::move(model.weights);
+    start_anew(std::move(setup.start));
   }
   const StepSettings settings = resolve_step_settings(options, spec, data);
   if (options.batch_size > data.train.size()) options.batch_size = data.train.size();
@@ -73,7 +71,9 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   plan_loading();
 
   const TrainingStage whole{0, model_size(), settings.frozen};
-  stages = plan_stages(whole, *options.epochs);
+  if (!setup.plan_stages)
+    setup.plan_stages = options.progressive == true ? growing_images(spec) : one_stage;
+  stages = setup.plan_stages(whole, *options.epochs);
   check_stages(stages, whole, spec);
   // A checkpoint holds the tensors of the stage that took its last step.
   const std::int64_t last_epoch = std::max<std::int64_t>(state.position - 1, 0) /
@@ -96,23 +96,20 @@ void RunPlan::compile_for(const TrainingStage& stage) {
   step.emplace(spec, std::move(request), device);
 }
 
-void RunPlan::open_data(const RunState* resumed) {
-  TrainingDataRequest request = data_request(options, resumed);
-  request.keeps_content_keys = true;
-  if (resumed == nullptr) {
-    if (auto inherited = record_of_start(options, device.context())) {
-      record = std::move(*inherited);
-      if (!options.score_seen) request.inherited = &record;
-    }
-  }
-  data = open_training_data(request, device.context());
-  if (resumed != nullptr && data.validates_on_test && options.patience > 0 &&
-      options_to_resume(options.out).patience == 0) {
-    reject(
-        "{0} has no validation data, and --patience would choose an epoch on its test part; leave "
-        "it out, or start a new run with --model {0}",
-        options.out);
-  }
+void RunPlan::start_anew(std::optional<Model> given) {
+  Observer& observer = device.context().observer;
+  const bool is_our_choice = options.model.empty();
+  const bool has_our_size = options.img_size.empty();
+  guard_labels(options, data.train, survey, device);
+  Model model = given ? std::move(*given) : starting_model(options, data.classes, survey, observer);
+  spec = model.spec;
+  spec.preprocessing.pixels = survey.rule;
+  start.tensors = std::move(model.weights);
+  slow_the_backbone(spec.layers(), options, observer);
+  if (is_our_choice) lift_small_classes(options, data, observer);
+  if (!options.progressive)
+    options.progressive =
+        has_our_size && options.pretrained == "no" && gains_by_growing(spec, options.epochs);
 }
 
 void RunPlan::compile(const StepSettings& settings, std::int64_t host_bytes) {

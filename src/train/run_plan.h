@@ -2,20 +2,27 @@
 
 #include <optional>
 
-#include "data/training_record.h"
 #include "engine/compiled_step.h"
 #include "flatout/train.h"
 #include "options/rate_schedule.h"
 #include "run/checkpoint.h"
+#include "train/run_inputs.h"
 #include "train/stages.h"
 
 namespace flatout::inline training {
 
+// What a caller may settle in the options' stead.
+struct RunSetup {
+  StagePlanner plan_stages;
+  std::optional<RunInputs> inputs;
+  std::optional<Model> start;  // of a new run
+};
+
 // A run with every choice made and its step compiled. It has written and allocated nothing.
-class RunPlan {
+class RunPlan : public RunInputs {
  public:
   RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Observer& observer,
-          const StagePlanner& plan_stages = one_stage);
+          RunSetup setup = {});
 
   // Whether `step` is compiled for that stage.
   bool is_compiled_for(const TrainingStage& stage) const;
@@ -25,9 +32,6 @@ class RunPlan {
   TrainOptions options;  // with nothing left open
   bool from_checkpoint;
   Device device;
-  TrainingData data;
-  TrainingRecord record;  // for a new run, that of the model it starts from
-  ImageSurvey survey;
   ModelSpec spec;
   Snapshot start;
   RunState state;
@@ -38,7 +42,7 @@ class RunPlan {
   LoaderOptions validation_loading;
 
  private:
-  void open_data(const RunState* resumed);
+  void start_anew(std::optional<Model> given);
   void compile(const StepSettings& settings, std::int64_t host_bytes);
   void plan_loading();
   ImageSize model_size() const { return {spec.preprocessing.height, spec.preprocessing.width}; }

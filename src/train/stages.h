@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "image/image_size.h"
 #include "models/model.h"
 
@@ -30,6 +31,12 @@ using StagePlanner =
 inline std::vector<TrainingStage> one_stage(const TrainingStage& whole, int /*epochs*/) {
   return {whole};
 }
+
+// Progressive resizing: the first epochs have images of half the size, and the next of three
+// quarters. Its planner throws InputError if the network cannot take those.
+StagePlanner growing_images(const ModelSpec& spec);
+// Whether that is possible, and the images and the run are large enough for it.
+bool gains_by_growing(const ModelSpec& spec, std::optional<int> epochs);
 
 // Throws if the stages break those rules, or if the model's tensors depend on the size and a stage
 // changes it.

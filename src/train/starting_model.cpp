@@ -10,6 +10,7 @@
 #include "image/image_size.h"
 #include "model_io/open_model.h"
 #include "models/input_flags.h"
+#include "models/known_classes.h"
 #include "models/positions.h"
 #include "models/transplant.h"
 
@@ -51,10 +52,10 @@ ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& obse
            options.model);
   }
   if (unasked) {
-    observer.note(
-        fmt::format("These are photos, so a pretrained {} is fine-tuned (--no-pretrained "
-                    "trains from scratch)",
-                    options.model));
+    observer.note(fmt::format(
+        "These are photos, so a pretrained {} is fine-tuned (--no-pretrained trains from scratch). "
+        "Training in stages, with --effort normal, often gives a better model sooner",
+        options.model));
   }
   return network;
 }
@@ -76,6 +77,57 @@ void apply_size(const std::optional<ImageSize>& size, Preprocessing& input) {
   if (!size) return;
   input.height = size->height;
   input.width = size->width;
+}
+
+std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
+                      Observer& observer) {
+  model = open_pretrained(options, wanted, observer);
+  wanted.preprocessing = model.spec.preprocessing;
+  if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
+  // What we save is for timm, which lacks transformers' crop and its DINOv2 head.
+  if (wanted.preprocessing.fit == Fit::floored_crop) wanted.preprocessing.fit = Fit::center_crop;
+  Variant variant = model.spec.network->variant;
+  if (variant.pooling == Variant::Pooling::token_and_mean && wanted.classes != model.spec.classes)
+    variant.pooling = Variant::Pooling::token;
+  wanted.network = varied(wanted.network ? *wanted.network : *model.spec.network, variant);
+  if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
+  override_input(wanted.preprocessing, options.img_size, options.fit,
+                 options.preprocessing.crop_pct);
+  const std::string source =
+      options.pretrained + (options.img_size.empty() ? "" : " at --img-size " + options.img_size);
+  // A published class may share its name with one of the user's, and yet mean something else.
+  const bool knows_classes = !is_published_name(options.pretrained) && !model.has_unnamed_classes;
+  const KnownClasses known = knows_classes ? known_classes(model) : KnownClasses();
+  const std::vector<std::string> fresh = transplant(model, wanted, source);
+  if (const int kept = fresh.empty() ? 0 : restore_known_classes(known, model); kept > 0) {
+    return fmt::format("from {}, with what its head knew of {} of the classes", options.pretrained,
+                       kept);
+  }
+  return fmt::format(
+      "from {}{}", options.pretrained,
+      fresh.empty() ? "" : fmt::format(" with a new head ({})", fmt::join(fresh, ", ")));
+}
+
+}  // namespace
+
+Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey) {
+  Preprocessing input = imagenet_preprocessing();
+  input.channels = network.channels.value_or(survey.grey && !network.photo_preprocessing ? 1 : 3);
+  input.mean = survey.mean;
+  input.deviation = survey.deviation;
+  input.mean.resize(input.channels, survey.mean[0]);
+  input.deviation.resize(input.channels, survey.deviation[0]);
+  const bool tiny = is_tiny(survey);
+  const auto side = [&](int median) {
+    return tiny
+               ? static_cast<int>(round_up(std::max(median, network.least_size), network.size_step))
+               : network.photo_size;
+  };
+  input.height = side(survey.median_height);
+  input.width = side(survey.median_width);
+  if (tiny) input.fit = Fit::squash;
+  apply_size(network.size, input);
+  return input;
 }
 
 // The usual rate suits networks with batch norm. Without it a deep one falls to chance, as do
@@ -113,50 +165,6 @@ void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& o
       factor, pick));
 }
 
-std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& options, bool tiny,
-                      Observer& observer) {
-  model = open_pretrained(options, wanted, observer);
-  wanted.preprocessing = model.spec.preprocessing;
-  if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
-  // What we save is for timm, which lacks transformers' crop and its DINOv2 head.
-  if (wanted.preprocessing.fit == Fit::floored_crop) wanted.preprocessing.fit = Fit::center_crop;
-  Variant variant = model.spec.network->variant;
-  if (variant.pooling == Variant::Pooling::token_and_mean && wanted.classes != model.spec.classes)
-    variant.pooling = Variant::Pooling::token;
-  wanted.network = varied(wanted.network ? *wanted.network : *model.spec.network, variant);
-  if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
-  override_input(wanted.preprocessing, options.img_size, options.fit,
-                 options.preprocessing.crop_pct);
-  const std::string source =
-      options.pretrained + (options.img_size.empty() ? "" : " at --img-size " + options.img_size);
-  const std::vector<std::string> fresh = transplant(model, wanted, source);
-  return fmt::format(
-      "from {}{}", options.pretrained,
-      fresh.empty() ? "" : fmt::format(" with a new head ({})", fmt::join(fresh, ", ")));
-}
-
-}  // namespace
-
-Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey) {
-  Preprocessing input = imagenet_preprocessing();
-  input.channels = network.channels.value_or(survey.grey && !network.photo_preprocessing ? 1 : 3);
-  input.mean = survey.mean;
-  input.deviation = survey.deviation;
-  input.mean.resize(input.channels, survey.mean[0]);
-  input.deviation.resize(input.channels, survey.deviation[0]);
-  const bool tiny = is_tiny(survey);
-  const auto side = [&](int median) {
-    return tiny
-               ? static_cast<int>(round_up(std::max(median, network.least_size), network.size_step))
-               : network.photo_size;
-  };
-  input.height = side(survey.median_height);
-  input.width = side(survey.median_width);
-  if (tiny) input.fit = Fit::squash;
-  apply_size(network.size, input);
-  return input;
-}
-
 Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
                      const ImageSurvey& survey, Observer& observer) {
   const bool tiny = is_tiny(survey);
@@ -180,7 +188,7 @@ Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& class
   options.img_size = fmt::format("{}x{}", input.height, input.width);
   options.fit = input.fit == Fit::squash ? "squash" : "crop";
   observer.note(fmt::format("Model: {} at {}, {}", network.name, options.img_size, origin));
-  slow_the_backbone(model.spec.layers(), options, observer);
+
   for (const std::string& warning : model.spec.forward(1, Mode::training).warnings) {
     observer.warning(warning);
   }

@@ -16,4 +16,7 @@ Preprocessing preprocessing_from_data(const Architecture& network, const ImageSu
 Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
                      const ImageSurvey& survey, Observer& observer);
 
+// Adds to --lr-factor for a network that cannot take the usual rate, unless --lr is given.
+void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& observer);
+
 }  // namespace flatout::inline training

@@ -5,9 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
+#include "base/interrupted.h"
 #include "base/machine.h"
 #include "base/random.h"
-#include "engine/classify.h"
 #include "flatout/score.h"
 #include "options/flag_values.h"
 #include "train/slowness.h"
@@ -21,9 +21,14 @@ constexpr std::int64_t kCurvePoints = 500;
 constexpr double kLargestSavingShare = 0.05;
 
 RunReport blank_report(TrainingJob& job) {
+  const TrainOptions& options = job.options;
+  const std::string recipe =
+      fmt::format("{} epochs, batch {}, {} at {:.3g}, {}", *options.epochs, *options.batch_size,
+                  options.optimizer, *options.lr, options.schedule);
   RunReport report{
       .title = job.folder->path().string(),
-      .facts = run_facts(job.options, job.spec, job.data, job.device.backend().description()),
+      .facts = run_facts(options, fmt::format("{} at {}", job.spec.network->name, options.img_size),
+                         recipe, job.data, job.device.backend().description()),
       .planned_steps = job.schedule.steps,
       .epoch_steps = job.train_loader->batches_per_epoch(),
       .scored_on_test = job.data.validates_on_test};
@@ -45,8 +50,8 @@ std::string ending_in_words(const std::string& ended) {
 
 }  // namespace
 
-Trainer::Trainer(TrainOptions options, Observer& observer, const StagePlanner& plan_stages)
-    : observer_(observer), job_(std::move(options), observer, plan_stages) {
+Trainer::Trainer(TrainOptions options, Observer& observer, RunSetup setup)
+    : observer_(observer), job_(std::move(options), observer, std::move(setup)) {
   if (job_.folder) {
     display_.emplace(blank_report(job_), *job_.folder, job_.data.validation, job_.spec,
                      job_.device.context());
@@ -119,6 +124,13 @@ void Trainer::announce() {
   observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
                              *options_.epochs, *options_.batch_size, options_.optimizer,
                              *options_.lr, job_.run_dir));
+  if (job_.stages.size() > 1) {
+    std::vector<std::string> sizes;
+    for (const TrainingStage& stage : job_.stages)
+      sizes.push_back(fmt::format("{}x{} from epoch {}", stage.size.height, stage.size.width,
+                                  stage.first_epoch + 1));
+    observer_.note(fmt::format("The images grow: {}", fmt::join(sizes, ", ")));
+  }
   if (options_.resume) {
     observer_.note(
         fmt::format("Resuming after step {} of {}", state_.position, job_.schedule.steps));
@@ -183,8 +195,8 @@ void Trainer::step() {
     record_keeper_.note_trained(*batch);
     const Random key(
         "step", {static_cast<std::uint64_t>(options_.seed), static_cast<std::uint64_t>(position)});
-    job_.step->learner().step(*batch, job_.schedule.at(position - 1), Random(key).bits(),
-                              [this](int done) {
+    job_.step->learner().step(job_.step_input(*batch), job_.schedule.at(position - 1),
+                              Random(key).bits(), [this](int done) {
                                 if (observer_.stop_requested()) throw Interrupted();
                                 if (since_progress_.every(0.1)) show_progress(done);
                               });
@@ -333,11 +345,7 @@ bool Trainer::is_history_light() {
 Headline Trainer::validate() {
   const Trace::Span span(trace_, "validation");
   const Stopwatch watch;
-  job_.step->classifier().prepare();
-  Outcomes outcomes =
-      judge_all(task_of(job_.spec), job_.step->classifier(), *job_.validation_loader,
-                job_.data.validation, "validating", observer_, group_);
-  job_.step->learner().prepare();
+  Outcomes outcomes = job_.judge_step();
   record_keeper_.gather();
   if (!job_.data.split.held_out.empty()) record_keeper_.note_held_out(outcomes);
   Headline headline = job_.validation_headline(std::move(outcomes));

@@ -12,10 +12,11 @@ namespace flatout::inline training {
 // an unbroken one would. It validates and saves after each epoch, or by --val-every.
 class Trainer {
  public:
-  Trainer(TrainOptions options, Observer& observer, const StagePlanner& plan_stages = one_stage);
+  Trainer(TrainOptions options, Observer& observer, RunSetup setup = {});
   TrainResult run();
   // After `run`, adds the score on the test data, if there is any.
   void score_test(TrainResult& result);
+  const RunPlan& plan() const { return job_; }
 
  private:
   void announce();

@@ -1,5 +1,6 @@
 #include "train/training_job.h"
 
+#include <unistd.h>
 #include "base/error.h"
 #include "base/machine.h"
 #include "data/loading_plan.h"
@@ -20,17 +21,17 @@ RunFolderLock::RunFolderLock(const TrainOptions& options) {
   if (options.resume) folder.emplace(options, "");
 }
 
-TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer,
-                         const StagePlanner& plan_stages)
+TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer, RunSetup setup)
     : RunFolderLock(asked),
       RunPlan(asked, asked.resume ? read_run_checkpoint(asked.out, observer) : std::nullopt,
-              observer, plan_stages) {
+              observer, std::move(setup)) {
   if (data.validation.size() > 0)
     validation_loader.emplace(data.validation, validation_loading, device.context());
   if (from_checkpoint) {
     record = record_to_resume(options, data, device.context());
     if (state.best && validation_loader) rescore_best();
   }
+  cache_frozen_start();
   step->start(start);
   train_loader.emplace(data.train, train_loading, device.context());
   if (const auto& size = step->request().size) train_loader->set_size(*size);
@@ -50,6 +51,47 @@ TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer,
   start = {};
   return_freed_memory();
   run_dir = device.group().broadcast(run_dir);
+}
+
+void TrainingJob::cache_frozen_start() {
+  const bool input_repeats =
+      make_loading_plan(train_loading, data.train).augmentation == Augmentation();
+  if (!input_repeats || *options.epochs == 1 || stages.size() > 1 || device.group().size() > 1 ||
+      options.loading.cache == "off")
+    return;
+  StepRequest request = step->request();
+  request.settings.start_after = FrozenStart::last_layer(spec, request.settings, device);
+  if (request.settings.start_after.empty()) return;
+  frozen_start_.emplace(spec, request.settings.start_after,
+                        std::max(*options.batch_size, step->classifier().batch_size()), device);
+  if (step->planned_bytes() + frozen_start_->planned_bytes() > device.memory())
+    return frozen_start_.reset();
+
+  // Not the folder for temporary files, which is often held in memory.
+  std::error_code unusable;
+  std::filesystem::create_directories(cache_folder(), unusable);
+  if (::access(cache_folder().c_str(), W_OK) != 0) return frozen_start_.reset();
+  frozen_start_->start(start.tensors, cache_folder());
+  device.context().observer.note(
+      fmt::format("The layers up to {} are frozen, so they run once for each image",
+                  request.settings.start_after));
+  step.emplace(spec, std::move(request), device);
+}
+
+const Batch& TrainingJob::step_input(const Batch& batch) {
+  return frozen_start_ ? frozen_start_->features_of(batch, FrozenStart::Part::training) : batch;
+}
+
+Outcomes TrainingJob::judge_step() {
+  step->classifier().prepare();
+  Outcomes outcomes = judge_all(
+      task_of(spec), step->classifier(), *validation_loader, data.validation, "validating",
+      device.context().observer, device.group(), [this](const Batch& batch) -> const Batch& {
+        return frozen_start_ ? frozen_start_->features_of(batch, FrozenStart::Part::validation)
+                             : batch;
+      });
+  step->learner().prepare();
+  return outcomes;
 }
 
 void TrainingJob::start_epoch(int epoch, std::int64_t first_batch) {
@@ -108,6 +150,7 @@ Score TrainingJob::score_test() {
   train_loader.reset();
   validation_loader.reset();
   step.reset();
+  frozen_start_.reset();
   const auto classifier = classifier_with(
       group.is_leader()
           ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer).weights

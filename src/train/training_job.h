@@ -1,6 +1,7 @@
 #pragma once
 
 #include "run/run_folder.h"
+#include "train/frozen_start.h"
 #include "train/run_plan.h"
 
 namespace flatout::inline training {
@@ -17,11 +18,15 @@ class RunFolderLock {
 // until every option has been checked.
 class TrainingJob : public RunFolderLock, public RunPlan {
  public:
-  TrainingJob(const TrainOptions& asked, Observer& observer, const StagePlanner& plan_stages);
+  TrainingJob(const TrainOptions& asked, Observer& observer, RunSetup setup);
 
   // Starts the loader on an epoch, after moving on to its stage if that is another.
   void start_epoch(int epoch, std::int64_t first_batch);
 
+  // What the step takes for a batch of the training loader.
+  const Batch& step_input(const Batch& batch);
+  // Of the step's weights on the validation data.
+  Outcomes judge_step();
   // Of weights that were judged on the validation data. The record must be up to date.
   Headline validation_headline(Outcomes outcomes) const;
   // Scores the best model on data.test. It lets go of the step, so nothing more can be trained.
@@ -33,9 +38,12 @@ class TrainingJob : public RunFolderLock, public RunPlan {
   std::optional<Loader> validation_loader;
 
  private:
+  void cache_frozen_start();
   void rescore_best();
   // The leader's weights on every rank, ready to classify.
   std::unique_ptr<Classifier> classifier_with(Weights weights, int batch_size);
+
+  std::optional<FrozenStart> frozen_start_;
 };
 
 }  // namespace flatout::inline training

@@ -44,7 +44,7 @@ struct Stages : ::testing::Test {
 
   std::vector<float> trained(const std::string& run, const StagePlanner& planner) {
     options.out = folder.path() / run;
-    Trainer(options, observer, planner).run();
+    Trainer(options, observer, {planner}).run();
     return open_model(model_of_run(options.out, false), observer).weights.at("conv.weight").values;
   }
 };

@@ -18,6 +18,7 @@ struct Augmentation {
   double mixup = 0;
   double cutmix = 0;
 
+  bool operator==(const Augmentation&) const = default;
   bool mixes() const { return mixup > 0 || cutmix > 0; }
   bool only_moves_pixels() const {
     return rotate == 0 && color_jitter == 0 && !trivial_augment && erase == 0 && !mixes();

@@ -43,5 +43,6 @@ function formatTick(value) {
 }
 
 function formatStep(report, step) {
+  if (report.stages.length > 0) return `stage ${step}`;
   return `epoch ${Number((step / report.epochSteps).toFixed(2))}, step ${formatCount(step)}`;
 }

@@ -39,10 +39,10 @@ function main() {
     mainFigures(report, scores),
     factList("scores", report.scores),
     factList("facts", report.facts),
-    curvesPart(report, charts),
+    report.stages.length > 0 ? factList("stages", report.stages) : curvesPart(report, charts),
     bestModelPart(report, scores, view)));
   // The page must have its full height before it is scrolled back.
-  charts.forEach((chart) => chart.draw());
+  if (report.stages.length === 0) charts.forEach((chart) => chart.draw());
   keepPlace(view);
   if (report.running) reloadWhenQuiet(view);
 }

@@ -1,4 +1,4 @@
-#include "train/run_survey.h"
+#include "train/run_inputs.h"
 
 #include <filesystem>
 
@@ -6,6 +6,8 @@
 #include "base/machine.h"
 #include "data/unsupported.h"
 #include "model_io/open_model.h"
+#include "run/lineage.h"
+#include "run/resume.h"
 
 namespace flatout::inline training {
 namespace {
@@ -27,8 +29,6 @@ PixelRule rule_of_starting_model(const TrainOptions& options) {
   }
   return {};
 }
-
-}  // namespace
 
 ImageSurvey survey_for_run(TrainOptions& options, const TrainingData& data,
                            const PixelRule* resumed, Context context) {
@@ -56,6 +56,33 @@ ImageSurvey survey_for_run(TrainOptions& options, const TrainingData& data,
   options.reading.pixel_range = flags.pixel_range;
   options.reading.alpha = flags.alpha;
   return survey;
+}
+
+}  // namespace
+
+RunInputs open_run_inputs(TrainOptions& options, const Checkpoint* resumed, Context context) {
+  RunInputs inputs;
+  TrainingDataRequest request =
+      data_request(options, resumed != nullptr ? &resumed->state : nullptr);
+  request.keeps_content_keys = true;
+  if (resumed == nullptr) {
+    if (auto inherited = record_of_start(options, context)) {
+      inputs.record = std::move(*inherited);
+      if (!options.score_seen) request.inherited = &inputs.record;
+    }
+  }
+  inputs.data = open_training_data(request, context);
+  if (resumed != nullptr && inputs.data.validates_on_test && options.patience > 0 &&
+      options_to_resume(options.out).patience == 0) {
+    reject(
+        "{0} has no validation data, and --patience would choose an epoch on its test part; leave "
+        "it out, or start a new run with --model {0}",
+        options.out);
+  }
+  inputs.survey =
+      survey_for_run(options, inputs.data,
+                     resumed != nullptr ? &resumed->spec.preprocessing.pixels : nullptr, context);
+  return inputs;
 }
 
 }  // namespace flatout::inline training

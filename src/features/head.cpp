@@ -1,0 +1,46 @@
+#include "features/head.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace flatout::inline features {
+
+std::vector<float> Head::scores(const FeatureTable& table, const Rows& rows) const {
+  std::vector<float> all;
+  all.reserve(rows.size() * biases.size());
+  std::vector<float> features(table.width());
+  for (const std::uint32_t row : rows) {
+    table.read(row, features.data());
+    for (std::size_t label = 0; label < biases.size(); ++label) {
+      all.push_back(std::transform_reduce(features.begin(), features.end(),
+                                          &weights[label * features.size()], biases[label]));
+    }
+  }
+  return all;
+}
+
+std::optional<std::string> feature_layer(const ModelSpec& spec) {
+  const Network layers = spec.layers();
+  const Layer& last = layers.back();
+  const auto* linear = last.kind.as<LinearLayer>();
+  if (linear == nullptr || !linear->bias || layers.size() < 2 ||
+      std::ranges::count_if(layers, &Layer::in_head) > 1)
+    return std::nullopt;
+  const ForwardGraph forward = spec.forward(1, Mode::inference);
+  const TensorType& features = forward.graph.type(forward.outputs.at(last.inputs[0]));
+  if (features.sample_elements() != features.channels()) return std::nullopt;
+  return last.inputs[0];
+}
+
+Head head_of(const Model& model) {
+  const std::string layer = model.spec.layers().back().name;
+  return {model.weights.at(layer + ".weight").values, model.weights.at(layer + ".bias").values};
+}
+
+void put_head(const Head& head, Model& model) {
+  const std::string layer = model.spec.layers().back().name;
+  model.weights.at(layer + ".weight").values = head.weights;
+  model.weights.at(layer + ".bias").values = head.biases;
+}
+
+}  // namespace flatout::inline features

@@ -1,0 +1,78 @@
+#include "recipe/backbone.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "data/presets.h"
+#include "features/head.h"
+#include "model_io/open_model.h"
+#include "recipe/route.h"
+#include "run/run_folder.h"
+#include "train/starting_model.h"
+
+namespace flatout::inline recipe {
+namespace {
+
+constexpr int kPatch = 14;
+
+// About `side` by `side` patches. Oblong images keep their shape, within reason. The usual photo
+// formats do not count as that, since a set has them both upright and on their side.
+ImageSize size_for(int side, const ImageSurvey& survey) {
+  constexpr double kOblong = 1.6;
+  constexpr double kMostOblong = 6;
+  double aspect = std::clamp(static_cast<double>(survey.median_width) / survey.median_height,
+                             1 / kMostOblong, kMostOblong);
+  if (aspect < kOblong && aspect > 1 / kOblong) aspect = 1;
+  const auto pixels = [](double patches) {
+    return kPatch * static_cast<int>(std::lround(patches));
+  };
+  return {pixels(side / std::sqrt(aspect)), pixels(side * std::sqrt(aspect))};
+}
+
+std::string flag_of(ImageSize size) { return fmt::format("{}x{}", size.height, size.width); }
+
+}  // namespace
+
+Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer& observer)
+    : options_(asked), classes_(inputs.data.classes), survey_(inputs.survey) {
+  const bool names_weights = options_.pretrained != "auto" && options_.pretrained != "yes";
+  if (options_.model.empty() && !names_weights) options_.model = kDefaultBackbone;
+  if (options_.pretrained == "auto" && open_network(options_.model)) options_.pretrained = "yes";
+
+  // A run's own model keeps its input, so that its features can be used again.
+  if (local_starting_model(options_).empty()) {
+    // No crop can then hide what holds the label.
+    if (options_.fit.empty() && !options_.preprocessing.crop_pct) options_.fit = "squash";
+    // DINOv2 was trained on views of several sizes, so it loses little on smaller ones.
+    const bool is_dinov2 =
+        (options_.model + options_.pretrained).find("dinov2") != std::string::npos;
+    if (is_dinov2 && options_.img_size.empty()) {
+      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 8 : 11, survey_));
+      larger_ = size_for(16, survey_);
+    }
+  }
+  first_ = open(options_, observer);
+  name_ = first_->spec.network->name;
+  has_linear_head_ = feature_layer(first_->spec).has_value();
+}
+
+Model Backbone::open(TrainOptions& options, Observer& observer) const {
+  Model model = starting_model(options, classes_, survey_, observer);
+  model.spec.preprocessing.pixels = survey_.rule;
+  return model;
+}
+
+void Backbone::settle(TrainOptions& options) const {
+  options.model = options_.model;
+  options.pretrained = options_.pretrained;
+}
+
+Model Backbone::model_at(int size) {
+  if (size == 0 && first_) return *std::exchange(first_, std::nullopt);
+  TrainOptions options = options_;
+  if (size > 0) options.img_size = flag_of(*larger_);
+  Observer quiet;
+  return open(options, quiet);
+}
+
+}  // namespace flatout::inline recipe

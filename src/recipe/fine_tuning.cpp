@@ -1,0 +1,137 @@
+#include "recipe/fine_tuning.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <numeric>
+#include "base/machine.h"
+#include "features/folds.h"
+#include "model_io/any_format.h"
+#include "recipe/inner_run.h"
+#include "run/run_folder.h"
+#include "train/label_guard.h"
+
+namespace flatout::inline recipe {
+namespace {
+
+std::vector<bool> right_answers(const Trial& trial) {
+  std::vector<bool> right;
+  for (std::size_t row = 0; row < trial.labels.size(); ++row) right.push_back(trial.is_right(row));
+  return right;
+}
+
+Samples part_of(const Samples& samples, const FeatureTable& table, const Rows& rows) {
+  std::vector<std::uint32_t> chosen;
+  for (const std::uint32_t row : rows) chosen.push_back(table.rows[row].sample);
+  return samples.subset(std::move(chosen));
+}
+
+// An inner run settles what was left open, and holds to it when it is resumed.
+void take_settled(const TrainOptions& stored, TrainOptions& options) {
+  if (!options.lr) options.lr = stored.lr;
+  if (!options.head_lr_factor) options.head_lr_factor = stored.head_lr_factor;
+  if (!options.micro_batch) options.micro_batch = stored.micro_batch;
+  if (options.lr_factor.empty()) options.lr_factor = stored.lr_factor;
+  options.augmentation = stored.augmentation;
+  options.loading = stored.loading;
+  options.img_size.clear();
+  options.fit.clear();
+}
+
+}  // namespace
+
+FineTuning::FineTuning(FrozenStage& start, FrozenStage& rival, const RunInputs& inputs,
+                       Device& device)
+    : start_(start),
+      rival_(rival),
+      inputs_(inputs),
+      device_(device),
+      is_judge_(inputs.data.train.size()) {
+  constexpr std::ptrdiff_t kLeastParts = 8;
+  constexpr std::ptrdiff_t kEnoughJudges = 2000;
+  const FeatureTable& table = start.training.table;
+  const auto parts = static_cast<int>(
+      std::clamp<std::ptrdiff_t>(std::ssize(table.rows) / kEnoughJudges, kLeastParts, 64));
+  const Fold fold = make_folds(table.rows, table.all(), parts, start.solver->problem().seed).back();
+  // A class that has only one unit must be learned.
+  std::vector<bool> is_learned(inputs.data.classes.size());
+  for (const std::uint32_t row : fold.training) is_learned[table.rows[row].label] = true;
+  for (const std::uint32_t row : fold.held_out)
+    is_judge_[table.rows[row].sample] = is_learned[table.rows[row].label];
+  training_ = part_of(inputs.data.train, table, rows_of(table, false));
+  judges_ = part_of(inputs.data.train, table, rows_of(table, true));
+}
+
+Rows FineTuning::rows_of(const FeatureTable& table, bool judging) const {
+  Rows rows = table.all();
+  std::erase_if(rows,
+                [&](std::uint32_t row) { return is_judge_[table.rows[row].sample] != judging; });
+  return rows;
+}
+
+// The solved head knows the labels far better than thumbnails do, so it is asked too.
+void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& model,
+                                     const DataOptions& loading) {
+  constexpr std::int64_t kEnoughImages = 128;
+  constexpr double kCropScale = 0.7;
+  if (augmentation.augment != "auto") return;
+  Rows first(std::min(judges_.size(), kEnoughImages));
+  std::iota(first.begin(), first.end(), 0);
+  Rows rows = rows_of(start_.training.table, true);
+  rows.resize(first.size());
+  const Trial plain = try_head(head_of(model), start_.training.table, rows);
+  Judge judge(model, loading, device_);
+  const auto harms = [&](const AugmentOptions& change) {
+    const Trial changed = judge.try_on(judges_.subset(first), change);
+    if (changed.labels != plain.labels) return true;
+    const Harm harm(right_answers(plain), right_answers(changed), chance_of(plain.labels));
+    return harm.is_certain || harm.is_severe;
+  };
+  Observer& observer = device_.context().observer;
+  if (harms({.augment = "none", .hflip = 1})) forgo_flips(augmentation, observer);
+  if (harms({.augment = "none", .crop_scale = kCropScale})) forgo_crops(augmentation, observer);
+  augmentation.augment = "crop";
+  if (!augmentation.crop_scale) augmentation.crop_scale = kCropScale;
+}
+
+FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::path& folder) {
+  Observer& observer = device_.context().observer;
+  const auto head_without_judges = [&](FrozenStage& stage) {
+    return solve_head(*stage.solver, rows_of(stage.training.table, false), stage.choice).head;
+  };
+  const Trial before = try_head(head_without_judges(rival_), rival_.training.table,
+                                rows_of(rival_.training.table, true));
+
+  std::optional<Model> start;
+  if (!resumes_inner_run(options, folder) || !std::filesystem::exists(folder / kCheckpointName)) {
+    put_head(head_without_judges(start_), start.emplace(start_.model));
+    choose_augmentation(options.augmentation, *start, options.loading);
+    return_freed_memory();
+    // The head is solved already.
+    if (!options.head_lr_factor) options.head_lr_factor = 1;
+    options.img_size = start_.size_in_words();
+  } else {
+    take_settled(options_to_resume(folder), options);
+  }
+  Result result{
+      train_inner_run(options, folder, inputs_, training_, judges_, std::move(start), observer)};
+  if (result.run.ended == "interrupted") return result;
+
+  result.model = read_model_file(result.run.model, observer);
+  const Trial after = Judge(*result.model, options.loading, device_).try_on(judges_);
+  const std::vector<float>& weights = start_.solver->problem().class_weights;
+  const Calibration calibration = calibrate(after, weights);
+  result.is_better = std::pair(after.errors(), calibration.loss) <
+                     std::pair(before.errors(), calibrate(before, weights).loss);
+  result.evidence = fmt::format("{} errors against {} on {} training images that were set aside",
+                                after.errors(), before.errors(), after.labels.size());
+  // Label smoothing leaves a model too unsure.
+  Head head = head_of(*result.model);
+  for (std::vector<float>* values : {&head.weights, &head.biases}) {
+    for (float& value : *values) value *= static_cast<float>(calibration.sharpness);
+  }
+  put_head(head, *result.model);
+  return result;
+}
+
+}  // namespace flatout::inline recipe

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "recipe/frozen_stage.h"
+
+namespace flatout::inline recipe {
+
+// The stage that trains all layers, from a frozen stage's model. Some training images are kept out
+// of it, to judge whether it did any good.
+class FineTuning {
+ public:
+  // `rival` has the best model so far. Both stages, and the inputs, must outlive this.
+  FineTuning(FrozenStage& start, FrozenStage& rival, const RunInputs& inputs, Device& device);
+
+  // False if there are too few images to judge it by.
+  bool is_possible() const { return judges_.size() > 0; }
+  std::int64_t training_images() const { return training_.size(); }
+
+  struct Result {
+    TrainResult run;
+    std::optional<Model> model;  // unset if it was interrupted
+    bool is_better = false;
+    std::string evidence;  // in words
+  };
+  // `options` have their epochs set.
+  Result run(TrainOptions options, const std::filesystem::path& folder);
+
+ private:
+  Rows rows_of(const FeatureTable& table, bool judging) const;
+  void choose_augmentation(AugmentOptions& augmentation, const Model& model,
+                           const DataOptions& loading);
+
+  FrozenStage& start_;
+  FrozenStage& rival_;
+  const RunInputs& inputs_;
+  Device& device_;
+  std::vector<bool> is_judge_;  // by sample
+  Samples training_;
+  Samples judges_;
+};
+
+}  // namespace flatout::inline recipe

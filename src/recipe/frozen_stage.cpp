@@ -1,0 +1,70 @@
+#include "recipe/frozen_stage.h"
+
+#include <algorithm>
+
+#include "base/machine.h"
+#include "recipe/cross_validation.h"
+#include "run/run_folder.h"
+#include "tasks/class_weights.h"
+
+namespace flatout::inline recipe {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path features_of_start(const TrainOptions& options) {
+  const fs::path start = local_starting_model(options);
+  std::error_code absent;
+  return start.empty()
+             ? start
+             : (fs::is_directory(start, absent) ? start : start.parent_path()) / kFeaturesName;
+}
+
+// What the starting model learned lies in its head alone, unless its images are here again. Where
+// they are, that head would give their labels away to the cross-validation.
+bool needs_old_head(const FeatureTable& table, const TrainingRecord& record) {
+  const auto again = std::ranges::count_if(
+      table.rows, [&](const FeatureTable::Row& row) { return record.has_trained_on(row.key); });
+  return 2 * again < std::min(std::ssize(table.rows), record.size());
+}
+
+}  // namespace
+
+FrozenStage::FrozenStage(Model start, const TrainOptions& options, const fs::path& run,
+                         Device& device)
+    : model(std::move(start)) {
+  extractor.emplace(
+      model,
+      Extractor::Settings{run / kFeaturesName, features_of_start(options), options.batch_size,
+                          options.loading, static_cast<std::uint64_t>(options.seed)},
+      device);
+  flops_per_image = extractor->flops_per_image();
+}
+
+void FrozenStage::train(const TrainOptions& options, const RunInputs& inputs, Device& device,
+                        const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
+  training = extractor->extract(inputs.data.train, {"features", true, goes_on});
+  skipped = training.skipped;
+  device.context().observer.progress({.activity = "solving the head"});
+  HeadProblem problem{task_of(model.spec), static_cast<int>(model.spec.classes.size()),
+                      class_weights(options.class_weights, inputs.data)};
+  if (needs_old_head(training.table, inputs.record)) problem.prior = head_of(model);
+  problem.memory_bytes = std::max<std::int64_t>(0, (device.host_memory() - resident_bytes()) / 2);
+  problem.seed = static_cast<std::uint64_t>(options.seed);
+  solver.emplace(training.table, std::move(problem), device.context());
+  choice = choose_penalty(*solver, training.table.all());
+  solved = solve_head(*solver, training.table.all(), choice);
+  put_head(solved.head, model);
+}
+
+Outcomes FrozenStage::judge(const Samples& samples, const char* activity) {
+  const Extractor::Result found = extractor->extract(samples, {activity});
+  skipped.insert(skipped.end(), found.skipped.begin(), found.skipped.end());
+  return judge_rows(task_of(model.spec), solved.head, found.table, found.table.all());
+}
+
+std::string FrozenStage::size_in_words() const {
+  return fmt::format("{}x{}", model.spec.preprocessing.height, model.spec.preprocessing.width);
+}
+
+}  // namespace flatout::inline recipe

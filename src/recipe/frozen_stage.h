@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "features/extractor.h"
+#include "features/head_choice.h"
+#include "train/run_inputs.h"
+
+namespace flatout::inline recipe {
+
+// One pass of the frozen backbone over the training images, and a head solved on its features.
+struct FrozenStage {
+  // It must not move, as its parts refer to each other.
+  FrozenStage(Model start, const TrainOptions& options, const std::filesystem::path& run,
+              Device& device);
+  FrozenStage(const FrozenStage&) = delete;
+  FrozenStage& operator=(const FrozenStage&) = delete;
+  ~FrozenStage() = default;
+
+  // `goes_on` is that of an Extractor::Pass. Afterwards `model` has the solved head.
+  void train(const TrainOptions& options, const RunInputs& inputs, Device& device,
+             const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
+  // Of `model`. Adds to `skipped`.
+  Outcomes judge(const Samples& samples, const char* activity);
+  std::string size_in_words() const;
+
+  Model model;
+  double flops_per_image = 0;
+  std::optional<Extractor> extractor;  // may be dropped, to free its memory
+  Extractor::Result training;
+  std::optional<HeadSolver> solver;
+  PenaltyChoice choice;
+  SolvedHead solved;
+  std::vector<SkippedFile> skipped;
+};
+
+}  // namespace flatout::inline recipe

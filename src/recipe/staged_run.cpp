@@ -1,0 +1,276 @@
+#include "recipe/staged_run.h"
+
+#include <cmath>
+
+#include <limits>
+#include "base/error.h"
+#include "base/interrupted.h"
+#include "base/machine.h"
+#include "data/ignored_files.h"
+#include "data/presets.h"
+#include "options/flag_values.h"
+#include "recipe/fine_tuning.h"
+#include "recipe/inner_run.h"
+#include "recipe/route.h"
+#include "run/lineage.h"
+#include "tasks/class_weights.h"
+
+namespace flatout::inline recipe {
+namespace {
+
+// A step's backward pass and update, with the scoring between epochs.
+constexpr double kPassesInAnEpoch = 3.8;
+
+std::string duration_in_words(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
+                        : fmt::format("{:.1f} h", seconds / 3600);
+}
+
+std::string ending_in_words(const std::string& ended) {
+  if (ended == "time-limit") return "Stopped at the time limit";
+  return ended == "interrupted" ? "Interrupted" : "Finished";
+}
+
+}  // namespace
+
+StagedRun::StagedRun(TrainOptions options, RunFolderLock& lock,
+                     const std::optional<Checkpoint>& checkpoint, RunInputs inputs,
+                     Backbone backbone, Device& device, Stopwatch since_start)
+    : options_(std::move(options)),
+      inputs_(std::move(inputs)),
+      backbone_(std::move(backbone)),
+      device_(device),
+      observer_(device.context().observer),
+      since_start_(since_start),
+      time_limit_(parse_seconds(options_.time_limit, "time-limit")),
+      first_model_(backbone_.model_at(0)),
+      folded_(options_.folds) {
+  if (options_.effort.empty()) options_.effort = "normal";
+  situation_ = {effort_named(options_.effort), !device.backend().is_host(), is_tiny(inputs_.survey),
+                inputs_.data.train.size()};
+  backbone_.settle(options_);
+  lift_small_classes(options_, inputs_.data, observer_);
+  class_weights(options_.class_weights,
+                inputs_.data);  // refuses bad ones before anything is written
+  if (checkpoint)
+    inputs_.record = record_of_start(options_, device.context()).value_or(TrainingRecord());
+  observer_.note(
+      fmt::format("Device: {}, {}", device.backend().description(), options_.compute.precision));
+  log_.emplace(options_, lock, checkpoint, inputs_, first_model_->spec, device);
+}
+
+TrainResult StagedRun::run() {
+  const Stopwatch watch;
+  try {
+    // The command line catches signals once it is asked, and an announced run must stop in order.
+    if (observer_.stop_requested()) throw Interrupted();
+    observer_.note(fmt::format("Training: in stages, with --effort {}, into {}", options_.effort,
+                               log_->path().string()));
+    run_stages();
+    if (!tuned_) warn_of_classes_at_chance();
+    result_.images_per_second = images_ / watch.seconds();
+    score_test();
+  } catch (const Interrupted&) {
+    result_.ended = "interrupted";
+  } catch (const std::exception& error) {
+    log_->finish(result_, fmt::format("Failed: {}", error.what()));
+    throw;
+  }
+  if (result_.ended != "epochs") observer_.note(ending_in_words(result_.ended));
+  log_->finish(result_, ending_in_words(result_.ended));
+  return result_;
+}
+
+void StagedRun::run_stages() {
+  frozen_.push_back(run_frozen_stage(*std::exchange(first_model_, std::nullopt)));
+  if (result_.ended != "epochs") return;
+  if (backbone_.sizes() > 1 && leaves_room(best_->choice.trial, situation_) &&
+      tries_larger_size(situation_)) {
+    frozen_.push_back(run_frozen_stage(backbone_.model_at(1)));
+    if (result_.ended != "epochs") return;
+  }
+  // Enlarging tiny images further adds cost and no detail, and fine-tuning adapts to any size.
+  if (const int epochs = epochs_to_fine_tune(); epochs > 0)
+    run_fine_tuning(situation_.has_tiny_images ? *frozen_.front() : *best_, epochs);
+}
+
+void StagedRun::announce(const std::string& description, double seconds) {
+  observer_.note(fmt::format("Stage {}: {}{}", log_->stages_done() + 1, description,
+                             seconds > 0 ? "; about " + duration_in_words(seconds) : ""));
+}
+
+std::unique_ptr<FrozenStage> StagedRun::run_frozen_stage(Model model) {
+  const TrainingData& data = inputs_.data;
+  auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
+  Extractor& extractor = *stage->extractor;
+
+  const bool is_first = best_ == nullptr;
+  const bool is_free = log_->is_catching_up();
+  const auto seconds_for = [&](std::int64_t images) {
+    return flops_per_second_ > 0
+               ? static_cast<double>(images) * stage->flops_per_image / flops_per_second_
+               : 0;
+  };
+  const std::string description =
+      fmt::format("a head on frozen features at {}", stage->size_in_words());
+  if (!is_first && !is_free &&
+      seconds_for(data.train.size() + data.validation.size()) >= seconds_left()) {
+    observer_.note(fmt::format("The time limit leaves no room for {}", description));
+    result_.ended = "time-limit";
+    return nullptr;
+  }
+  log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
+
+  // The first batch also prepares the weights, so the clock starts after it.
+  const Stopwatch whole;
+  std::optional<Stopwatch> since_first_batch;
+  bool announced = false;
+  stage->train(options_, inputs_, device_, [&](std::int64_t done, std::int64_t total) {
+    if (!since_first_batch) {
+      since_first_batch.emplace();
+      return true;
+    }
+    flops_per_second_ = static_cast<double>(extractor.images_computed() - extractor.batch_size()) *
+                        stage->flops_per_image / since_first_batch->seconds();
+    const std::int64_t to_score = data.validation.size() * total / data.train.size();
+    if (since_first_batch->seconds() > 0.5 && !std::exchange(announced, true))
+      announce(description, seconds_for(total - done + to_score) + whole.seconds());
+    // A first model is worth having from part of the images, but a later one could not be judged.
+    const bool has_every_class = done >= 4 * std::ssize(data.classes);
+    return !is_first || !has_every_class || seconds_for(data.validation.size()) < seconds_left();
+  });
+  if (!announced) announce(description, 0);
+  if (!stage->training.is_whole) result_.ended = "time-limit";
+
+  const PenaltyChoice& choice = stage->choice;
+  StageLog::Stage entry{description, "",
+                        is_first || choice.calibration.loss < best_->choice.calibration.loss,
+                        stage->training.is_whole};
+  if (!entry.is_whole)
+    entry.description +=
+        fmt::format(", from {} of the training images", stage->training.table.rows.size());
+  if (!choice.trial.labels.empty())
+    entry.evidence =
+        fmt::format("{:.1f}% and a loss of {:.3f} by cross-validation on the training images",
+                    100 * choice.trial.top1(), choice.calibration.loss);
+  log_->note_trained(stage->training.table);
+  folded_.add_stage(*stage->solver, observer_);
+  if (options_.folds > 0) {
+    entry.score = folded_headline(folded_.outcomes(), options_, stage->model.spec, inputs_);
+    result_.cross_validation = entry.score->score;
+  }
+  if (data.validation.size() > 0)
+    entry.score = log_->headline_of(stage->judge(data.validation, "validating"), false);
+  entry.renews_score = data.validation.size() == 0;
+  images_ += static_cast<double>(extractor.images_computed());
+  entry.training = {0, stage->solved.loss, stage->solved.top1, 0,
+                    static_cast<double>(extractor.images_computed()) / whole.seconds()};
+  entry.skipped = stage->skipped;
+  result_.steps += stage->solved.iterations;
+  result_.batch_size = extractor.batch_size();
+  stage->extractor.reset();
+  return_freed_memory();
+
+  if (entry.kept) best_ = stage.get();
+  log_->add(entry, stage->model, best_->model, since_start_.seconds());
+  return stage;
+}
+
+int StagedRun::epochs_to_fine_tune() {
+  if (options_.epochs) return *options_.epochs;
+  if (const auto folder = log_->path() / kFineTuningName; resumes_inner_run(options_, folder))
+    return options_to_resume(folder).epochs.value_or(1);
+  if (!flag_for_steps(options_).empty()) {
+    Situation asked = situation_;
+    asked.effort = Effort::best;
+    return fine_tuning_epochs(asked);
+  }
+  // Folds score solved heads, so they would say nothing of a fine-tuned model.
+  if (options_.freeze == "backbone" || options_.folds > 0) return 0;
+  return leaves_room(best_->choice.trial, situation_) ? fine_tuning_epochs(situation_) : 0;
+}
+
+void StagedRun::run_fine_tuning(FrozenStage& start, int epochs) {
+  FineTuning tuning(start, *best_, inputs_, device_);
+  if (!tuning.is_possible()) {
+    observer_.note("There are too few images to judge fine-tuning by, so it is left out");
+    return;
+  }
+  const std::filesystem::path folder = log_->path() / kFineTuningName;
+  const double seconds_per_image =
+      flops_per_second_ > 0 ? start.flops_per_image / flops_per_second_ : 0;
+  const double epoch_seconds =
+      kPassesInAnEpoch * seconds_per_image * static_cast<double>(tuning.training_images());
+  const double scoring_seconds =
+      seconds_per_image *
+      static_cast<double>(inputs_.data.validation.size() + inputs_.data.train.size() / 4);
+  if (!resumes_inner_run(options_, folder)) {
+    // The rate must have fallen by the end, so a short run beats one that is cut off.
+    const double room = seconds_left() - scoring_seconds;
+    if (room <= epoch_seconds) {
+      observer_.note("The time limit leaves no room for fine-tuning");
+      result_.ended = "time-limit";
+      return;
+    }
+    if (!options_.epochs && epochs * epoch_seconds > room)
+      epochs = static_cast<int>(room / epoch_seconds);
+  }
+  const std::string description = fmt::format(
+      "fine-tuning at {} for {} epoch{}", start.size_in_words(), epochs, epochs == 1 ? "" : "s");
+  announce(description, epochs * epoch_seconds + scoring_seconds);
+  log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
+
+  TrainOptions options = options_;
+  options.epochs = epochs;
+  if (!options.time_limit.empty())
+    options.time_limit = fmt::format("{:.1f}", std::max(0.0, seconds_left() - scoring_seconds));
+  FineTuning::Result tuned = tuning.run(std::move(options), folder);
+  if (!tuned.model) throw Interrupted();
+  if (tuned.run.ended != "epochs") result_.ended = tuned.run.ended;
+
+  constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
+  StageLog::Stage entry{description,
+                        tuned.evidence,
+                        tuned.is_better,
+                        tuned.run.ended != "time-limit",
+                        {0, kUnknown, kUnknown, kUnknown, tuned.run.images_per_second, kUnknown}};
+  if (inputs_.data.validation.size() > 0) {
+    entry.score =
+        log_->headline_of(Judge(*tuned.model, options_.loading, device_)
+                              .outcomes_of(inputs_.data.validation, "validating", entry.skipped),
+                          false);
+  }
+  images_ += static_cast<double>(tuned.run.steps) * tuned.run.batch_size;
+  result_.steps += tuned.run.steps;
+  result_.batch_size = tuned.run.batch_size;
+  if (entry.kept) tuned_ = std::move(tuned.model);
+  log_->add(entry, entry.kept ? *tuned_ : *tuned.model, best_model(), since_start_.seconds());
+}
+
+void StagedRun::warn_of_classes_at_chance() {
+  std::vector<std::string> names;
+  for (const int label : classes_at_chance(best_->choice.trial))
+    names.push_back('"' + inputs_.data.classes[label].name + '"');
+  if (names.empty()) return;
+  observer_.warning(fmt::format(
+      "{} cannot be told apart: in cross-validation the model does no better than chance on {}. "
+      "Check the labels, add images, or try a larger --img-size if the difference is small",
+      list_some(names), names.size() == 1 ? "it" : "them"));
+}
+
+void StagedRun::score_test() {
+  if (inputs_.data.test.size() == 0) return;
+  // The model is saved by now, and the user should hear of it whatever becomes of the test.
+  try {
+    result_.test =
+        log_->headline_of(Judge(best_model(), options_.loading, device_)
+                              .outcomes_of(inputs_.data.test, "testing", result_.skipped),
+                          true)
+            .score;
+  } catch (const InputError& error) {
+    observer_.warning(fmt::format("the test data is not scored: {}", error.what()));
+  }
+}
+
+}  // namespace flatout::inline recipe

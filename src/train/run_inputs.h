@@ -1,0 +1,20 @@
+#pragma once
+
+#include "data/survey.h"
+#include "data/training_record.h"
+#include "flatout/train.h"
+#include "run/checkpoint.h"
+
+namespace flatout::inline training {
+
+// A run's images, and what is known of them before any model is opened.
+struct RunInputs {
+  TrainingData data;
+  TrainingRecord record;  // for a new run, that of the model it starts from
+  ImageSurvey survey;
+};
+
+// Puts the pixel rule into `options`. A run that goes on from `resumed` keeps its split and rule.
+RunInputs open_run_inputs(TrainOptions& options, const Checkpoint* resumed, Context context);
+
+}  // namespace flatout::inline training
