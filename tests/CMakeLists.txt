@@ -30,6 +30,7 @@ flatout_tests(engine flatout_engine)
 # That this one links shows that prediction needs nothing of training.
 flatout_tests(predict flatout_predict)
 flatout_tests(train flatout_train)
+flatout_tests(features flatout_features)
 
 add_executable(step_probe tools/step_probe.cpp)
 target_link_libraries(step_probe PRIVATE flatout_train)

@@ -33,10 +33,12 @@ class Run:
     skipped: list[Skipped]
     validation: Score | None
     test: Score | None
+    cross_validation: Score | None
+    """Given with `folds`."""
 
 
 def train(data: AnyPath | None = None, **options: Option) -> Run:
     """`flatout train`. Ctrl-C saves a checkpoint, and then raises KeyboardInterrupt."""
     result = _native.train({"data": data, **options})
-    validation, test = (None if fields is None else Score(*fields) for fields in result[8:])
-    return Run(*result[:7], [Skipped(*pair) for pair in result[7]], validation, test)
+    scores = [None if fields is None else Score(*fields) for fields in result[8:]]
+    return Run(*result[:7], [Skipped(*pair) for pair in result[7]], *scores)

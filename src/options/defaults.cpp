@@ -9,6 +9,12 @@
 namespace flatout::inline options {
 namespace {
 
+// Its scores hardly depend on the scale of its weights, so it gains from a high rate and strong
+// decay.
+bool trains_hot(const TrainOptions& options) {
+  return options.model == "cnn_bn" && options.pretrained == "no" && options.optimizer == "adamw";
+}
+
 double default_weight_decay(Optimize::Method method) {
   if (method == Optimize::Method::adamw) return 0.05;
   return method == Optimize::Method::adam ? 0 : 5e-4;
@@ -20,12 +26,14 @@ double default_rate(const TrainOptions& options) {
   if (!options.optimizer.starts_with("adam")) {
     return (fine_tuning ? 0.01 : 0.05) * std::min(batch / 64, 16.0);
   }
+  if (trains_hot(options)) return 0.016 * std::sqrt(std::min(batch / 128, 2.0));
   return (fine_tuning ? 1e-3 : 3e-3) * std::sqrt(std::min(batch / 64, 4.0));
 }
 
 }  // namespace
 
 void resolve_update_defaults(TrainOptions& options) {
+  if (!options.weight_decay && trains_hot(options)) options.weight_decay = 0.2;
   if (!options.weight_decay)
     options.weight_decay = default_weight_decay(optimizer_named(options.optimizer));
   // A new head has far to go, at a rate that would wreck the pretrained layers.
@@ -45,7 +53,9 @@ RateSchedule resolve_schedule(TrainOptions& options, std::int64_t samples) {
   if (!options.lr) options.lr = default_rate(options);
   const RateSchedule::Shape shape = schedule_named(options.schedule);
   if (!options.warmup_epochs) {
-    options.warmup_epochs = shape == RateSchedule::Shape::cosine ? *options.epochs / 20.0 : 0;
+    options.warmup_epochs = shape == RateSchedule::Shape::cosine
+                                ? *options.epochs / (trains_hot(options) ? 5.0 : 20.0)
+                                : 0;
   }
   if (!options.decay_epochs && shape == RateSchedule::Shape::step) {
     options.decay_epochs = std::ceil(*options.epochs / 3.0);

@@ -112,7 +112,8 @@ nb::tuple run_training(const nb::dict& given) {
   listener.raise_what_came();
   return nb::make_tuple(text(run.run_dir), text(run.model), names_of(run.classes), run.steps,
                         run.batch_size, run.images_per_second, run.val_top1, pairs_of(run.skipped),
-                        fields_of(run.validation), fields_of(run.test));
+                        fields_of(run.validation), fields_of(run.test),
+                        fields_of(run.cross_validation));
 }
 
 class Model {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
+#include <utility>
 #include "data/presets.h"
 #include "features/head.h"
 #include "model_io/open_model.h"
@@ -34,7 +36,7 @@ std::string flag_of(ImageSize size) { return fmt::format("{}x{}", size.height, s
 }  // namespace
 
 Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer& observer)
-    : options_(asked), classes_(inputs.data.classes), survey_(inputs.survey) {
+    : options_(asked), data_(inputs.data), survey_(inputs.survey) {
   const bool names_weights = options_.pretrained != "auto" && options_.pretrained != "yes";
   if (options_.model.empty() && !names_weights) options_.model = kDefaultBackbone;
   if (options_.pretrained == "auto" && open_network(options_.model)) options_.pretrained = "yes";
@@ -47,7 +49,7 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
     const bool is_dinov2 =
         (options_.model + options_.pretrained).find("dinov2") != std::string::npos;
     if (is_dinov2 && options_.img_size.empty()) {
-      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 8 : 11, survey_));
+      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 10 : 11, survey_));
       larger_ = size_for(16, survey_);
     }
   }
@@ -57,7 +59,7 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
 }
 
 Model Backbone::open(TrainOptions& options, Observer& observer) const {
-  Model model = starting_model(options, classes_, survey_, observer);
+  Model model = starting_model(options, data_, survey_, observer);
   model.spec.preprocessing.pixels = survey_.rule;
   return model;
 }

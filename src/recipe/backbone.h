@@ -29,7 +29,7 @@ class Backbone {
   Model open(TrainOptions& options, Observer& observer) const;
 
   TrainOptions options_;
-  std::vector<ClassLabel> classes_;
+  TrainingData data_;
   ImageSurvey survey_;
   std::optional<ImageSize> larger_;
   std::optional<Model> first_;

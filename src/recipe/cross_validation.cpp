@@ -92,7 +92,7 @@ void cross_validate_by_steps(const TrainOptions& options, RunInputs inputs, Trai
          whole_folds(table, options.folds, static_cast<std::uint64_t>(options.seed))) {
       observer.note(fmt::format("Fold {} of {}", ++number, options.folds));
       const Samples held_out = all.subset(fold.held_out);
-      const TrainResult trained = train_inner_run(
+      const InnerResult trained = train_inner_run(
           each, std::filesystem::path(result.run_dir) / (kFoldPrefix + std::to_string(number)),
           inputs, all.subset(fold.training), held_out, {}, observer);
       if (trained.ended != "epochs") {

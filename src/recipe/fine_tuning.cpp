@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <fmt/core.h>
 #include <numeric>
+#include <utility>
 #include "base/machine.h"
 #include "features/folds.h"
 #include "model_io/any_format.h"
@@ -29,6 +31,7 @@ Samples part_of(const Samples& samples, const FeatureTable& table, const Rows& r
 // An inner run settles what was left open, and holds to it when it is resumed.
 void take_settled(const TrainOptions& stored, TrainOptions& options) {
   if (!options.lr) options.lr = stored.lr;
+  if (!options.batch_size) options.batch_size = stored.batch_size;
   if (!options.head_lr_factor) options.head_lr_factor = stored.head_lr_factor;
   if (!options.micro_batch) options.micro_batch = stored.micro_batch;
   if (options.lr_factor.empty()) options.lr_factor = stored.lr_factor;
@@ -40,10 +43,9 @@ void take_settled(const TrainOptions& stored, TrainOptions& options) {
 
 }  // namespace
 
-FineTuning::FineTuning(FrozenStage& start, FrozenStage& rival, const RunInputs& inputs,
-                       Device& device)
+FineTuning::FineTuning(FrozenStage& start, const RunInputs& inputs, Device& device)
     : start_(start),
-      rival_(rival),
+
       inputs_(inputs),
       device_(device),
       is_judge_(inputs.data.train.size()) {
@@ -58,11 +60,12 @@ FineTuning::FineTuning(FrozenStage& start, FrozenStage& rival, const RunInputs& 
   for (const std::uint32_t row : fold.training) is_learned[table.rows[row].label] = true;
   for (const std::uint32_t row : fold.held_out)
     is_judge_[table.rows[row].sample] = is_learned[table.rows[row].label];
-  training_ = part_of(inputs.data.train, table, rows_of(table, false));
-  judges_ = part_of(inputs.data.train, table, rows_of(table, true));
+  training_ = part_of(inputs.data.train, table, rows_of(false));
+  judges_ = part_of(inputs.data.train, table, rows_of(true));
 }
 
-Rows FineTuning::rows_of(const FeatureTable& table, bool judging) const {
+Rows FineTuning::rows_of(bool judging) const {
+  const FeatureTable& table = start_.training.table;
   Rows rows = table.all();
   std::erase_if(rows,
                 [&](std::uint32_t row) { return is_judge_[table.rows[row].sample] != judging; });
@@ -77,7 +80,7 @@ void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& 
   if (augmentation.augment != "auto") return;
   Rows first(std::min(judges_.size(), kEnoughImages));
   std::iota(first.begin(), first.end(), 0);
-  Rows rows = rows_of(start_.training.table, true);
+  Rows rows = rows_of(true);
   rows.resize(first.size());
   const Trial plain = try_head(head_of(model), start_.training.table, rows);
   Judge judge(model, loading, device_);
@@ -96,17 +99,21 @@ void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& 
 
 FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::path& folder) {
   Observer& observer = device_.context().observer;
-  const auto head_without_judges = [&](FrozenStage& stage) {
-    return solve_head(*stage.solver, rows_of(stage.training.table, false), stage.choice).head;
-  };
-  const Trial before = try_head(head_without_judges(rival_), rival_.training.table,
-                                rows_of(rival_.training.table, true));
+  const FeatureTable& table = start_.training.table;
+  const Head unbiased = solve_head(*start_.solver, rows_of(false), start_.choice).head;
+  const Trial before = try_head(unbiased, table, rows_of(true));
+  // A short run gains more from further steps than it loses to their overhead.
+  constexpr std::int64_t kShortRun = 16'000;
+  constexpr int kSmallBatch = 16;
+  const bool is_short =
+      device_.backend().is_host() && training_.size() * *options.epochs < kShortRun;
 
   std::optional<Model> start;
   if (!resumes_inner_run(options, folder) || !std::filesystem::exists(folder / kCheckpointName)) {
-    put_head(head_without_judges(start_), start.emplace(start_.model));
+    put_head(unbiased, start.emplace(start_.model));
     choose_augmentation(options.augmentation, *start, options.loading);
     return_freed_memory();
+    if (!options.batch_size && is_short) options.batch_size = kSmallBatch;
     // The head is solved already.
     if (!options.head_lr_factor) options.head_lr_factor = 1;
     options.img_size = start_.size_in_words();

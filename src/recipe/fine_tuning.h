@@ -4,6 +4,7 @@
 #include <string>
 
 #include "recipe/frozen_stage.h"
+#include "recipe/inner_run.h"
 
 namespace flatout::inline recipe {
 
@@ -11,15 +12,15 @@ namespace flatout::inline recipe {
 // of it, to judge whether it did any good.
 class FineTuning {
  public:
-  // `rival` has the best model so far. Both stages, and the inputs, must outlive this.
-  FineTuning(FrozenStage& start, FrozenStage& rival, const RunInputs& inputs, Device& device);
+  // All three must outlive it.
+  FineTuning(FrozenStage& start, const RunInputs& inputs, Device& device);
 
   // False if there are too few images to judge it by.
   bool is_possible() const { return judges_.size() > 0; }
   std::int64_t training_images() const { return training_.size(); }
 
   struct Result {
-    TrainResult run;
+    InnerResult run;
     std::optional<Model> model;  // unset if it was interrupted
     bool is_better = false;
     std::string evidence;  // in words
@@ -28,12 +29,12 @@ class FineTuning {
   Result run(TrainOptions options, const std::filesystem::path& folder);
 
  private:
-  Rows rows_of(const FeatureTable& table, bool judging) const;
+  Rows rows_of(bool judging) const;
   void choose_augmentation(AugmentOptions& augmentation, const Model& model,
                            const DataOptions& loading);
 
   FrozenStage& start_;
-  FrozenStage& rival_;
+
   const RunInputs& inputs_;
   Device& device_;
   std::vector<bool> is_judge_;  // by sample

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+#include <utility>
 #include "base/machine.h"
 #include "recipe/cross_validation.h"
 #include "run/run_folder.h"
@@ -28,6 +30,13 @@ bool needs_old_head(const FeatureTable& table, const TrainingRecord& record) {
   return 2 * again < std::min(std::ssize(table.rows), record.size());
 }
 
+// Lifting a class that cannot be told apart would only make the model guess it at random.
+bool stop_lifting(const std::vector<int>& at_chance, std::vector<float>& weights) {
+  const std::vector<float> before = weights;
+  for (const int label : at_chance) weights[label] = std::ranges::min(before);
+  return weights != before;
+}
+
 }  // namespace
 
 FrozenStage::FrozenStage(Model start, const TrainOptions& options, const fs::path& run,
@@ -51,8 +60,16 @@ void FrozenStage::train(const TrainOptions& options, const RunInputs& inputs, De
   if (needs_old_head(training.table, inputs.record)) problem.prior = head_of(model);
   problem.memory_bytes = std::max<std::int64_t>(0, (device.host_memory() - resident_bytes()) / 2);
   problem.seed = static_cast<std::uint64_t>(options.seed);
-  solver.emplace(training.table, std::move(problem), device.context());
+  solver.emplace(training.table, problem, device.context());
   choice = choose_penalty(*solver, training.table.all());
+  if (options.class_weights == "lifted" &&
+      stop_lifting(classes_at_chance(choice.trial), problem.class_weights)) {
+    solver.emplace(training.table, problem, device.context());
+    // The loss stays, so that stages are compared with the same weights.
+    const double loss = choice.calibration.loss;
+    choice = choose_penalty(*solver, training.table.all());
+    choice.calibration.loss = loss;
+  }
   solved = solve_head(*solver, training.table.all(), choice);
   put_head(solved.head, model);
 }

@@ -13,7 +13,7 @@ bool resumes_inner_run(const TrainOptions& outer, const std::filesystem::path& f
   return outer.resume && std::filesystem::exists(folder / "config.toml", absent);
 }
 
-TrainResult train_inner_run(TrainOptions options, const std::filesystem::path& folder,
+InnerResult train_inner_run(TrainOptions options, const std::filesystem::path& folder,
                             const RunInputs& outer, const Samples& training,
                             const Samples& held_out, std::optional<Model> start,
                             Observer& observer) {
@@ -28,9 +28,14 @@ TrainResult train_inner_run(TrainOptions options, const std::filesystem::path& f
                     .validates_on_test = true,
                     .validation_origin = "held out from the training images"},
                    {},
-                   outer.survey};
-  TrainResult result =
-      Trainer(std::move(options), observer, {{}, std::move(inputs), std::move(start)}).run();
+                   outer.survey,
+                   true};
+  std::optional<Trainer> trainer(std::in_place, std::move(options), observer,
+                                 RunSetup{{}, std::move(inputs), std::move(start)});
+  InnerResult result{trainer->run()};
+  if (const RunState& state = trainer->plan().state; state.steps > 0)
+    result.all_steps = point_between({}, state.now, state.steps, trainer->plan().schedule.peak);
+  trainer.reset();
   return_freed_memory();
   return result;
 }

@@ -13,9 +13,13 @@ namespace flatout::inline recipe {
 // Whether that folder holds a run that `outer` goes on with.
 bool resumes_inner_run(const TrainOptions& outer, const std::filesystem::path& folder);
 
+struct InnerResult : TrainResult {
+  TrainingPoint all_steps;
+};
+
 // Trains on `training` and reports scores on `held_out`, but chooses nothing by them. The result's
 // model has the last weights.
-TrainResult train_inner_run(TrainOptions options, const std::filesystem::path& folder,
+InnerResult train_inner_run(TrainOptions options, const std::filesystem::path& folder,
                             const RunInputs& outer, const Samples& training,
                             const Samples& held_out, std::optional<Model> start,
                             Observer& observer);

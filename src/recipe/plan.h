@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "features/trial.h"
+#include "features/head_choice.h"
 #include "options/checks.h"
 
 // How far a run in stages goes. It follows from counts and not from times, so that runs repeat.
@@ -13,10 +13,11 @@ struct Situation {
   bool on_gpu = false;
   bool has_tiny_images = false;
   std::int64_t training_images = 0;
+  bool goes_on = false;  // from a model of the user's, which has been adapted to such images
 };
 
 // Whether the best model so far makes errors that more work might remove.
-bool leaves_room(const Trial& trial, const Situation& situation);
+bool leaves_room(const PenaltyChoice& choice, const Situation& situation);
 
 bool tries_larger_size(const Situation& situation);
 

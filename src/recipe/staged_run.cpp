@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include <limits>
 #include "base/error.h"
 #include "base/interrupted.h"
 #include "base/machine.h"
@@ -47,14 +46,14 @@ StagedRun::StagedRun(TrainOptions options, RunFolderLock& lock,
       first_model_(backbone_.model_at(0)),
       folded_(options_.folds) {
   if (options_.effort.empty()) options_.effort = "normal";
+  if (checkpoint)
+    inputs_.record = record_of_start(options_, device.context()).value_or(TrainingRecord());
   situation_ = {effort_named(options_.effort), !device.backend().is_host(), is_tiny(inputs_.survey),
-                inputs_.data.train.size()};
+                inputs_.data.train.size(), inputs_.record.size() > 0};
   backbone_.settle(options_);
   lift_small_classes(options_, inputs_.data, observer_);
   class_weights(options_.class_weights,
                 inputs_.data);  // refuses bad ones before anything is written
-  if (checkpoint)
-    inputs_.record = record_of_start(options_, device.context()).value_or(TrainingRecord());
   observer_.note(
       fmt::format("Device: {}, {}", device.backend().description(), options_.compute.precision));
   log_.emplace(options_, lock, checkpoint, inputs_, first_model_->spec, device);
@@ -83,16 +82,14 @@ TrainResult StagedRun::run() {
 }
 
 void StagedRun::run_stages() {
-  frozen_.push_back(run_frozen_stage(*std::exchange(first_model_, std::nullopt)));
+  run_frozen_stage(*std::exchange(first_model_, std::nullopt));
   if (result_.ended != "epochs") return;
-  if (backbone_.sizes() > 1 && leaves_room(best_->choice.trial, situation_) &&
+  if (backbone_.sizes() > 1 && leaves_room(best_->choice, situation_) &&
       tries_larger_size(situation_)) {
-    frozen_.push_back(run_frozen_stage(backbone_.model_at(1)));
+    run_frozen_stage(backbone_.model_at(1));
     if (result_.ended != "epochs") return;
   }
-  // Enlarging tiny images further adds cost and no detail, and fine-tuning adapts to any size.
-  if (const int epochs = epochs_to_fine_tune(); epochs > 0)
-    run_fine_tuning(situation_.has_tiny_images ? *frozen_.front() : *best_, epochs);
+  if (const int epochs = epochs_to_fine_tune(); epochs > 0) run_fine_tuning(epochs);
 }
 
 void StagedRun::announce(const std::string& description, double seconds) {
@@ -100,7 +97,7 @@ void StagedRun::announce(const std::string& description, double seconds) {
                              seconds > 0 ? "; about " + duration_in_words(seconds) : ""));
 }
 
-std::unique_ptr<FrozenStage> StagedRun::run_frozen_stage(Model model) {
+void StagedRun::run_frozen_stage(Model model) {
   const TrainingData& data = inputs_.data;
   auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
   Extractor& extractor = *stage->extractor;
@@ -118,7 +115,7 @@ std::unique_ptr<FrozenStage> StagedRun::run_frozen_stage(Model model) {
       seconds_for(data.train.size() + data.validation.size()) >= seconds_left()) {
     observer_.note(fmt::format("The time limit leaves no room for {}", description));
     result_.ended = "time-limit";
-    return nullptr;
+    return;
   }
   log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
 
@@ -172,9 +169,9 @@ std::unique_ptr<FrozenStage> StagedRun::run_frozen_stage(Model model) {
   stage->extractor.reset();
   return_freed_memory();
 
-  if (entry.kept) best_ = stage.get();
-  log_->add(entry, stage->model, best_->model, since_start_.seconds());
-  return stage;
+  const Model& own = stage->model;
+  if (entry.kept) best_ = std::move(stage);
+  log_->add(entry, own, best_->model, since_start_.seconds());
 }
 
 int StagedRun::epochs_to_fine_tune() {
@@ -188,11 +185,12 @@ int StagedRun::epochs_to_fine_tune() {
   }
   // Folds score solved heads, so they would say nothing of a fine-tuned model.
   if (options_.freeze == "backbone" || options_.folds > 0) return 0;
-  return leaves_room(best_->choice.trial, situation_) ? fine_tuning_epochs(situation_) : 0;
+  return leaves_room(best_->choice, situation_) ? fine_tuning_epochs(situation_) : 0;
 }
 
-void StagedRun::run_fine_tuning(FrozenStage& start, int epochs) {
-  FineTuning tuning(start, *best_, inputs_, device_);
+void StagedRun::run_fine_tuning(int epochs) {
+  const FrozenStage& start = *best_;
+  FineTuning tuning(*best_, inputs_, device_);
   if (!tuning.is_possible()) {
     observer_.note("There are too few images to judge fine-tuning by, so it is left out");
     return;
@@ -229,12 +227,8 @@ void StagedRun::run_fine_tuning(FrozenStage& start, int epochs) {
   if (!tuned.model) throw Interrupted();
   if (tuned.run.ended != "epochs") result_.ended = tuned.run.ended;
 
-  constexpr double kUnknown = std::numeric_limits<double>::quiet_NaN();
-  StageLog::Stage entry{description,
-                        tuned.evidence,
-                        tuned.is_better,
-                        tuned.run.ended != "time-limit",
-                        {0, kUnknown, kUnknown, kUnknown, tuned.run.images_per_second, kUnknown}};
+  StageLog::Stage entry{description, tuned.evidence, tuned.is_better,
+                        tuned.run.ended != "time-limit", tuned.run.all_steps};
   if (inputs_.data.validation.size() > 0) {
     entry.score =
         log_->headline_of(Judge(*tuned.model, options_.loading, device_)
@@ -250,11 +244,16 @@ void StagedRun::run_fine_tuning(FrozenStage& start, int epochs) {
 
 void StagedRun::warn_of_classes_at_chance() {
   std::vector<std::string> names;
-  for (const int label : classes_at_chance(best_->choice.trial))
-    names.push_back('"' + inputs_.data.classes[label].name + '"');
+  const std::vector<int>& labels = best_->choice.trial.labels;
+  for (const int label : classes_at_chance(best_->choice.trial)) {
+    // That of most images is only at chance because the others are.
+    if (2 * std::ranges::count(labels, label) <= std::ssize(labels))
+      names.push_back('"' + inputs_.data.classes[label].name + '"');
+  }
   if (names.empty()) return;
   observer_.warning(fmt::format(
-      "{} cannot be told apart: in cross-validation the model does no better than chance on {}. "
+      "{} cannot be told apart from the rest: in cross-validation the model does no better than "
+      "chance on {}. "
       "Check the labels, add images, or try a larger --img-size if the difference is small",
       list_some(names), names.size() == 1 ? "it" : "them"));
 }

@@ -24,9 +24,8 @@ class StagedRun {
 
  private:
   void run_stages();
-  // Null if the time limit leaves no room for it.
-  std::unique_ptr<FrozenStage> run_frozen_stage(Model model);
-  void run_fine_tuning(FrozenStage& start, int epochs);
+  void run_frozen_stage(Model model);
+  void run_fine_tuning(int epochs);
   int epochs_to_fine_tune();
   void announce(const std::string& description, double seconds);
   void warn_of_classes_at_chance();
@@ -46,8 +45,7 @@ class StagedRun {
   std::optional<StageLog> log_;
   FoldedHeads folded_;
 
-  std::vector<std::unique_ptr<FrozenStage>> frozen_;
-  FrozenStage* best_ = nullptr;
+  std::unique_ptr<FrozenStage> best_;
   std::optional<Model> tuned_;   // if it is better still
   double flops_per_second_ = 0;  // of the latest pass, with its loading; 0 until one was timed
   double images_ = 0;

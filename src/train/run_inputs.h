@@ -12,6 +12,7 @@ struct RunInputs {
   TrainingData data;
   TrainingRecord record;  // for a new run, that of the model it starts from
   ImageSurvey survey;
+  bool is_inner = false;  // `data.validation` is some of another run's training images
 };
 
 // Puts the pixel rule into `options`. A run that goes on from `resumed` keeps its split and rule.

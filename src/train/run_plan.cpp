@@ -101,7 +101,7 @@ void RunPlan::start_anew(std::optional<Model> given) {
   const bool is_our_choice = options.model.empty();
   const bool has_our_size = options.img_size.empty();
   guard_labels(options, data.train, survey, device);
-  Model model = given ? std::move(*given) : starting_model(options, data.classes, survey, observer);
+  Model model = given ? std::move(*given) : starting_model(options, data, survey, observer);
   spec = model.spec;
   spec.preprocessing.pixels = survey.rule;
   start.tensors = std::move(model.weights);

@@ -18,10 +18,21 @@ namespace flatout::inline training {
 namespace {
 
 constexpr const char* kDefaultForPhotos = "resnet18";
-constexpr const char* kDefaultForTinyImages = "cnn";
+
+// A norm over the hidden layer has one value for each image, so it needs batches of some size.
+const char* default_for_tiny_images(const TrainOptions& options, std::int64_t samples) {
+  constexpr std::int64_t kManyImages = 2000;
+  constexpr int kLeastRows = 32;
+  const int rows = options.batch_size.value_or(INT32_MAX) / std::max(1, options.distribution.ranks);
+  const bool has_rows = std::min(rows, options.micro_batch.value_or(INT32_MAX)) >= kLeastRows;
+  // Its gain comes from its own rate.
+  const bool is_open = !options.lr && options.optimizer == "adamw";
+  return samples >= kManyImages && has_rows && is_open ? "cnn_bn" : "cnn";
+}
 
 // Leaves options.pretrained a model or "no". Returns the network, or null if that model decides.
-ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& observer) {
+ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, std::int64_t samples,
+                                Observer& observer) {
   const bool named_weights =
       options.pretrained != "auto" && options.pretrained != "yes" && options.pretrained != "no";
   ArchitecturePtr network = open_network(options.model);
@@ -43,7 +54,8 @@ ArchitecturePtr resolve_weights(TrainOptions& options, bool tiny, Observer& obse
   const bool unasked = options.pretrained == "auto" && !network && !tiny;
   const bool pretrained = unasked || options.pretrained == "yes";
   if (!network) {
-    options.model = tiny && !pretrained ? kDefaultForTinyImages : kDefaultForPhotos;
+    options.model =
+        tiny && !pretrained ? default_for_tiny_images(options, samples) : kDefaultForPhotos;
     network = find_built_in(options.model);
   }
   options.pretrained = pretrained ? network->pretrained : "no";
@@ -165,10 +177,11 @@ void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& o
       factor, pick));
 }
 
-Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
-                     const ImageSurvey& survey, Observer& observer) {
+Model starting_model(TrainOptions& options, const TrainingData& data, const ImageSurvey& survey,
+                     Observer& observer) {
   const bool tiny = is_tiny(survey);
-  ModelSpec wanted{.network = resolve_weights(options, tiny, observer), .classes = classes};
+  ModelSpec wanted{.network = resolve_weights(options, tiny, data.train.size(), observer),
+                   .classes = data.classes};
   if (wanted.network) {
     wanted.preprocessing = preprocessing_from_data(*wanted.network, survey);
     if (options.pretrained == "no") apply_flags(options.preprocessing, wanted.preprocessing);

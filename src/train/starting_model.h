@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "data/samples.h"
 #include "data/survey.h"
 #include "flatout/train.h"
 #include "models/model.h"
@@ -13,8 +14,8 @@ namespace flatout::inline training {
 Preprocessing preprocessing_from_data(const Architecture& network, const ImageSurvey& survey);
 
 // The model that training starts from. Resolves the options that describe it.
-Model starting_model(TrainOptions& options, const std::vector<ClassLabel>& classes,
-                     const ImageSurvey& survey, Observer& observer);
+Model starting_model(TrainOptions& options, const TrainingData& data, const ImageSurvey& survey,
+                     Observer& observer);
 
 // Adds to --lr-factor for a network that cannot take the usual rate, unless --lr is given.
 void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& observer);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/ranges.h>
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "base/interrupted.h"
@@ -37,7 +38,8 @@ RunReport blank_report(TrainingJob& job) {
 }
 
 std::string headline_in_words(const Score& score, const TrainingJob& job) {
-  return fmt::format("  {} {} {}{}", job.data.validates_on_test ? "test" : "val",
+  const char* part = job.data.validates_on_test ? "test" : "val";
+  return fmt::format("  {} {} {}{}", job.is_inner ? "held-out" : part,
                      task_of(job.spec).metric_name(), top1_percent(score),
                      score.training_accuracy ? " (training accuracy)" : "");
 }

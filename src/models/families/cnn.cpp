@@ -6,8 +6,10 @@
 namespace flatout::families {
 namespace {
 
+constexpr int kHiddenUnits = 128;
+
 // Two stages, and more for larger images, until the feature map is 8 pixels a side at most.
-Network layers(const Preprocessing& input, int classes, const Variant& /*variant*/) {
+Network stages(const Preprocessing& input) {
   Network network;
   int height = input.height;
   int width = input.width;
@@ -24,13 +26,31 @@ Network layers(const Preprocessing& input, int classes, const Variant& /*variant
     width = (width + padding) / 2;
     filters = std::min(2 * filters, 256);
   }
-  add_hidden_layer(network, "fc1", 128);
+  return network;
+}
+
+Network plain(const Preprocessing& input, int classes, const Variant& /*variant*/) {
+  Network network = stages(input);
+  add_hidden_layer(network, "fc1", kHiddenUnits);
+  network.push_back(class_scores("fc", classes));
+  return network;
+}
+
+// With a norm after every layer but the last, it takes several times the learning rate.
+Network normed(const Preprocessing& input, int classes, const Variant& /*variant*/) {
+  Network network = stages(input);
+  network.push_back({"fc1", LinearLayer{kHiddenUnits, false}});
+  network.push_back({"fc1_bn", BatchNormLayer()});
+  network.push_back({"fc1_relu", ReluLayer()});
   network.push_back(class_scores("fc", classes));
   return network;
 }
 
 }  // namespace
 
-Family cnn() { return {{{.name = "cnn", .make = layers, .photo_size = 64, .backbone = "cnn"}}}; }
+Family cnn() {
+  return {{{.name = "cnn", .make = plain, .photo_size = 64, .backbone = "cnn"},
+           {.name = "cnn_bn", .make = normed, .photo_size = 64, .backbone = "cnn_bn"}}};
+}
 
 }  // namespace flatout::families
