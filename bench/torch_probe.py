@@ -1,4 +1,4 @@
-"""The short PyTorch script that flatout's default has to beat: frozen DINOv2-S features and logistic
+"""The PyTorch script that flatout's default has to beat: frozen DINOv2-S features and logistic
 regression. With --seconds it fine-tunes that network for so long instead."""
 
 import argparse
@@ -12,7 +12,7 @@ from pathlib import Path
 import timm
 import torch
 from PIL import Image
-from timm.data import create_transform
+from timm.data.transforms_factory import create_transform
 
 NETWORK = "vit_small_patch14_dinov2.lvd142m"
 BATCH_SIZE = 16
@@ -42,7 +42,7 @@ def outputs(network: torch.nn.Module, paths: list[str], size: int) -> torch.Tens
 
 def probe(splits: list[tuple[Part, Part]], size: int) -> tuple[list[float], float]:
     """The accuracy on each split, and the seconds that went to all but the first."""
-    from sklearn.linear_model import LogisticRegression
+    from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
 
     network = timm.create_model(NETWORK, pretrained=True, img_size=size)
     paths = [path for part in splits[0] for path, _ in part]
@@ -65,14 +65,14 @@ def fine_tune(training: Part, scored: Part, size: int, seconds: float) -> float:
     network = timm.create_model(NETWORK, pretrained=True, img_size=size, num_classes=len(classes))
     body = [p for name, p in network.named_parameters() if not name.startswith("head.")]
     peaks = [1e-5, 1e-3]
-    groups = [{"params": body}, {"params": list(network.head.parameters())}]
+    groups = [{"params": body}, {"params": list(network.get_submodule("head").parameters())}]
     optimizer = torch.optim.AdamW(groups, weight_decay=0.05, fused=True)
     transform = create_transform(
         size, is_training=True, scale=(0.7, 1), color_jitter=0, interpolation="bicubic"
     )
     seen, done = 0, 0.0
     while done < 1:
-        for batch in torch.randperm(len(training)).split(BATCH_SIZE):
+        for batch in torch.split(torch.randperm(len(training)), BATCH_SIZE):
             elapsed = time.perf_counter() - start
             # Scoring an image takes about a third of what training on it does.
             done = elapsed * (1 + len(scored) / 3 / max(seen, len(scored))) / seconds
@@ -82,7 +82,8 @@ def fine_tune(training: Part, scored: Part, size: int, seconds: float) -> float:
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * factor
             logits = network(load([training[index][0] for index in batch], transform))
-            torch.nn.functional.cross_entropy(logits, labels[batch], label_smoothing=0.1).backward()
+            loss = torch.nn.functional.cross_entropy(logits, labels[batch], label_smoothing=0.1)
+            torch.autograd.backward(loss)
             optimizer.step()
             optimizer.zero_grad()
             seen += len(batch)

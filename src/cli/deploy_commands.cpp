@@ -58,7 +58,7 @@ Report report(const QuantizeOptions& options, const QuantizeResult& result) {
 void add_quantize(const Command& root) {
   Command command =
       root.subcommand("quantize", "Make a model smaller and faster, with 8 or 4 bits",
-                      "  flatout quantize runs/photos-resnet18 photos --out small.safetensors");
+                      "  flatout quantize runs/photos-dinov2 photos --out small.safetensors");
   const auto options = std::make_shared<QuantizeOptions>();
   command.argument("MODEL", options->model, kModelHelp);
   command.argument("DATA", options->data, "Images like those it will meet; they need no labels");
@@ -78,7 +78,7 @@ void add_quantize(const Command& root) {
 
 void add_export(const Command& root) {
   const Command command = root.subcommand(
-      "export", "Write a model as ONNX", "  flatout export runs/photos-resnet18 --out photos.onnx");
+      "export", "Write a model as ONNX", "  flatout export runs/photos-dinov2 --out photos.onnx");
   const auto model = std::make_shared<std::string>();
   const auto out = std::make_shared<std::string>();
   command.argument("MODEL", *model, kModelHelp);

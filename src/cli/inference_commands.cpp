@@ -96,7 +96,7 @@ std::shared_ptr<Request> add_model_flags(Command command) {
 
 void add_inference_commands(const Command& root) {
   const Command eval = root.subcommand("eval", "Score a model on labelled images",
-                                       "  flatout eval runs/photos-resnet18 test-photos");
+                                       "  flatout eval runs/photos-dinov2 test-photos");
   const auto scoring = add_model_flags(eval);
   eval.argument("DATA", scoring->data, "Labelled images; its validation part, if it has one");
   eval("score-seen", scoring->options.score_seen,

@@ -76,7 +76,8 @@ void add_prologue(Cases& cases, const Shape& x, std::int64_t filters, Window win
   cases.optional = cases.always_fp32 = false;
 }
 
-// The CPU takes these by Strassen's method, with an odd row, a narrow pair of panels and two slices.
+// The CPU takes these by Strassen's method, with an odd row, a narrow pair of panels and two
+// slices.
 void add_large_pointwise(Cases& cases) {
   const Shape x{2, 7, 9, 416};
   const CaseInput weight = fixed({160, 1, 1, x[3]});
@@ -284,7 +285,7 @@ const std::vector<OpCase>& op_cases() {
     Cases cases;
     add_convs(cases);
     add_grouped_convs(cases);
-add_large_pointwise(cases);
+    add_large_pointwise(cases);
     add_linears(cases);
     for (const Shape& x :
          {Shape{3, 3, 2, 5}, Shape{9, 16}, Shape{3, 13, 17, 37}, Shape{2, 5, 3, 264}}) {

@@ -111,7 +111,8 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
   const bool knows_classes = !is_published_name(options.pretrained) && !model.has_unnamed_classes;
   const KnownClasses known = knows_classes ? known_classes(model) : KnownClasses();
   const std::vector<std::string> fresh = transplant(model, wanted, source);
-  if (const int kept = fresh.empty() ? 0 : restore_known_classes(known, model); kept > 0) {
+  const bool is_last_alone = fresh == std::vector{model.spec.layers().back().name};
+ if (const int kept = is_last_alone ? restore_known_classes(known, model) : 0; kept > 0) {
     return fmt::format("from {}, with what its head knew of {} of the classes", options.pretrained,
                        kept);
   }
@@ -188,7 +189,9 @@ Model starting_model(TrainOptions& options, const TrainingData& data, const Imag
     override_input(wanted.preprocessing, options.img_size, options.fit,
                    options.preprocessing.crop_pct);
   }
-  Model model{wanted};
+  // A size that does not fit is no fault of the download.
+ if (wanted.network && !options.img_size.empty()) wanted.forward(1, Mode::inference);
+Model model{wanted};
   const std::string origin = options.pretrained == "no"
                                  ? "from random weights"
                                  : fine_tune(model, wanted, options, tiny, observer);

@@ -60,7 +60,12 @@ def run_line(line):
         shutil.copytree("study", "other-machine")
     if "runs/photos-resnet18" in line and not Path("runs").exists():
         make_run()
+    if "runs/photos-dinov2" in line and not Path("runs").exists():
+        run_flatout("train", "photos", "--img-size", 28)
     small = {} if {"--resume", "--compare"} & {*words} else dict(SMALL.get(words[0], {}))
+    # Flags for gradient steps would make it a plain run.
+    if small and words[0] == "train" and (len(words) == 2 or {"--effort", "--folds"} & {*words}):
+        small = {"--img-size": "28"} | ({"--epochs": "1"} if "--epochs" in words else {})
     if "cuda" in line and words[0] == "train":
         small |= {"--model": "mlp"}
     for flag, value in small.items():

@@ -7,12 +7,12 @@ import shutil
 import signal
 import subprocess
 import time
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import timm
+import tomllib
 import torch
 from conftest import BIN, emulated_gpu, flatout_json, make_classes, run_flatout, weights_of
 from PIL import Image, ImageDraw

@@ -39,7 +39,7 @@ std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction 
                                               ScratchLayout& scratch, Workers workers) {
   if (shape.is_depthwise()) return make_depthwise_convolution(shape, direction, scratch, workers);
   if (shape.by_strassen) return make_strassen_convolution(shape, direction, scratch, workers);
-return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
+  return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
                                  : make_direct_convolution(shape, direction, scratch, workers);
 }
 

@@ -61,7 +61,8 @@ std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Dir
                                                      ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,
                                                        ScratchLayout& scratch, Workers workers);
-std::shared_ptr<Convolution> make_strassen_convolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch, Workers workers);
+std::shared_ptr<Convolution> make_strassen_convolution(const ConvShape& shape, Direction direction,
+                                                       ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_depthwise_convolution(const ConvShape& shape, Direction direction,
                                                         ScratchLayout& scratch, Workers workers);
 

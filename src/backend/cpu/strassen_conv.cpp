@@ -15,7 +15,8 @@ constexpr std::int64_t kMostChunkRows = 24 * kStrassenRows;
 
 class StrassenConvolution final : public Convolution {
  public:
-  StrassenConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch, Workers workers)
+  StrassenConvolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch,
+                      Workers workers)
       : forward_(direction == Direction::forward),
         depth_(forward_ ? shape.sliding.channels : shape.filters),
         channels_(forward_ ? shape.filters : shape.sliding.channels),
@@ -44,7 +45,8 @@ class StrassenConvolution final : public Convolution {
     });
   }
 
-  std::int64_t run(const KernelArgs& args, const float* source, const Epilogue& epilogue) const override {
+  std::int64_t run(const KernelArgs& args, const float* source,
+                   const Epilogue& epilogue) const override {
     const std::int64_t chunks = args.step->samples * parts_;
     const auto* packed = static_cast<const float*>(args.packed);
     // Neighbouring tasks share their weights.
@@ -61,20 +63,27 @@ class StrassenConvolution final : public Convolution {
         const bool is_last = slice + 1 == slices_;
         const bool repeats = is_last && chunk + 1 < chunks;
         const std::int64_t floats = floats_for(depth.size(), columns.size());
-        const std::int64_t next = repeats ? offset_of(columns, {}) : offset_of(columns, depth) + floats;
-        multiply_by_strassen({source + first * depth_ + depth.begin, depth_, rows.size(), depth.size(), columns.size(),
-                              packed + offset_of(columns, depth), packed + next,
-                              repeats && slices_ == 1 ? 0 : std::min(floats, packed_floats() - next),
-                              first * channels_, channels_, columns.begin, slice == 0, is_last,
-                              partials_.in(args, worker), lefts_.in(args, worker)}, own);
+        const std::int64_t next =
+            repeats ? offset_of(columns, {}) : offset_of(columns, depth) + floats;
+        multiply_by_strassen(
+            {source + first * depth_ + depth.begin, depth_, rows.size(), depth.size(),
+             columns.size(), packed + offset_of(columns, depth), packed + next,
+             repeats && slices_ == 1 ? 0 : std::min(floats, packed_floats() - next),
+             first * channels_, channels_, columns.begin, slice == 0, is_last,
+             partials_.in(args, worker), lefts_.in(args, worker)},
+            own);
       }
     });
     return chunks;
   }
 
  private:
-  static std::int64_t floats_for(std::int64_t depth, std::int64_t columns) { return depth * columns / 4 * kStrassenProducts; }
-  Range columns_of(std::int64_t block) const { return part_of(channels_, blocks_, block, kBlockChannels); }
+  static std::int64_t floats_for(std::int64_t depth, std::int64_t columns) {
+    return depth * columns / 4 * kStrassenProducts;
+  }
+  Range columns_of(std::int64_t block) const {
+    return part_of(channels_, blocks_, block, kBlockChannels);
+  }
   Range depth_of(std::int64_t slice) const { return part_of(depth_, slices_, slice, kGrain); }
   std::int64_t offset_of(Range columns, Range depth) const {
     return floats_for(depth_, columns.begin) + floats_for(depth.begin, columns.size());
@@ -85,7 +94,8 @@ class StrassenConvolution final : public Convolution {
     const std::int64_t most = divide_up(pixels_, 2 * kStrassenRows);
     std::int64_t parts = divide_up(pixels_, kMostChunkRows);
     const auto divides_badly = [&](std::int64_t tasks) {
-      return tasks < workers.wanted_tasks() || (tasks < 4 * workers.wanted_tasks() && tasks % workers.count() != 0);
+      return tasks < workers.wanted_tasks() ||
+             (tasks < 4 * workers.wanted_tasks() && tasks % workers.count() != 0);
     };
     while (parts < most && divides_badly(batch * parts * blocks_)) ++parts;
     return parts;
@@ -93,15 +103,18 @@ class StrassenConvolution final : public Convolution {
 
   // The two plain panels pass through the end of the room for the seven. Each step of the
   // combining reads its four values before it writes where they lay.
-  void pack_pair(const float* weight, Range depth, std::int64_t first, std::int64_t width, float* to) const {
+  void pack_pair(const float* weight, Range depth, std::int64_t first, std::int64_t width,
+                 float* to) const {
     float* pair = to + floats_for(depth.size(), 2 * width) - 2 * depth.size() * width;
     for (const std::int64_t side : {0, 1}) {
       const std::int64_t column = first + side * width;
       float* panel = pair + side * depth.size() * width;
       if (forward_) {
-        transpose(weight + column * depth_ + depth.begin, depth_, width, depth.size(), panel, width);
+        transpose(weight + column * depth_ + depth.begin, depth_, width, depth.size(), panel,
+                  width);
       } else {
-        copy_rows(weight + depth.begin * channels_ + column, channels_, depth.size(), width, panel, width);
+        copy_rows(weight + depth.begin * channels_ + column, channels_, depth.size(), width, panel,
+                  width);
       }
     }
     combine_panels(pair, depth.size(), width, to);
@@ -130,10 +143,12 @@ bool suits_strassen(const ConvShape& shape) {
   const Image x = shape.x();
   return shape.sliding.window == Window() && shape.groups == 1 && !shape.has_prologue() &&
          x.channels % kGrain == 0 && shape.filters % kGrain == 0 &&
-         std::min(x.channels, shape.filters) >= kLeastChannels && x.height * x.width >= kLeastPixels;
+         std::min(x.channels, shape.filters) >= kLeastChannels &&
+         x.height * x.width >= kLeastPixels;
 }
 
-std::shared_ptr<Convolution> make_strassen_convolution(const ConvShape& shape, Direction direction, ScratchLayout& scratch, Workers workers) {
+std::shared_ptr<Convolution> make_strassen_convolution(const ConvShape& shape, Direction direction,
+                                                       ScratchLayout& scratch, Workers workers) {
   return std::make_shared<StrassenConvolution>(shape, direction, scratch, workers);
 }
 

@@ -29,7 +29,8 @@ HWY_NOINLINE void combine_rows(const StrassenBlock& block, const float* x, int u
       const Vector b = Whole().load(top + half + at);
       const Vector c = bottom != nullptr ? Whole().load(bottom + at) : zero();
       const Vector d = bottom != nullptr ? Whole().load(bottom + half + at) : zero();
-      const Vector lefts[] = {hn::Add(a, d), hn::Add(c, d), a, d, hn::Add(a, b), hn::Sub(c, a), hn::Sub(b, d)};
+      const Vector lefts[] = {hn::Add(a, d), hn::Add(c, d), a, d, hn::Add(a, b),
+                              hn::Sub(c, a), hn::Sub(b, d)};
 #pragma GCC unroll 7
       for (int product = 0; product < kStrassenProducts; ++product)
         Whole().store(lefts[product], to + product * kTileRows * half + at);
@@ -38,14 +39,16 @@ HWY_NOINLINE void combine_rows(const StrassenBlock& block, const float* x, int u
 }
 
 template <int kRows, int kVectors, bool kStreams>
-HWY_NOINLINE void multiply_tile(const float* left, int depth, const float* panel, const float* const* runs, int run_count,
-                                const float* ahead, float* results) {
+HWY_NOINLINE void multiply_tile(const float* left, int depth, const float* panel,
+                                const float* const* runs, int run_count, const float* ahead,
+                                float* results) {
   const float* rows[kRows];
 #pragma GCC unroll 6
   for (int row = 0; row < kRows; ++row) rows[row] = left + row * depth;
   Tile<kRows, kVectors> tile;
   tile.clear();
-  tile.template add_products<kStreams>(rows, 0, 1, panel, kVectors * kLanes, depth, Whole(), runs, run_count, ahead);
+  tile.template add_products<kStreams>(rows, 0, 1, panel, kVectors * kLanes, depth, Whole(), runs,
+                                       run_count, ahead);
   tile.store(results, kPanelWidth, false, Whole());
 }
 
@@ -55,7 +58,8 @@ struct Corner {
 };
 
 // Writes the four blocks of the result side by side, plus the `earlier` sums if there are any.
-HWY_NOINLINE void combine_products(const float* products, int upper, int lower, std::int64_t width, Corner earlier, Corner result) {
+HWY_NOINLINE void combine_products(const float* products, int upper, int lower, std::int64_t width,
+                                   Corner earlier, Corner result) {
   for (int row = 0; row < upper; ++row) {
     for (std::int64_t at = 0; at < width; at += kLanes) {
       Vector m[kStrassenProducts];
@@ -63,7 +67,8 @@ HWY_NOINLINE void combine_products(const float* products, int upper, int lower, 
       for (int product = 0; product < kStrassenProducts; ++product)
         m[product] = Whole().load(products + product * kTileFloats + row * kPanelWidth + at);
       const auto put = [&](Vector sum, int line, std::int64_t column) HWY_ATTR {
-        if (earlier.sums != nullptr) sum = hn::Add(sum, Whole().load(earlier.sums + line * earlier.stride + column));
+        if (earlier.sums != nullptr)
+          sum = hn::Add(sum, Whole().load(earlier.sums + line * earlier.stride + column));
         Whole().store(sum, result.sums + line * result.stride + column);
       };
       put(hn::Add(hn::Add(m[0], m[3]), hn::Sub(m[6], m[4])), row, at);
@@ -78,17 +83,21 @@ HWY_NOINLINE void combine_products(const float* products, int upper, int lower, 
 // The memory that the products of one pair of panels ask for as they go.
 class Requester {
  public:
-  Requester(const StrassenBlock& block, const Epilogue& epilogue, std::int64_t row, const std::int64_t* offsets, int rows, std::int64_t column) {
+  Requester(const StrassenBlock& block, const Epilogue& epilogue, std::int64_t row,
+            const std::int64_t* offsets, int rows, std::int64_t column) {
     if (block.is_last) {
-      for_each_touched_row(epilogue, offsets, rows, block.first_channel + column, [&](const float* touched) HWY_ATTR {
-        add(touched);
-        add(touched + kPanelWidth);
-      });
+      for_each_touched_row(epilogue, offsets, rows, block.first_channel + column,
+                           [&](const float* touched) HWY_ATTR {
+                             add(touched);
+                             add(touched + kPanelWidth);
+                           });
     }
     const std::int64_t end = std::min<std::int64_t>(block.rows, row + 2 * kStrassenRows);
     // The next rows of x are shared out among the pairs.
-    for (std::int64_t at = column / 2; at < block.depth; at += round_up(block.channels / 2, kPanelWidth)) {
-      for (std::int64_t next = row + kStrassenRows; next < end; ++next) add(block.x + next * block.x_stride + at);
+    for (std::int64_t at = column / 2; at < block.depth;
+         at += round_up(block.channels / 2, kPanelWidth)) {
+      for (std::int64_t next = row + kStrassenRows; next < end; ++next)
+        add(block.x + next * block.x_stride + at);
     }
   }
 
@@ -111,7 +120,8 @@ auto tile_for(int rows, std::int64_t width, bool streams) {
   with_constant<kTileVectors>(width / kLanes, [&](auto vectors) HWY_ATTR {
     tile = streams    ? multiply_tile<kTileRows, vectors, true>
            : rows > 4 ? multiply_tile<kTileRows, vectors, false>
-           : rows > 2 ? multiply_tile<4, vectors, false> : multiply_tile<2, vectors, false>;
+           : rows > 2 ? multiply_tile<4, vectors, false>
+                      : multiply_tile<2, vectors, false>;
   });
   return tile;
 }
@@ -125,9 +135,11 @@ void combine_panels(const float* pair, std::int64_t depth, std::int64_t width, f
     const Vector c = Whole().load(pair + quarter + at);
     const Vector b = Whole().load(pair + 2 * quarter + at);
     const Vector d = Whole().load(pair + 3 * quarter + at);
-    const Vector rights[] = {hn::Add(a, d), a, hn::Sub(b, d), hn::Sub(c, a), d, hn::Add(a, b), hn::Add(c, d)};
+    const Vector rights[] = {hn::Add(a, d), a, hn::Sub(b, d), hn::Sub(c, a), d, hn::Add(a, b),
+                             hn::Add(c, d)};
 #pragma GCC unroll 7
-    for (int product = 0; product < kStrassenProducts; ++product) Whole().store(rights[product], combined + product * quarter + at);
+    for (int product = 0; product < kStrassenProducts; ++product)
+      Whole().store(rights[product], combined + product * quarter + at);
   }
 }
 
@@ -143,7 +155,8 @@ void multiply_by_strassen(const StrassenBlock& block, const Epilogue& epilogue) 
     std::int64_t offsets[kStrassenRows];
     for (int i = 0; i < rows; ++i) offsets[i] = block.offset + (row + i) * block.offset_step;
     // Streaming the next panels takes four tiles of rows. Sooner, they would evict these.
-    const bool streams = upper > 4 && block.rows - row < 5 * kStrassenRows + 8 && ahead < block.next_panels + block.next_floats;
+    const bool streams = upper > 4 && block.rows - row < 5 * kStrassenRows + 8 &&
+                         ahead < block.next_panels + block.next_floats;
     const float* panel = block.panels;
     for (std::int64_t column = 0; column < block.channels; column += 2 * kPanelWidth) {
       const std::int64_t width = std::min<std::int64_t>(kPanelWidth, (block.channels - column) / 2);
@@ -151,12 +164,16 @@ void multiply_by_strassen(const StrassenBlock& block, const Epilogue& epilogue) 
       const auto tile = tile_for(upper, width, streams);
       for (int product = 0; product < kStrassenProducts; ++product, panel += half * width) {
         const Range runs = requester.share_of(product);
-        tile(block.lefts + product * kTileRows * half, half, panel, requester.runs() + runs.begin, static_cast<int>(runs.size()), ahead, products + product * kTileFloats);
+        tile(block.lefts + product * kTileRows * half, half, panel, requester.runs() + runs.begin,
+             static_cast<int>(runs.size()), ahead, products + product * kTileFloats);
         if (streams) ahead += half * kStreamStep;
       }
       const Corner partial{block.partial + row * block.channels + column, block.channels};
-      combine_products(products, upper, rows - upper, width, block.is_first ? Corner{} : partial, block.is_last ? Corner{values, 2 * kPanelWidth} : partial);
-      if (block.is_last) finish(epilogue, {values, 2 * kPanelWidth, offsets, rows, block.first_channel + column, 2 * width, row == 0});
+      combine_products(products, upper, rows - upper, width, block.is_first ? Corner{} : partial,
+                       block.is_last ? Corner{values, 2 * kPanelWidth} : partial);
+      if (block.is_last)
+        finish(epilogue, {values, 2 * kPanelWidth, offsets, rows, block.first_channel + column,
+                          2 * width, row == 0});
     }
   }
 }
