@@ -155,8 +155,6 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
         "With these flags `train` may work in stages, which the doctor does not forecast; it "
         "examines a plain run");
   }
-  // The forecast is for gradient steps at one size.
-  if (run.progressive.value_or(false)) heard.note("The forecast is for the epochs at full size");
   run.progressive = false;
 
   Diagnosis found;
@@ -166,6 +164,9 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
     const ScratchFolder scratch(run);
     Examination examination(run, scratch.path(), heard);
     found = examination.findings();
+    const RunPlan& plan = examination.plan();
+    const bool grows_unasked = run.img_size.empty() && plan.options.pretrained == "no" && gains_by_growing(plan.spec, run.epochs);
+    if (options.train.progressive.value_or(grows_unasked)) heard.note("The forecast is for epochs at full size, and the early ones will be faster");
     work = examination.workload();
     give_verdict(examination, found);
     remedies = rank_remedies(find_remedies(examination), work);

@@ -116,7 +116,7 @@ class NodeWriter {
   }
 
   std::string linear_on_positions() {
-    const std::string product = out_.node("MatMul", {inputs_[0], weight(Conv::kWeight, true)});
+    std::string product = out_.node("MatMul", {inputs_[0], weight(Conv::kWeight, true)});
     if (node_.input(Conv::kBias) == kNoValue) return product;
     return out_.node("Add", {product, stored(Conv::kBias)});
   }

@@ -9,7 +9,7 @@
 #include "features/head.h"
 #include "model_io/open_model.h"
 #include "recipe/route.h"
-#include "run/run_folder.h"
+
 #include "train/starting_model.h"
 
 namespace flatout::inline recipe {
@@ -42,7 +42,7 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
   if (options_.pretrained == "auto" && open_network(options_.model)) options_.pretrained = "yes";
 
   // A run's own model keeps its input, so that its features can be used again.
-  if (local_starting_model(options_).empty()) {
+  if (!options_of_starting_run(options_)) {
     // No crop can then hide what holds the label.
     if (options_.fit.empty() && !options_.preprocessing.crop_pct) options_.fit = "squash";
     // DINOv2 was trained on views of several sizes, so it loses little on smaller ones.

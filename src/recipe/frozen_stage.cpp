@@ -50,10 +50,12 @@ FrozenStage::FrozenStage(Model start, const TrainOptions& options, const fs::pat
   flops_per_image = extractor->flops_per_image();
 }
 
-void FrozenStage::train(const TrainOptions& options, const RunInputs& inputs, Device& device,
-                        const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
-  training = extractor->extract(inputs.data.train, {"features", true, goes_on});
+void FrozenStage::extract(const Samples& train, const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
+  training = extractor->extract(train, {"features", true, goes_on});
   skipped = training.skipped;
+}
+
+void FrozenStage::solve(const TrainOptions& options, const RunInputs& inputs, Device& device) {
   device.context().observer.progress({.activity = "solving the head"});
   HeadProblem problem{task_of(model.spec), static_cast<int>(model.spec.classes.size()),
                       class_weights(options.class_weights, inputs.data)};

@@ -19,9 +19,10 @@ struct FrozenStage {
   FrozenStage& operator=(const FrozenStage&) = delete;
   ~FrozenStage() = default;
 
-  // `goes_on` is that of an Extractor::Pass. Afterwards `model` has the solved head.
-  void train(const TrainOptions& options, const RunInputs& inputs, Device& device,
-             const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
+  // `goes_on` is that of an Extractor::Pass.
+  void extract(const Samples& train, const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
+  // Gives `model` its head.
+  void solve(const TrainOptions& options, const RunInputs& inputs, Device& device);
   // Of `model`. Adds to `skipped`.
   Outcomes judge(const Samples& samples, const char* activity);
   std::string size_in_words() const;

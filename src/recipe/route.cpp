@@ -28,6 +28,7 @@ std::vector<std::pair<std::string, std::string>> step_settings(TrainOptions opti
   options.batch_size.reset();
   options.class_weights.clear();
   options.seed = 0;
+ if (options.progressive == false) options.progressive.reset();
   if (options.freeze == "backbone") options.freeze.clear();
   std::vector<std::pair<std::string, std::string>> settings{
       {"val-every", text_of(options.val_every)},
@@ -46,19 +47,6 @@ std::vector<std::pair<std::string, std::string>> step_settings(TrainOptions opti
                    settings.emplace_back(flag, is_off ? "" : text);
                  });
   return settings;
-}
-
-bool is_staged_run(const std::string& model) {
-  std::error_code absent;
-  const std::filesystem::path path = model;
-  try {
-    return !model.empty() && !options_to_resume(std::filesystem::is_directory(path, absent)
-                                                    ? path
-                                                    : path.parent_path() / ".")
-                                  .effort.empty();
-  } catch (const InputError&) {
-    return false;
-  }
 }
 
 bool fits_default_backbone(const std::string& img_size) {
@@ -80,6 +68,16 @@ void check_for_stages(const TrainOptions& options) {
 }
 
 }  // namespace
+
+std::optional<TrainOptions> options_of_starting_run(const TrainOptions& options) {
+  const std::filesystem::path start = local_starting_model(options);
+  if (start.empty()) return std::nullopt;
+  try {
+    return options_to_resume(std::filesystem::is_directory(start) ? start : start.parent_path() / ".");
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
 
 std::string flag_for_steps(const TrainOptions& options) {
   const auto given = step_settings(options);
@@ -107,8 +105,8 @@ bool may_work_in_stages(const TrainOptions& options, int ranks) {
   if (options.model.empty() && (options.pretrained == "auto" || options.pretrained == "yes"))
     return fits_default_backbone(options.img_size);
   const bool has_weights = options.pretrained != "auto" || !open_network(options.model);
-  return has_weights &&
-         (options.freeze == "backbone" || is_staged_run(local_starting_model(options)));
+  const std::optional<TrainOptions> earlier = options_of_starting_run(options);
+ return has_weights && (options.freeze == "backbone" || (earlier && !earlier->effort.empty()));
 }
 
 bool resembles_photos(const ImageSurvey& survey) {

@@ -4,6 +4,7 @@
 
 #include "data/survey.h"
 #include "flatout/train.h"
+#include <optional>
 
 // Which runs work in stages: features and a head first, and gradient steps later if at all.
 namespace flatout::inline recipe {
@@ -13,6 +14,9 @@ constexpr const char* kDefaultBackbone = "vit_small_patch14_dinov2";
 // The first flag, such as "epochs", that is set and that only gradient steps can honour. Empty if
 // there is none.
 std::string flag_for_steps(const TrainOptions& options);
+
+// Unset unless the starting model lies in a run folder.
+std::optional<TrainOptions> options_of_starting_run(const TrainOptions& options);
 
 // As far as the options tell. Throws InputError for flags that contradict each other.
 bool may_work_in_stages(const TrainOptions& options, int ranks);

@@ -83,10 +83,10 @@ StageLog::StageLog(const TrainOptions& options, RunFolderLock& lock,
                    is_folded ? data.train : data.validation, spec, device.context());
 }
 
-void StageLog::write_checkpoint_of(std::int64_t whole_stages) {
+void StageLog::write_checkpoint_of(std::int64_t stages) {
   Weights none;
   write_checkpoint(path() / kCheckpointName, spec_, none,
-                   {.identity = state_.identity, .split = state_.split, .position = whole_stages});
+                   {.identity = state_.identity, .split = state_.split, .position = stages});
 }
 
 void StageLog::note_trained(const FeatureTable& table) {
@@ -144,7 +144,7 @@ void StageLog::add(const Stage& stage, const Model& own, const Model& best, doub
     folder_.write_record(record_);
     write_models(own, best);
     folder_.write_metrics(state_.metrics);
-    write_checkpoint_of(stage.is_whole ? number : number - 1);
+    write_checkpoint_of(number);
   }
   const char* fate = stage.kept ? "Its model is saved" : "The model before it stays";
   outcome = outcome.empty() ? fate : outcome + ". " + fate;

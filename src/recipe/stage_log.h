@@ -23,14 +23,14 @@ class StageLog {
 
   const std::filesystem::path& path() const { return folder_.path(); }
   int stages_done() const { return static_cast<int>(state_.steps); }
-  // Whether an earlier process finished the next stage.
+  // Whether an earlier process got a model from the next stage.
   bool is_catching_up() const { return state_.steps < earlier_stages_; }
 
   struct Stage {
     std::string description;
     std::string evidence;  // for keeping it or not, in words
     bool kept = false;
-    bool is_whole = true;
+    
     TrainingPoint training;
     std::optional<Headline> score;
     bool renews_score = false;  // `score` is of all stages so far, as that of folds is
@@ -46,7 +46,7 @@ class StageLog {
 
  private:
   void write_models(const Model& own, const Model& best);
-  void write_checkpoint_of(std::int64_t whole_stages);
+  void write_checkpoint_of(std::int64_t stages);
 
   const TrainOptions& options_;
   const RunInputs& inputs_;

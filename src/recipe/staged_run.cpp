@@ -97,54 +97,54 @@ void StagedRun::announce(const std::string& description, double seconds) {
                              seconds > 0 ? "; about " + duration_in_words(seconds) : ""));
 }
 
-void StagedRun::run_frozen_stage(Model model) {
-  const TrainingData& data = inputs_.data;
-  auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
-  Extractor& extractor = *stage->extractor;
+double StagedRun::seconds_for(std::int64_t images, const FrozenStage& stage) const {
+  return flops_per_second_ > 0 ? static_cast<double>(images) * stage.flops_per_image / flops_per_second_ : 0;
+}
 
-  const bool is_first = best_ == nullptr;
-  const bool is_free = log_->is_catching_up();
-  const auto seconds_for = [&](std::int64_t images) {
-    return flops_per_second_ > 0
-               ? static_cast<double>(images) * stage->flops_per_image / flops_per_second_
-               : 0;
-  };
-  const std::string description =
-      fmt::format("a head on frozen features at {}", stage->size_in_words());
-  if (!is_first && !is_free &&
-      seconds_for(data.train.size() + data.validation.size()) >= seconds_left()) {
-    observer_.note(fmt::format("The time limit leaves no room for {}", description));
-    result_.ended = "time-limit";
-    return;
-  }
+bool StagedRun::pass_over_training_images(FrozenStage& stage, const std::string& description) {
+  const TrainingData& data = inputs_.data;
+  const Extractor& extractor = *stage.extractor;
+  // A first model is worth having from part of the images, but a later one could not be judged.
+  const bool must_be_whole = best_ != nullptr;
+  const bool has_limit = !must_be_whole || !log_->is_catching_up();
+  if (must_be_whole && has_limit && seconds_for(data.train.size() + data.validation.size(), stage) >= seconds_left()) return false;
   log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
 
   // The first batch also prepares the weights, so the clock starts after it.
   const Stopwatch whole;
   std::optional<Stopwatch> since_first_batch;
   bool announced = false;
-  stage->train(options_, inputs_, device_, [&](std::int64_t done, std::int64_t total) {
+  stage.extract(data.train, [&](std::int64_t done, std::int64_t total) {
     if (!since_first_batch) {
       since_first_batch.emplace();
       return true;
     }
-    flops_per_second_ = static_cast<double>(extractor.images_computed() - extractor.batch_size()) *
-                        stage->flops_per_image / since_first_batch->seconds();
+    flops_per_second_ = static_cast<double>(extractor.images_computed() - extractor.batch_size()) * stage.flops_per_image / since_first_batch->seconds();
     const std::int64_t to_score = data.validation.size() * total / data.train.size();
-    if (since_first_batch->seconds() > 0.5 && !std::exchange(announced, true))
-      announce(description, seconds_for(total - done + to_score) + whole.seconds());
-    // A first model is worth having from part of the images, but a later one could not be judged.
+    if (since_first_batch->seconds() > 0.5 && !std::exchange(announced, true)) announce(description, seconds_for(total - done + to_score, stage) + whole.seconds());
     const bool has_every_class = done >= 4 * std::ssize(data.classes);
-    return !is_first || !has_every_class || seconds_for(data.validation.size()) < seconds_left();
+    return !has_limit || !has_every_class || seconds_for(to_score, stage) < seconds_left();
   });
   if (!announced) announce(description, 0);
-  if (!stage->training.is_whole) result_.ended = "time-limit";
+  return stage.training.is_whole || !must_be_whole;
+}
+
+void StagedRun::run_frozen_stage(Model model) {
+  const TrainingData& data = inputs_.data;
+  const Stopwatch whole;
+  auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
+  const Extractor& extractor = *stage->extractor;
+  const bool is_first = best_ == nullptr;
+  const std::string description = fmt::format("a head on frozen features at {}", stage->size_in_words());
+  const bool has_features = pass_over_training_images(*stage, description);
+  if (!has_features || !stage->training.is_whole) result_.ended = "time-limit";
+  if (!has_features) return observer_.note("The time limit leaves no room for " + description);
+  stage->solve(options_, inputs_, device_);
 
   const PenaltyChoice& choice = stage->choice;
   StageLog::Stage entry{description, "",
-                        is_first || choice.calibration.loss < best_->choice.calibration.loss,
-                        stage->training.is_whole};
-  if (!entry.is_whole)
+                        is_first || choice.calibration.loss < best_->choice.calibration.loss};
+  if (!stage->training.is_whole)
     entry.description +=
         fmt::format(", from {} of the training images", stage->training.table.rows.size());
   if (!choice.trial.labels.empty())
@@ -196,13 +196,13 @@ void StagedRun::run_fine_tuning(int epochs) {
     return;
   }
   const std::filesystem::path folder = log_->path() / kFineTuningName;
-  const double seconds_per_image =
-      flops_per_second_ > 0 ? start.flops_per_image / flops_per_second_ : 0;
+  
   const double epoch_seconds =
-      kPassesInAnEpoch * seconds_per_image * static_cast<double>(tuning.training_images());
-  const double scoring_seconds =
-      seconds_per_image *
-      static_cast<double>(inputs_.data.validation.size() + inputs_.data.train.size() / 4);
+      kPassesInAnEpoch * seconds_for(tuning.training_images(), start);
+  // Those that were set aside are scored about twice.
+ const std::int64_t to_score = inputs_.data.validation.size() + 2 * (inputs_.data.train.size() - tuning.training_images());
+const double scoring_seconds =
+      seconds_for(to_score, start);
   if (!resumes_inner_run(options_, folder)) {
     // The rate must have fallen by the end, so a short run beats one that is cut off.
     const double room = seconds_left() - scoring_seconds;
@@ -227,8 +227,7 @@ void StagedRun::run_fine_tuning(int epochs) {
   if (!tuned.model) throw Interrupted();
   if (tuned.run.ended != "epochs") result_.ended = tuned.run.ended;
 
-  StageLog::Stage entry{description, tuned.evidence, tuned.is_better,
-                        tuned.run.ended != "time-limit", tuned.run.all_steps};
+  StageLog::Stage entry{description, tuned.evidence, tuned.is_better, tuned.run.all_steps};
   if (inputs_.data.validation.size() > 0) {
     entry.score =
         log_->headline_of(Judge(*tuned.model, options_.loading, device_)
