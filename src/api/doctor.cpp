@@ -165,8 +165,10 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
     Examination examination(run, scratch.path(), heard);
     found = examination.findings();
     const RunPlan& plan = examination.plan();
-    const bool grows_unasked = run.img_size.empty() && plan.options.pretrained == "no" && gains_by_growing(plan.spec, run.epochs);
-    if (options.train.progressive.value_or(grows_unasked)) heard.note("The forecast is for epochs at full size, and the early ones will be faster");
+    const bool grows_unasked = run.img_size.empty() && plan.options.pretrained == "no" &&
+                               gains_by_growing(plan.spec, run.epochs);
+    if (options.train.progressive.value_or(grows_unasked))
+      heard.note("The forecast is for epochs at full size, and the early ones will be faster");
     work = examination.workload();
     give_verdict(examination, found);
     remedies = rank_remedies(find_remedies(examination), work);

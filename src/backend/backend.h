@@ -12,6 +12,7 @@
 #include "backend/communicator.h"
 #include "backend/precision.h"
 #include "backend/step_values.h"
+#include "base/thread_pool.h"
 #include "graph/op.h"
 #include "image/image_device.h"
 
@@ -103,6 +104,16 @@ struct NominalRates {
   double launch_seconds = 0;
 };
 
+class Backend;
+
+// The way to give each of a host's threads work of its own.
+struct ThreadLanes {
+  ThreadPool* pool = nullptr;
+  // Its fp32 and int8 kernels stay on the thread that calls them. They pack their inputs as the
+  // usual ones do, and work in place on the same ones.
+  Backend* one_thread = nullptr;
+};
+
 // Outlives the kernels and executables it makes.
 class Backend {
  public:
@@ -125,6 +136,7 @@ class Backend {
   virtual std::vector<std::type_index> op_types() const = 0;
   virtual Kernel prepare(const Signature& node) = 0;
   virtual std::unique_ptr<Executable> link(std::vector<Launch> launches) = 0;
+  virtual std::optional<ThreadLanes> lanes() { return std::nullopt; }
 
   virtual DeviceBuffer allocate(std::int64_t bytes) = 0;
   // The content is no longer needed, so the host may use the memory until it is next written.

@@ -122,7 +122,8 @@ Target Device::target() const {
   // About a core's share of the last cache.
   constexpr std::int64_t kCacheBytes = 2'000'000;
   return {options_.fusion, support_of(*backend_), dtype_of(precision_),
-          backend_->is_host() ? kCacheBytes * pool_.size() : 0};
+          backend_->is_host() ? kCacheBytes * pool_.size() : 0,
+          precision_ == Precision::fp32 && backend_->lanes() ? pool_.size() : 1};
 }
 
 std::int64_t Device::host_memory() const {

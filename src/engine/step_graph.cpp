@@ -270,7 +270,7 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     lower_to_int8(forward.graph, quantization.int8_layers, grids);
   }
   if (target.fusion && target.cache_bytes > 0 && part.start_after.empty())
-    tile_first_layers(forward.graph, forward.pixels, target.cache_bytes);
+    tile_first_layers(forward.graph, forward.pixels, target.cache_bytes, target.lanes);
   return forward;
 }
 

@@ -37,6 +37,7 @@ struct Target {
   SupportQuery supported;
   DType dtype = DType::f32;
   std::int64_t cache_bytes = 0;  // the CPU cache that inference tiles its batch for; 0: no tiles
+  int lanes = 1;                 // the threads that may each take tiles of their own
 };
 
 // Forward, backward and update.

@@ -20,7 +20,9 @@ struct RowMove : Op {
 };
 
 struct TakeRows final : RowMove {
-  using RowMove::RowMove;
+  bool in_lanes;  // each thread takes whole tiles, where there are enough of them
+
+  explicit TakeRows(std::int64_t count, bool lanes = false) : RowMove(count), in_lanes(lanes) {}
   std::string_view name() const override { return "take_rows"; }
 };
 

@@ -50,7 +50,8 @@ FrozenStage::FrozenStage(Model start, const TrainOptions& options, const fs::pat
   flops_per_image = extractor->flops_per_image();
 }
 
-void FrozenStage::extract(const Samples& train, const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
+void FrozenStage::extract(const Samples& train,
+                          const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
   training = extractor->extract(train, {"features", true, goes_on});
   skipped = training.skipped;
 }

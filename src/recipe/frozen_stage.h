@@ -20,7 +20,8 @@ struct FrozenStage {
   ~FrozenStage() = default;
 
   // `goes_on` is that of an Extractor::Pass.
-  void extract(const Samples& train, const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
+  void extract(const Samples& train,
+               const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
   // Gives `model` its head.
   void solve(const TrainOptions& options, const RunInputs& inputs, Device& device);
   // Of `model`. Adds to `skipped`.

@@ -44,7 +44,11 @@ std::optional<TrainResult> try_stages(TrainOptions& options, RunSetup& setup, Ob
     backbone.emplace(options, inputs, observer);
   } catch (const InputError& error) {
     const bool is_default = options.model.empty() && options.pretrained == "auto";
-    if (is_default && options.effort.empty() && !may_start_from_nothing) reject("{}. A copy of its folder from another machine works with --pretrained FOLDER --effort normal", error.what());
+    if (is_default && options.effort.empty() && !may_start_from_nothing)
+      reject(
+          "{}. A copy of its folder from another machine works with --pretrained FOLDER --effort "
+          "normal",
+          error.what());
     if (!may_start_from_nothing) throw;
     observer.note(fmt::format(
         "A small network is trained from scratch, as the pretrained one is not to be had: {}",

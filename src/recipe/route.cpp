@@ -28,7 +28,7 @@ std::vector<std::pair<std::string, std::string>> step_settings(TrainOptions opti
   options.batch_size.reset();
   options.class_weights.clear();
   options.seed = 0;
- if (options.progressive == false) options.progressive.reset();
+  if (options.progressive == false) options.progressive.reset();
   if (options.freeze == "backbone") options.freeze.clear();
   std::vector<std::pair<std::string, std::string>> settings{
       {"val-every", text_of(options.val_every)},
@@ -73,7 +73,8 @@ std::optional<TrainOptions> options_of_starting_run(const TrainOptions& options)
   const std::filesystem::path start = local_starting_model(options);
   if (start.empty()) return std::nullopt;
   try {
-    return options_to_resume(std::filesystem::is_directory(start) ? start : start.parent_path() / ".");
+    return options_to_resume(std::filesystem::is_directory(start) ? start
+                                                                  : start.parent_path() / ".");
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -106,7 +107,7 @@ bool may_work_in_stages(const TrainOptions& options, int ranks) {
     return fits_default_backbone(options.img_size);
   const bool has_weights = options.pretrained != "auto" || !open_network(options.model);
   const std::optional<TrainOptions> earlier = options_of_starting_run(options);
- return has_weights && (options.freeze == "backbone" || (earlier && !earlier->effort.empty()));
+  return has_weights && (options.freeze == "backbone" || (earlier && !earlier->effort.empty()));
 }
 
 bool resembles_photos(const ImageSurvey& survey) {

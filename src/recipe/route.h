@@ -2,9 +2,9 @@
 
 #include <string>
 
+#include <optional>
 #include "data/survey.h"
 #include "flatout/train.h"
-#include <optional>
 
 // Which runs work in stages: features and a head first, and gradient steps later if at all.
 namespace flatout::inline recipe {

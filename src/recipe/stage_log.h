@@ -30,7 +30,7 @@ class StageLog {
     std::string description;
     std::string evidence;  // for keeping it or not, in words
     bool kept = false;
-    
+
     TrainingPoint training;
     std::optional<Headline> score;
     bool renews_score = false;  // `score` is of all stages so far, as that of folds is

@@ -98,7 +98,9 @@ void StagedRun::announce(const std::string& description, double seconds) {
 }
 
 double StagedRun::seconds_for(std::int64_t images, const FrozenStage& stage) const {
-  return flops_per_second_ > 0 ? static_cast<double>(images) * stage.flops_per_image / flops_per_second_ : 0;
+  return flops_per_second_ > 0
+             ? static_cast<double>(images) * stage.flops_per_image / flops_per_second_
+             : 0;
 }
 
 bool StagedRun::pass_over_training_images(FrozenStage& stage, const std::string& description) {
@@ -107,7 +109,9 @@ bool StagedRun::pass_over_training_images(FrozenStage& stage, const std::string&
   // A first model is worth having from part of the images, but a later one could not be judged.
   const bool must_be_whole = best_ != nullptr;
   const bool has_limit = !must_be_whole || !log_->is_catching_up();
-  if (must_be_whole && has_limit && seconds_for(data.train.size() + data.validation.size(), stage) >= seconds_left()) return false;
+  if (must_be_whole && has_limit &&
+      seconds_for(data.train.size() + data.validation.size(), stage) >= seconds_left())
+    return false;
   log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
 
   // The first batch also prepares the weights, so the clock starts after it.
@@ -119,9 +123,11 @@ bool StagedRun::pass_over_training_images(FrozenStage& stage, const std::string&
       since_first_batch.emplace();
       return true;
     }
-    flops_per_second_ = static_cast<double>(extractor.images_computed() - extractor.batch_size()) * stage.flops_per_image / since_first_batch->seconds();
+    flops_per_second_ = static_cast<double>(extractor.images_computed() - extractor.batch_size()) *
+                        stage.flops_per_image / since_first_batch->seconds();
     const std::int64_t to_score = data.validation.size() * total / data.train.size();
-    if (since_first_batch->seconds() > 0.5 && !std::exchange(announced, true)) announce(description, seconds_for(total - done + to_score, stage) + whole.seconds());
+    if (since_first_batch->seconds() > 0.5 && !std::exchange(announced, true))
+      announce(description, seconds_for(total - done + to_score, stage) + whole.seconds());
     const bool has_every_class = done >= 4 * std::ssize(data.classes);
     return !has_limit || !has_every_class || seconds_for(to_score, stage) < seconds_left();
   });
@@ -135,7 +141,8 @@ void StagedRun::run_frozen_stage(Model model) {
   auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
   const Extractor& extractor = *stage->extractor;
   const bool is_first = best_ == nullptr;
-  const std::string description = fmt::format("a head on frozen features at {}", stage->size_in_words());
+  const std::string description =
+      fmt::format("a head on frozen features at {}", stage->size_in_words());
   const bool has_features = pass_over_training_images(*stage, description);
   if (!has_features || !stage->training.is_whole) result_.ended = "time-limit";
   if (!has_features) return observer_.note("The time limit leaves no room for " + description);
@@ -196,13 +203,12 @@ void StagedRun::run_fine_tuning(int epochs) {
     return;
   }
   const std::filesystem::path folder = log_->path() / kFineTuningName;
-  
-  const double epoch_seconds =
-      kPassesInAnEpoch * seconds_for(tuning.training_images(), start);
+
+  const double epoch_seconds = kPassesInAnEpoch * seconds_for(tuning.training_images(), start);
   // Those that were set aside are scored about twice.
- const std::int64_t to_score = inputs_.data.validation.size() + 2 * (inputs_.data.train.size() - tuning.training_images());
-const double scoring_seconds =
-      seconds_for(to_score, start);
+  const std::int64_t to_score =
+      inputs_.data.validation.size() + 2 * (inputs_.data.train.size() - tuning.training_images());
+  const double scoring_seconds = seconds_for(to_score, start);
   if (!resumes_inner_run(options_, folder)) {
     // The rate must have fallen by the end, so a short run beats one that is cut off.
     const double room = seconds_left() - scoring_seconds;

@@ -26,15 +26,15 @@ class StagedRun {
   void run_stages();
   void run_frozen_stage(Model model);
   // False if the time limit leaves the stage without the features that it needs.
- bool pass_over_training_images(FrozenStage& stage, const std::string& description);
-void run_fine_tuning(int epochs);
+  bool pass_over_training_images(FrozenStage& stage, const std::string& description);
+  void run_fine_tuning(int epochs);
   int epochs_to_fine_tune();
   void announce(const std::string& description, double seconds);
   void warn_of_classes_at_chance();
   void score_test();
   // For a forward pass; 0 until one was timed.
- double seconds_for(std::int64_t images, const FrozenStage& stage) const;
-double seconds_left() const { return time_limit_ - since_start_.seconds(); }
+  double seconds_for(std::int64_t images, const FrozenStage& stage) const;
+  double seconds_left() const { return time_limit_ - since_start_.seconds(); }
   const Model& best_model() const { return tuned_ ? *tuned_ : best_->model; }
 
   TrainOptions options_;

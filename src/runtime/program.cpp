@@ -32,15 +32,46 @@ Program::Program(Graph graph, Backend& backend, const Ranks& ranks)
     kernels_.push_back(backend_.prepare(signature));
   }
   schedule_ = make_schedule(graph_, kernels_, std::ssize(step_copies_));
+  find_tiles();
+  if (tiled_.lanes) plan_lanes();
   plan_ = plan_memory(schedule_.blocks);
+}
+
+void Program::find_tiles() {
   for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
     const Node& node = graph_.nodes[schedule_.slots[index].node];
-    if (const auto* take = node.as<TakeRows>()) tiled_ = {{index, index}, take->rows};
+    if (const auto* take = node.as<TakeRows>()) {
+      tiled_ = {{index, index}, take->rows};
+      if (take->in_lanes) tiled_.lanes = backend_.lanes();
+    }
     if (const auto* put = node.as<PutRows>()) {
       tiled_.slots.end = index + 1;
       tiled_.tiles = divide_up(put->rows, tiled_.rows);
     }
   }
+}
+
+bool Program::is_tiles_own(int block) const {
+  return is_tiled(schedule_.blocks[block].first) && is_tiled(schedule_.blocks[block].last);
+}
+
+void Program::plan_lanes() {
+  std::vector<Block> own(schedule_.blocks.size());
+  for (int block = 0; block < std::ssize(own); ++block) {
+    if (is_tiles_own(block)) own[block] = schedule_.blocks[block];
+  }
+  for (std::int64_t slot = tiled_.slots.begin; slot < tiled_.slots.end; ++slot) {
+    const int node = schedule_.slots[slot].node;
+    const Kernel& kernel = tiled_.lane_kernels.emplace_back(
+        tiled_.lanes->one_thread->prepare(graph_.signature(graph_.nodes[node])));
+    own[schedule_.scratch_blocks[node]].bytes = kernel.scratch_bytes;
+  }
+  tiled_.lane_plan = plan_memory(own);
+  tiled_.lane_plan.bytes = round_up(tiled_.lane_plan.bytes, kAlignment);
+  tiled_.lanes_block = static_cast<int>(schedule_.blocks.size());
+  schedule_.blocks.push_back({tiled_.lane_plan.bytes * tiled_.lanes->pool->size(),
+                              static_cast<int>(tiled_.slots.begin),
+                              static_cast<int>(tiled_.slots.end) - 1});
 }
 
 void Program::assign_step_values() {
@@ -56,43 +87,62 @@ void Program::assign_step_values() {
   step_copies_.resize(row_factors_.size());
 }
 
-void Program::bind(const State& state, DeviceBuffer arena, const std::string& variant) {
-  arena_ = std::move(arena);
+Launch Program::launch_of(std::int64_t index, const State& state, const std::string& variant,
+                          int lane) const {
   const auto address = [&](ValueId id) -> void* {
     if (id == kNoValue) return nullptr;
     const Value& value = graph_.values[id];
-    if (value.storage != Storage::state) return block_address(schedule_.value_blocks[id]);
+    if (value.storage != Storage::state) return block_address(schedule_.value_blocks[id], lane);
     const std::string preferred = value.name + variant;
     return state.address(state.has(preferred) ? preferred : value.name, value.type);
   };
+  const Slot& slot = schedule_.slots[index];
+  const Node& node = graph_.nodes[slot.node];
+  const Kernel& kernel =
+      lane == kNoLane ? kernels_[slot.node] : tiled_.lane_kernels[index - tiled_.slots.begin];
+  Launch launch{slot.packs ? kernel.packing->enqueue : kernel.enqueue};
+  launch.replayable = kernel.replayable;
+  launch.label = fmt::format("{} {}", node.op->name(), node.name);
+  KernelArgs& args = launch.args;
+  for (const ValueId input : inputs_read(node, kernel, slot)) args.inputs.push_back(address(input));
+  args.packed = block_address(schedule_.packed_blocks[slot.node], lane);
+  if (slot.packs) return launch;
+  for (const ValueId output : node.outputs) args.outputs.push_back(address(output));
+  args.scratch = block_address(schedule_.scratch_blocks[slot.node], lane);
+  args.step =
+      static_cast<const StepValues*>(block_address(schedule_.step_block)) + node_steps_[slot.node];
+  return launch;
+}
+
+Launch Program::tile_loop(const State& state, const std::string& variant) const {
+  const auto launches_in = [&](int lane) {
+    TileLoop::Launches launches;
+    for (std::int64_t slot = tiled_.slots.begin; slot < tiled_.slots.end; ++slot)
+      launches.push_back(launch_of(slot, state, variant, lane));
+    return launches;
+  };
+  ThreadPool* pool = tiled_.lanes ? tiled_.lanes->pool : nullptr;
+  std::vector<TileLoop::Launches> lanes;
+  for (int lane = 0; pool != nullptr && lane < pool->size(); ++lane)
+    lanes.push_back(launches_in(lane));
+  Launch loop = launch_of(tiled_.slots.begin, state, variant);
+  loop.enqueue =
+      TileLoop(static_cast<int>(tiled_.rows), launches_in(kNoLane), std::move(lanes), pool);
+  return loop;
+}
+
+void Program::bind(const State& state, DeviceBuffer arena, const std::string& variant) {
+  arena_ = std::move(arena);
   launches_.clear();
   std::array<std::vector<Launch>, kPhaseCount> by_phase;
-  for (const Slot& slot : schedule_.slots) {
-    const Node& node = graph_.nodes[slot.node];
-    const Kernel& kernel = kernels_[slot.node];
-    Launch launch{slot.packs ? kernel.packing->enqueue : kernel.enqueue};
-    launch.replayable = kernel.replayable;
-    launch.label = fmt::format("{} {}", node.op->name(), node.name);
-    KernelArgs& args = launch.args;
-    for (const ValueId input : inputs_read(node, kernel, slot))
-      args.inputs.push_back(address(input));
-    args.packed = block_address(schedule_.packed_blocks[slot.node]);
-    if (!slot.packs) {
-      for (const ValueId output : node.outputs) args.outputs.push_back(address(output));
-      args.scratch = block_address(schedule_.scratch_blocks[slot.node]);
-      args.step = static_cast<const StepValues*>(block_address(schedule_.step_block)) +
-                  node_steps_[slot.node];
+  for (int index = 0; index < std::ssize(schedule_.slots); ++index) {
+    const Launch& launch = launches_.emplace_back(launch_of(index, state, variant));
+    std::vector<Launch>& phase = by_phase[static_cast<int>(schedule_.slots[index].phase)];
+    if (!is_tiled(index)) {
+      phase.push_back(launch);
+    } else if (index == tiled_.slots.begin) {
+      phase.push_back(tile_loop(state, variant));
     }
-    const bool in_tiles = is_tiled(std::ssize(launches_));
-    launches_.push_back(launch);
-    if (std::ssize(launches_) == tiled_.slots.end) {
-      launch.enqueue = TileLoop({launches_.begin() + tiled_.slots.begin, launches_.end()},
-                                static_cast<int>(tiled_.rows));
-      launch.args.step = launches_[tiled_.slots.begin].args.step;
-    } else if (in_tiles) {
-      continue;
-    }
-    by_phase[static_cast<int>(slot.phase)].push_back(std::move(launch));
   }
   for (int phase = 0; phase < kPhaseCount; ++phase) {
     executables_[phase] = backend_.link(std::move(by_phase[phase]));
@@ -164,8 +214,11 @@ std::vector<LaunchTime> Program::run_timed(Phase phase) {
   return times;
 }
 
-void* Program::block_address(int block) const {
-  return block == Schedule::kNoBlock ? nullptr : arena_.get() + plan_.offsets[block];
+void* Program::block_address(int block, int lane) const {
+  if (block == Schedule::kNoBlock) return nullptr;
+  if (lane == kNoLane || !is_tiles_own(block)) return arena_.get() + plan_.offsets[block];
+  return arena_.get() + plan_.offsets[tiled_.lanes_block] + lane * tiled_.lane_plan.bytes +
+         tiled_.lane_plan.offsets[block];
 }
 
 std::int64_t Program::bytes_of_rows(ValueId value, std::int64_t rows) const {

@@ -57,7 +57,13 @@ class Program {
     Range slots;
     std::int64_t rows = 0;
     std::int64_t tiles = 1;
+    // Set if threads take tiles of their own. Each then has its own copy of the tiles' blocks.
+    std::optional<ThreadLanes> lanes;
+    std::vector<Kernel> lane_kernels;  // one for each of the slots
+    MemoryPlan lane_plan;
+    int lanes_block = Schedule::kNoBlock;
   };
+  static constexpr int kNoLane = -1;
 
   bool is_tiled(std::int64_t slot) const {
     return slot >= tiled_.slots.begin && slot < tiled_.slots.end;
@@ -67,7 +73,14 @@ class Program {
   }
   bool is_whole_batch() const { return samples_ > 0 && step_.samples >= samples_; }
   void assign_step_values();
-  void* block_address(int block) const;
+  void find_tiles();
+  void plan_lanes();
+  bool is_tiles_own(int block) const;
+  // `lane` matters only for the tiled slots.
+  Launch launch_of(std::int64_t slot, const State& state, const std::string& variant,
+                   int lane = kNoLane) const;
+  Launch tile_loop(const State& state, const std::string& variant) const;
+  void* block_address(int block, int lane = kNoLane) const;
   std::int64_t bytes_of_rows(ValueId value, std::int64_t rows) const;
 
   Graph graph_;

@@ -138,12 +138,13 @@ TEST_P(RealNetworks, RecomputeWithoutChangingABit) {
 }
 
 TEST_P(RealNetworks, GiveTheSameLogitsInTiles) {
-  Device device({.winograd = false}, silent);
-  batch.size = 5;
+  Device device({.threads = 4, .winograd = false}, silent);
+  batch.size = 5;  // in lanes, one tile is left over for all threads to share
   std::vector<std::vector<float>> found;
-  for (const std::int64_t cache_bytes : {0, 250'000}) {
+  for (const auto& [cache_bytes, lanes] : {std::pair(0, 1), {250'000, 1}, {250'000, 4}}) {
     Target target = device.target();
     target.cache_bytes = cache_bytes;
+    target.lanes = lanes;
     Classifier classifier(build_inference_graph(model.spec, 12, target), device);
     EXPECT_EQ(to_string(classifier.program().graph()).find("put_rows") != std::string::npos,
               cache_bytes > 0);
@@ -152,6 +153,7 @@ TEST_P(RealNetworks, GiveTheSameLogitsInTiles) {
     found.emplace_back(result.begin(), result.end());
   }
   EXPECT_EQ(found[0], found[1]);
+  EXPECT_EQ(found[0], found[2]);
 }
 
 INSTANTIATE_TEST_SUITE_P(Some, RealNetworks, ::testing::Values("googlenet-lstm", "mobilenet_v2"));

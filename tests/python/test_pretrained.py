@@ -9,9 +9,7 @@ import pytest
 import timm
 import torch
 import transformers
-from agreement import made_unusual
 from conftest import flatout_json, make_classes, run_flatout, shared_data
-from foreign import save_timm_folder
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file, save_file
@@ -39,8 +37,7 @@ def side_by_side(model, photos, prepare, network, top=1):
     return [guesses[str(path)] for path in photos], torch.cat(theirs)
 
 
-def assert_same_classes(model, photos, prepare, network, strays=0):
-    """`strays` is how many photos may have a probability that is off by 1e-4 or more."""
+def assert_same_classes(model, photos, prepare, network):
     guesses, logits = side_by_side(model, photos, prepare, network)
     wanted, names = logits.softmax(1), timm.data.ImageNetInfo()
     same, gaps = 0, []
@@ -51,8 +48,16 @@ def assert_same_classes(model, photos, prepare, network, strays=0):
     classes = len(wanted.argmax(1).unique())
     print(f"{same} of {len(photos)} agree, in {classes} classes; largest gap {max(gaps):.1e}")
     assert same >= len(photos) * 497 / 500
-    assert sum(not gap < 1e-4 for gap in gaps) <= strays
+    assert all(gap < 1e-4 for gap in gaps)
     assert classes > max(1, len(photos) / 10)
+
+
+def published_by_timm(name):
+    try:
+        hf_hub_download(f"timm/{name}", "model.safetensors")
+    except OSError as error:
+        pytest.skip(f"the hub does not give {name}: {error}")
+    return timm.create_model(f"hf-hub:timm/{name}", pretrained=True).eval()
 
 
 def timm_input(network):
@@ -74,28 +79,10 @@ def test_classifiers_of_transformers(photos, name):
     assert_same_classes(f"hf:{name}", photos, transformers_input(name), lambda x: network(x).logits)
 
 
-def test_a_transformer_of_timm(photos):
-    name = "hf-hub:timm/vit_small_patch16_224.augreg_in21k_ft_in1k"
-    network = timm.create_model(name, pretrained=True).eval()
-    assert_same_classes(name, photos, timm_input(network), network)
-
-
-def calibrate(network, images):
-    """Fits a random network's batch norms and head to photos, so that its top class varies."""
-    for layer in network.modules():
-        if isinstance(layer, torch.nn.BatchNorm2d):
-            layer.momentum = 1
-    with torch.no_grad():
-        network.train()(images)
-        logits, head = network.eval()(images), network.get_classifier()
-        gain = 2 / logits.std(0).mean()
-        head.weight *= gain
-        head.bias.copy_((head.bias - logits.mean(0)) * gain)
-
-
 @pytest.mark.parametrize(
     "name",
     [
+        "vit_small_patch16_224.augreg_in21k_ft_in1k",
         only_in_full("vit_tiny_patch16_224.augreg_in21k_ft_in1k"),
         only_in_full("convnext_tiny.in12k_ft_in1k"),
         only_in_full("efficientnet_b0.ra_in1k"),
@@ -104,34 +91,43 @@ def calibrate(network, images):
         only_in_full("mobilenetv2_100.ra_in1k"),
     ],
 )
-def test_folders_of_timm_with_random_weights(photos, name):
-    torch.manual_seed(0)
-    network = made_unusual(timm.create_model(name))
-    prepare = timm_input(network)
-    some = photos[::32] if FULL else photos
-    calibrate(network, torch.cat([prepare(Image.open(path).convert("RGB")) for path in some]))
-    save_timm_folder(network, "net")
-    # Such a network magnifies rounding on a few photos, in PyTorch as much as in flatout.
-    assert_same_classes("net", photos, prepare, network, strays=len(photos) * 3 // 500)
+def test_classifiers_of_timm(photos, name):
+    network = published_by_timm(name)
+    assert_same_classes(f"hf-hub:timm/{name}", photos, timm_input(network), network)
 
 
-def test_dinov2_features(photos):
-    name = "facebook/dinov2-small"
-    network = transformers.AutoModel.from_pretrained(name).eval()
+def assert_same_features(name, configs, head_name, photos, prepare, network):
     Path("net").mkdir()
-    for file in ("config.json", "preprocessor_config.json"):
+    for file in configs:
         shutil.copy(hf_hub_download(name, file), Path("net", file))
     # A head that copies the features, and adds a score of 0 against which to read them.
-    head = {"classifier.weight": torch.eye(385, 384), "classifier.bias": torch.zeros(385)}
+    head = {f"{head_name}.weight": torch.eye(385, 384), f"{head_name}.bias": torch.zeros(385)}
     save_file(load_file(hf_hub_download(name, "model.safetensors")) | head, "net/model.safetensors")
-    guesses, wanted = side_by_side(
-        "net", photos, transformers_input(name), lambda x: network(x).pooler_output, top=385
-    )
+    guesses, wanted = side_by_side("net", photos, prepare, network, top=385)
     in_order = [sorted(top, key=lambda guess: guess["index"]) for top in guesses]
     scores = torch.tensor([[guess["probability"] for guess in top] for top in in_order]).log()
     least = float(torch.cosine_similarity(scores[:, :-1] - scores[:, -1:], wanted).min())
     print(f"the least cosine of {len(photos)} is {least:.7f}")
     assert least >= 0.9999
+
+
+def test_dinov2_features(photos):
+    name = "facebook/dinov2-small"
+    network = transformers.AutoModel.from_pretrained(name).eval()
+    configs = ["config.json", "preprocessor_config.json"]
+    prepare = transformers_input(name)
+    assert_same_features(
+        name, configs, "classifier", photos, prepare, lambda x: network(x).pooler_output
+    )
+
+
+@pytest.mark.skipif(not FULL, reason="needs FLATOUT_FULL=1")
+def test_dinov2_features_of_timm(photos):
+    name = "vit_small_patch14_dinov2.lvd142m"
+    network = published_by_timm(name)
+    # At its 518 pixels, each photo takes seconds.
+    some = photos[::25]
+    assert_same_features(f"timm/{name}", ["config.json"], "head", some, timm_input(network), network)
 
 
 def test_resnet50_picks_the_classes_that_timm_picks(tmp_path):

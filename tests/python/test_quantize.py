@@ -124,3 +124,15 @@ def test_resnet50_keeps_its_accuracy(bits, points, size):
     top1 = flatout_json("eval", "small", shared_data("imagenet-sample"))["top1"]
     assert top1 >= result["before"]["top1"] - points / 100
     assert result["after"]["bytes"] < size * result["before"]["bytes"]
+
+
+@pytest.mark.skipif(not os.environ.get("FLATOUT_FULL"), reason="takes minutes")
+@pytest.mark.parametrize(
+    "name",
+    ["convnext_tiny.in12k_ft_in1k", "efficientnet_b0.ra_in1k", "mobilenetv3_small_100.lamb_in1k"],
+)
+def test_newer_networks_keep_their_accuracy_in_int8(name):
+    words = [f"hf:timm/{name}", shared_data("photos"), "--out", "small"]
+    result = flatout_json("quantize", *words, "--val", shared_data("imagenet-sample"))
+    print(result)
+    assert result["after"]["top1"] >= result["before"]["top1"] - 0.015

@@ -90,6 +90,12 @@ class CpuBackend final : public HostBackend {
                                             : HostBackend::prepare(node);
   }
 
+  std::optional<ThreadLanes> lanes() override {
+    if (pool_.size() == 1) return std::nullopt;
+    if (!one_thread_) one_thread_ = std::make_unique<CpuBackend>(caller_, winograd_);
+    return ThreadLanes{&pool_, one_thread_.get()};
+  }
+
  private:
   void convert(const void* from, DType from_type, void* to, DType to_type,
                std::int64_t count) override {
@@ -107,6 +113,8 @@ class CpuBackend final : public HostBackend {
   ThreadPool& pool_;
   cpu::Workers workers_;
   bool winograd_;
+  ThreadPool caller_{1};  // a loop on it changes nothing of it, so several may run at once
+  std::unique_ptr<CpuBackend> one_thread_;
 };
 
 }  // namespace
