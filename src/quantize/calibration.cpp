@@ -50,7 +50,8 @@ Calibration find_products(const ModelSpec& spec, const ForwardGraph& forward) {
       found.products.push_back({node.name, can_be_int8(forward.graph, node),
                                 names[node.inputs[Conv::kX]], names[node.input(Conv::kResidual)],
                                 names[node.outputs[0]],
-                                node.op->flops(forward.graph.signature(node).inputs)});
+                                node.op->flops(forward.graph.signature(node).inputs),
+                                readers[node.input(Conv::kResidual)] > 1});
     } else if (node.as<MaxPool>() != nullptr && readers[node.inputs[0]] == 1) {
       found.pooled[node.name] = names[node.inputs[0]];
     }

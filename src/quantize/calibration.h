@@ -48,6 +48,7 @@ struct Product {
   std::string residual;  // these two are empty if no layer has that value
   std::string output;
   double flops = 0;
+  bool shares_residual = false;  // other layers read it too
 };
 
 struct Calibration {

@@ -109,13 +109,15 @@ class Quantizer {
   }
 
   // The inputs of int8 layers are quantized. So are the outputs that they pass to each other, which
-  // saves memory traffic.
+  // saves memory traffic. A residual stream that only float layers read, as in ConvNeXt and
+  // transformers, is not: a few of its channels are so large that one grid would lose the rest.
   void place_grids(Quantization& quantization) const {
     Layers made_in_int8;
     for (const Product& product : products()) {
       if (!quantization.int8_layers.contains(product.layer)) continue;
       quantization.grids[product.input] = grids_.at(product.input);
-      if (!product.residual.empty() && made_in_int8.contains(product.residual))
+      if (!product.residual.empty() && !product.shares_residual &&
+          made_in_int8.contains(product.residual))
         quantization.grids[product.residual] = grids_.at(product.residual);
       made_in_int8.insert(product.output);
     }
