@@ -130,8 +130,9 @@ FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::
   const Calibration calibration = calibrate(after, weights);
   result.is_better = std::pair(after.errors(), calibration.loss) <
                      std::pair(before.errors(), calibrate(before, weights).loss);
-  result.evidence = fmt::format("{} errors against {} on {} training images that were set aside",
-                                after.errors(), before.errors(), after.labels.size());
+  result.evidence = fmt::format(
+      "it misjudges {} of {} training images that were set aside, and the head alone {}",
+      after.errors(), after.labels.size(), before.errors());
   // Label smoothing leaves a model too unsure.
   Head head = head_of(*result.model);
   for (std::vector<float>* values : {&head.weights, &head.biases}) {

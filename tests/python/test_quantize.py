@@ -76,6 +76,24 @@ def test_a_sensitive_layer_stays_in_float(data):
     assert result["spared_layers"] == ["fc2"] and result["agreement"] == 1
 
 
+def test_a_residual_stream_that_only_float_layers_read_is_not_rounded(data):
+    layers = [
+        'name="stream"\ntype="conv"\nfilters=16\nsize=1',
+        'name="norm"\ntype="layer_norm"',
+        'name="branch"\ntype="conv"\nfilters=16\nsize=1',
+        'type="add"\ninputs=["branch", "stream"]',
+        'type="global_avg_pool"',
+        'type="linear"\noutputs="classes"',
+    ]
+    Path("net.toml").write_text("".join(f"[[layer]]\n{keys}\n" for keys in layers))
+    model = flatout_json("train", data, "--model", "net.toml", "--epochs", 3)["model"]
+    assert flatout_json("quantize", model, data, "--out", "small")["spared_layers"] == []
+    with safe_open("small", "pt") as file:
+        quantization = json.dumps(json.loads(file.metadata()["flatout"])["quantization"])
+    # Each name is there once: as an int8 layer, or as a rounded output.
+    assert [quantization.count(f'"{name}"') for name in ("stream", "norm")] == [1, 1]
+
+
 def test_it_warns_of_lost_accuracy_and_of_no_gain(tmp_path, data, model):
     (tmp_path / "blank").mkdir()
     Image.new("RGB", (12, 12), (95, 95, 95)).save(tmp_path / "blank" / "grey.png")
