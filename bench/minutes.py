@@ -89,6 +89,9 @@ def main() -> None:
     parser.add_argument(
         "--best", action="store_true", help="add one seed of --effort best and of a timm fine-tune"
     )
+    parser.add_argument(
+        "--sizes", type=positive, nargs="+", default=[154, 112, 224], help="those of the script"
+    )
     parser.add_argument("--flatout", default="build/bin/flatout")
     options = parser.parse_args()
     for data in options.data:
@@ -96,10 +99,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             comparison = Comparison(options.flatout, data, Path(scratch))
             show(comparison.ours("quick", options.seeds))
-            show(comparison.script(154, options.seeds))
+            show(comparison.script(options.sizes[0], options.seeds))
             show(comparison.ours("normal", options.seeds))
-            show(comparison.script(112, options.seeds))
-            show(comparison.script(224, options.seeds))
+            for size in options.sizes[1:]:
+                show(comparison.script(size, options.seeds))
             if options.best:
                 best = show(comparison.ours("best", 1))
                 show(comparison.fine_tune(best.seconds))

@@ -49,7 +49,7 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
     const bool is_dinov2 =
         (options_.model + options_.pretrained).find("dinov2") != std::string::npos;
     if (is_dinov2 && options_.img_size.empty()) {
-      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 10 : 11, survey_));
+      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 10 : 12, survey_));
       larger_ = size_for(16, survey_);
     }
   }
