@@ -101,7 +101,7 @@ def test_the_default_on_photos_is_dinov2_that_eval_and_timm_agree_with(tmp_path,
     data = make_classes(tmp_path / "photos", count=5, size=(70, 90))
     run = flatout_json("train", data)
     assert run["run_dir"] == "runs/photos-dinov2"
-    assert run["stages"][0]["description"] == "a head on frozen features at 154x154"
+    assert run["stages"][0]["description"] == "a head on frozen features at 168x168"
     assert run["val_top1"] == flatout_json("eval", run["run_dir"], data)["top1"] == 1
 
     tensors = load_tensors(run["model"])
