@@ -119,14 +119,20 @@ def mlp_training(settings: Settings) -> Case:
     return steps.against(peers)
 
 
-def runtimes(steps: Steps, file: str) -> list[Contender]:
-    command = [PYTHON, "bench/onnx_steps.py", *steps.flags(model=file), "--runtime"]
-    # OpenVINO gives each core a request of its own when it is asked for throughput.
-    modes = ["latency", "throughput"] if steps.batch_size > 1 else ["latency"]
-    return [
-        Contender("ONNX Runtime", [*command, "onnxruntime"]),
-        *(Contender(f"OpenVINO, {mode}", [*command, mode]) for mode in modes),
+def runtimes(steps: Steps, file: str, file_for_one: str | None = None) -> list[Contender]:
+    """`file_for_one` has a batch of one, for a network whose batch size cannot be changed."""
+
+    def command(model: str, runtime: str) -> list[str]:
+        return [PYTHON, "bench/onnx_steps.py", *steps.flags(model=model), "--runtime", runtime]
+
+    peers = [
+        Contender("ONNX Runtime", command(file, "onnxruntime")),
+        Contender("OpenVINO, latency", command(file, "latency")),
     ]
+    if steps.batch_size > 1:
+        # OpenVINO then gives each core a request of its own.
+        peers += [Contender("OpenVINO, throughput", command(file_for_one or file, "throughput"))]
+    return peers
 
 
 def resnet_inference(settings: Settings, batch_size: int, default_steps: int) -> Case:
@@ -142,7 +148,8 @@ def modern_inference(settings: Settings, model: str, default_steps: int) -> list
         steps = Steps(settings, "infer", model, batch_size, max(2, default_steps // batch_size))
         file = str(settings.scratch / f"{model}-{batch_size}.onnx")
         export = [PYTHON, "bench/onnx_export.py", model, str(batch_size), file]
-        cases.append(steps.against(runtimes(steps, file), [export]))
+        file_for_one = str(settings.scratch / f"{model}-1.onnx")
+        cases.append(steps.against(runtimes(steps, file, file_for_one), [export]))
     return cases
 
 
