@@ -53,7 +53,7 @@ def make_run():
 
 
 def run_line(line):
-    words = shlex.split(line, comments=True)
+    words = shlex.split(line.replace("vit_base", "vit_small"), comments=True)
     environment = emulated_gpu() if "cuda" in line else os.environ
     words = words[[Path(word).name for word in words].index("flatout") + 1 :]
     if "--compare" in words:
@@ -64,7 +64,8 @@ def run_line(line):
         run_flatout("train", "photos", "--img-size", 28)
     small = {} if {"--resume", "--compare"} & {*words} else dict(SMALL.get(words[0], {}))
     # Flags for gradient steps would make it a plain run.
-    if small and words[0] == "train" and (len(words) == 2 or {"--effort", "--folds"} & {*words}):
+    in_stages = len(words) == 2 or {"--effort", "--folds", "runs/photos-dinov2"} & {*words}
+    if small and words[0] == "train" and in_stages:
         small = {"--img-size": "28"} | ({"--epochs": "1"} if "--epochs" in words else {})
     if "cuda" in line and words[0] == "train":
         small |= {"--model": "mlp"}
