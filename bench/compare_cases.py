@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 PYTHON = ".peers/venv/bin/python"
@@ -135,14 +136,7 @@ def runtimes(steps: Steps, file: str, file_for_one: str | None = None) -> list[C
     return peers
 
 
-def resnet_inference(settings: Settings, batch_size: int, default_steps: int) -> Case:
-    steps = Steps(settings, "infer", "resnet50", batch_size, default_steps)
-    file = str(settings.scratch / f"fp32-{batch_size}.onnx")
-    export = [PYTHON, "bench/onnx_export.py", steps.model, str(batch_size), file]
-    return steps.against([*steps.tuned_pytorch(), *runtimes(steps, file)], [export])
-
-
-def modern_inference(settings: Settings, model: str, default_steps: int) -> list[Case]:
+def inference(settings: Settings, model: str, default_steps: int) -> list[Case]:
     cases = []
     for batch_size in (1, 16):
         steps = Steps(settings, "infer", model, batch_size, max(2, default_steps // batch_size))
@@ -230,6 +224,20 @@ def mnist(settings: Settings) -> Case:
     return Case(f"mlp on {MNIST}", [Contender("flatout", flatout), *peers], whole_run=True)
 
 
+# By the case's name, the network and its steps at batch 1.
+INFERENCE = {
+    "resnet50": ("resnet50", 32),
+    "resnet18": ("resnet18", 80),
+    "alexnet": ("alexnet", 160),
+    "googlenet": ("googlenet", 80),
+    "vgg16": ("vgg16", 12),
+    "mobilenet": ("mobilenet_v2", 240),
+    "dinov2": (DINOV2, 32),
+    "convnext": ("convnext_tiny", 32),
+    "efficientnet": ("efficientnet_b0", 160),
+    "mobilenetv3": (MOBILENET_V3, 800),
+}
+
 CASES: dict[str, Callable[[Settings], list[Case]]] = {
     "resnet50-train": lambda settings: [photo_training(settings, "resnet50", 2)],
     "resnet18-train": lambda settings: [photo_training(settings, "resnet18", 3)],
@@ -242,15 +250,11 @@ CASES: dict[str, Callable[[Settings], list[Case]]] = {
         photo_training(settings, "efficientnet_b0", 4, batch=16)
     ],
     "mobilenetv3-train": lambda settings: [photo_training(settings, MOBILENET_V3, 16, batch=16)],
-    "dinov2-infer": lambda settings: modern_inference(settings, DINOV2, 32),
-    "convnext-infer": lambda settings: modern_inference(settings, "convnext_tiny", 32),
-    "efficientnet-infer": lambda settings: modern_inference(settings, "efficientnet_b0", 200),
-    "mobilenetv3-infer": lambda settings: modern_inference(settings, MOBILENET_V3, 1200),
     "mlp-train": lambda settings: [mlp_training(settings)],
-    "resnet50-infer": lambda settings: [
-        resnet_inference(settings, 1, 60),
-        resnet_inference(settings, 16, 6),
-    ],
+    **{
+        f"{name}-infer": partial(inference, model=model, default_steps=steps)
+        for name, (model, steps) in INFERENCE.items()
+    },
     "resnet50-int8": lambda settings: [
         int8_inference(settings, 1, 200),
         int8_inference(settings, 16, 16),

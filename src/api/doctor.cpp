@@ -1,6 +1,8 @@
 #include "flatout/doctor.h"
 #include "base/interrupted.h"
 
+#include <fmt/core.h>
+#include <algorithm>
 #include "base/byte_size.h"
 #include "base/error.h"
 #include "base/machine.h"
@@ -8,12 +10,11 @@
 #include "engine/ranks.h"
 #include "options/checks.h"
 #include "options/flag_values.h"
+#include "profile/consultation.h"
 #include "profile/doctor_words.h"
-#include "profile/remedies.h"
 #include "profile/scratch_folder.h"
-#include "recipe/route.h"
+#include "recipe/recipe.h"
 #include "run/run_folder.h"
-#include "train/trainer.h"
 
 namespace flatout {
 namespace {
@@ -44,57 +45,69 @@ void check_options(const DoctorOptions& options) {
 std::string name_of(Cause cause) { return std::string(kCauseNames[static_cast<int>(cause)]); }
 
 // Those that were asked for apply together.
-std::vector<WhatIf> what_if(const DoctorOptions& options, Examination& examination) {
-  Device& device = examination.plan().device;
-  const int threads = device.context().pool.size() * device.group().place().local_size;
+std::vector<WhatIf> what_if(const DoctorOptions& options, const Consultation& seen, int ranks) {
   const auto predict = [&](const DoctorOptions& asked) {
-    Workload work = examination.workload();
+    Course course = seen.course;
     std::string words;
-    const auto say = [&](const std::string& change) {
+    const auto suppose = [&](const std::string& change, const auto& changed) {
       words += (words.empty() ? "" : ", and ") + change;
+      for (Leg& leg : course) leg.work = changed(leg.work);
     };
-    if (asked.faster_device) {
-      work = with_faster_device(work, *asked.faster_device);
-      say(fmt::format("a separate device {:g} times as fast", *asked.faster_device));
+    if (const auto factor = asked.faster_device) {
+      suppose(fmt::format("a separate device {:g} times as fast", *factor),
+              [&](const Workload& work) { return with_faster_device(work, *factor); });
     }
-    if (asked.cores) {
-      work = with_cores(work, static_cast<double>(*asked.cores) / threads);
-      say(fmt::format("{} cores", *asked.cores));
+    if (const auto cores = asked.cores) {
+      suppose(fmt::format("{} cores", *cores), [&](const Workload& work) {
+        return with_cores(work, static_cast<double>(*cores) / seen.threads);
+      });
     }
-    if (asked.faster_storage) {
-      work = with_faster_storage(work, *asked.faster_storage);
-      say(fmt::format("storage {:g} times as fast", *asked.faster_storage));
+    if (const auto factor = asked.faster_storage) {
+      suppose(fmt::format("storage {:g} times as fast", *factor),
+              [&](const Workload& work) { return with_faster_storage(work, *factor); });
     }
     if (asked.devices) {
       const std::string link = asked.link.empty() ? kUsualLink : asked.link;
-      work = with_devices(work, {device.group().size(), *asked.devices,
-                                 examination.gradient_bytes(), link_bytes_per_second(link)});
-      say(fmt::format("{} devices by all-reduce at {}/s", *asked.devices, link));
+      const Cluster cluster{ranks, *asked.devices, seen.gradient_bytes,
+                            link_bytes_per_second(link)};
+      suppose(fmt::format("{} devices by all-reduce at {}/s", *asked.devices, link),
+              [&](const Workload& work) { return with_devices(work, cluster); });
     }
-    const Forecast run = forecast(work);
-    return WhatIf{words, run.images_per_second(), name_of(run.bottleneck())};
+    const Forecast run = forecast(course);
+    return WhatIf{words, run.images_per_second(), name_of(run.bottleneck()),
+                  outlook_of(course, seen.doubt())};
   };
   if (options.faster_device || options.cores || options.faster_storage || options.devices)
     return {predict(options)};
-  return {predict({.faster_device = 10}), predict({.cores = 4 * threads}),
-          predict({.faster_storage = 10}), predict({.devices = 4 * device.group().size()})};
+  std::vector<WhatIf> usual{predict({.faster_device = 10}), predict({.cores = 4 * seen.threads}),
+                            predict({.faster_storage = 10})};
+  if (!works_in_stages(seen.course)) usual.push_back(predict({.devices = 4 * ranks}));
+  return usual;
 }
 
-void give_verdict(const Examination& examination, Diagnosis& found) {
-  Forecast run = forecast(examination.workload());
-  found.bottleneck = name_of(run.bottleneck());
+Diagnosis diagnosis_of(const Consultation& seen) {
+  // From here on, the timings say more about the other processes than about the run.
+  constexpr double kCrowded = 0.25;
+  Diagnosis found = seen.findings;
+  Forecast run = forecast(seen.course);
   found.images_per_second = run.images_per_second();
-  found.verdict = verdict_in_words(run.bottleneck(), run[run.bottleneck()] / run.total(),
-                                   found.images_per_second);
-  if (const double agreement = examination.agreement(); agreement < 0.7 || agreement > 1.5) {
-    found.verdict += fmt::format(
-        " Together the stages ran {:.1f}x as fast as they add up to, so take the figures as rough.",
-        agreement);
-  }
-  for (std::size_t cause = 0; cause < kCauseNames.size(); ++cause) {
-    found.shares.emplace_back(kCauseNames[cause], run.seconds[cause] / run.total());
-  }
+  found.outlook = outlook_of(seen.course, seen.doubt());
   found.device_busy = run.device_seconds / run.total();
+  for (const Leg& leg : seen.course) {
+    if (works_in_stages(seen.course))
+      found.plan.push_back({leg.description, forecast(leg.work).total() / 60, leg.is_certain});
+  }
+
+  const bool is_crowded = found.other_processes >= kCrowded;
+  const double own = is_crowded ? 1 - found.other_processes : 1;
+  if (is_crowded) found.shares.emplace_back(kOtherProcesses, found.other_processes);
+  for (std::size_t cause = 0; cause < kCauseNames.size(); ++cause)
+    found.shares.emplace_back(kCauseNames[cause], own * run.seconds[cause] / run.total());
+  found.bottleneck = is_crowded ? kOtherProcesses : name_of(run.bottleneck());
+  found.verdict = verdict_in_words(found, run.bottleneck(), run[run.bottleneck()] / run.total());
+  const std::vector<std::string> doubts = doubts_in_words(found);
+  found.cautions.insert(found.cautions.begin(), doubts.begin(), doubts.end());
+  return found;
 }
 
 // Hears only requests to stop, and shows the progress.
@@ -108,14 +121,15 @@ class Hushed final : public Observer {
   Observer& observer_;
 };
 
-std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, const Workload& before,
-                                Group& group, Observer& observer) {
+std::optional<Verification> try_remedy(const Remedy& remedy, TrainOptions options,
+                                       const Course& course, Group& group, Observer& observer) {
   constexpr double kLongestTrial = 30;
   constexpr double kLongestPacking = 300;
   const ScratchFolder scratch(options);
   const std::filesystem::path folder = group.broadcast(scratch.path().string());
   Hushed hushed(observer);
   if (std::optional<PackOptions> pack = remedy.pack) {
+    const Workload& before = course[0].work;
     if (before.train_images * std::max(before.train.miss, before.train.fetch_cold) >
         kLongestPacking) {
       observer.note("The pack is not tried, as making it would take more than five minutes");
@@ -127,17 +141,28 @@ std::optional<Trial> try_remedy(const Remedy& remedy, TrainOptions options, cons
     if (group.is_leader()) pack_data(*pack, quiet);
     group.gather(0);
   }
-  for (const auto& setting : remedy.settings) setting(options);
+  options = remedy.applied_to(options);
   options.out = (folder / "run").string();
   options.time_limit = fmt::format("{}", kLongestTrial);
   options.patience = 0;
+  options.progressive = false;
+  options.folds = 0;
   observer.note("Trying " + command_line(remedy.advice.flags));
-  const TrainResult result = Trainer(options, hushed).run();
+  const TrainResult result = train_by_recipe(options, hushed);
   if (result.ended == "interrupted") throw Interrupted();
-  const Workload after = remedy.applied_to(before);
+
+  Course after = remedy.applied_to(course);
+  if (works_in_stages(after)) {
+    after.resize(std::clamp<std::size_t>(result.stages.size(), 1, after.size()));
+    const double seconds = result.stages.empty() ? 0 : result.stages.back().seconds;
+    return Verification{seconds * result.images_per_second, forecast(after).images_per_second(),
+                        result.images_per_second};
+  }
+  Workload& work = after[0].work;
+  work.growing = 1;
   const double images = static_cast<double>(result.steps) /
-                        std::ceil(after.train_images / after.batch) * after.train_images;
-  return Trial{images, forecast(after, images).images_per_second(), result.images_per_second};
+                        std::ceil(work.train_images / work.batch) * work.train_images;
+  return Verification{images, forecast(work, images).images_per_second(), result.images_per_second};
 }
 
 }  // namespace
@@ -150,37 +175,18 @@ Diagnosis diagnose(const DoctorOptions& options, Observer& observer) {
   TrainOptions run = options.train;
   run.resume = false;
   run.trace.clear();
-  if (may_work_in_stages(run, group.size())) {
-    heard.note(
-        "With these flags `train` may work in stages, which the doctor does not forecast; it "
-        "examines a plain run");
-  }
-  run.progressive = false;
 
-  Diagnosis found;
-  Workload work;
-  std::vector<Remedy> remedies;
-  {
-    const ScratchFolder scratch(run);
-    Examination examination(run, scratch.path(), heard);
-    found = examination.findings();
-    const RunPlan& plan = examination.plan();
-    const bool grows_unasked = run.img_size.empty() && plan.options.pretrained == "no" &&
-                               gains_by_growing(plan.spec, run.epochs);
-    if (options.train.progressive.value_or(grows_unasked))
-      heard.note("The forecast is for epochs at full size, and the early ones will be faster");
-    work = examination.workload();
-    give_verdict(examination, found);
-    remedies = rank_remedies(find_remedies(examination), work);
-    found.what_if = what_if(options, examination);
-  }
-  for (Remedy& remedy : remedies) {
+  const Consultation seen =
+      consult(run, std::max(group.size(), options.devices.value_or(1)), heard);
+  Diagnosis found = diagnosis_of(seen);
+  found.what_if = what_if(options, seen, group.size());
+  for (const Remedy& remedy : seen.remedies) {
     return_freed_memory();
     const bool worth_it =
         found.advice.empty() || (remedy.advice.helps && std::ssize(found.advice) < kMostTrials);
-    if (options.verify && worth_it)
-      remedy.advice.trial = try_remedy(remedy, run, work, group, heard);
     found.advice.push_back(remedy.advice);
+    if (options.verify && worth_it)
+      found.advice.back().trial = try_remedy(remedy, run, seen.course, group, heard);
   }
   if (!options.html.empty() && group.is_leader())
     write_file(link_target(options.html), doctor_page(found, run.data));

@@ -68,6 +68,7 @@ struct Kernel {
   std::optional<Packing> packing;
   bool replayable = true;           // false if the host has to run `enqueue` itself at every step
   std::int64_t repeated_bytes = 0;  // that it moves besides one pass over its inputs and outputs
+  double product_share = 1;         // of the plain method's multiplications that it carries out
 };
 
 struct Launch {

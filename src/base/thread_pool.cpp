@@ -49,6 +49,7 @@ void ThreadPool::run_loop(std::int64_t tasks, const void* body, Call call) {
     for (std::int64_t task = 0; task < tasks; ++task) call(body, task, 0);
     return;
   }
+  if (runner_) return runner_(tasks, [&](std::int64_t task) { call(body, task, 0); });
   body_ = body;
   call_ = call;
   unfinished_.store(tasks, std::memory_order_relaxed);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
@@ -24,6 +25,10 @@ class BackgroundWork {
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
+  // Takes a loop's number of tasks, and a function that runs one of them.
+  using LoopRunner = std::function<void(std::int64_t, const std::function<void(std::int64_t)>&)>;
+  // For studying how work divides: a pool of that size without threads, whose loops `runner` runs.
+  ThreadPool(int size, LoopRunner runner) : lanes_(size), runner_(std::move(runner)) {}
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
@@ -66,6 +71,7 @@ class ThreadPool {
   void stop();
 
   std::vector<Lane> lanes_;
+  LoopRunner runner_;
   const void* body_ = nullptr;
   Call call_ = nullptr;
   std::mutex failure_mutex_;

@@ -64,9 +64,14 @@ Command Command::subcommand(const std::string& name, const std::string& summary,
   return {*app, *invocation_};
 }
 
-void Command::argument(const std::string& name, std::string& member, const std::string& help,
-                       bool required) const {
-  app_->add_option(name, member, help)->required(required)->type_name("");
+void Command::argument(const std::string& name, std::string& member,
+                       const std::string& help) const {
+  app_->add_option(name, member, help)->required()->type_name("");
+}
+
+void Command::optional_argument(const std::string& name, const std::string& help,
+                                const Setter& set) const {
+  app_->add_option_function<std::string>(name, set, help)->type_name("");
 }
 
 void Command::arguments(const std::string& name, std::vector<std::string>& member,

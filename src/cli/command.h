@@ -42,8 +42,7 @@ class Command {
   // The heading in --help of the flags declared from here on.
   void section(const std::string& heading) { section_ = heading; }
 
-  void argument(const std::string& name, std::string& member, const std::string& help,
-                bool required = true) const;
+  void argument(const std::string& name, std::string& member, const std::string& help) const;
   void arguments(const std::string& name, std::vector<std::string>& member,
                  const std::string& help) const;
 
@@ -62,6 +61,7 @@ class Command {
                   const std::string& help) const;
 
   using Setter = std::function<void(const std::string&)>;
+  void optional_argument(const std::string& name, const std::string& help, const Setter& set) const;
   enum class Value { required, optional, none };  // an absent value arrives as ""
   void flag(const std::string& name, const std::string& value_name, Value value,
             const std::string& help, const Setter& set) const;

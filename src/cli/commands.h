@@ -6,8 +6,10 @@
 namespace flatout::cli {
 
 void add_train_command(const Command& root);
+// What a run folder in the place of DATA stands for.
+enum class RunAsData { nothing, its_settings };
 // DATA and all of train's flags.
-void add_train_flags(Command& command, TrainOptions& options);
+void add_train_flags(Command& command, TrainOptions& options, RunAsData run_as_data);
 void add_doctor_command(const Command& root);
 void add_device_commands(const Command& root);     // devices and selftest
 void add_inference_commands(const Command& root);  // eval and predict

@@ -15,6 +15,12 @@
 namespace flatout::cli {
 namespace {
 
+bool is_run_folder(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::exists(path / "config.toml", absent) &&
+         std::filesystem::exists(path / "metrics.csv", absent);
+}
+
 Report report(const TrainResult& result) {
   Json classes = Json::array();
   for (const ClassLabel& label : result.classes) classes.push_back(label.name);
@@ -63,7 +69,7 @@ Report report(const TrainResult& result) {
 
 }  // namespace
 
-void add_train_flags(Command& command, TrainOptions& options) {
+void add_train_flags(Command& command, TrainOptions& options, RunAsData run_as_data) {
   // These two come first, so that every other flag overrides them.
   command.flag("config", "FILE", Command::Value::required,
                "Take settings from a TOML file, such as a run's config.toml",
@@ -71,8 +77,17 @@ void add_train_flags(Command& command, TrainOptions& options) {
   command.flag("resume", "RUN", Command::Value::required,
                "Go on from a run folder's checkpoint, with its settings",
                [&options](const std::string& run) { options = options_to_resume(run); });
-  command.argument("DATA", options.data, "Class folders, IDX files, a manifest, shards or a pack",
-                   false);
+  const bool takes_run = run_as_data == RunAsData::its_settings;
+  command.optional_argument("DATA",
+                            std::string("Class folders, IDX files, a manifest, shards or a pack") +
+                                (takes_run ? "; or a run folder, for its settings" : ""),
+                            [&options, takes_run](const std::string& data) {
+                              if (takes_run && is_run_folder(data)) {
+                                options = options_to_resume(data);
+                              } else {
+                                options.data = data;
+                              }
+                            });
   command.flag("data", "DATA", Command::Value::required, "Other data, in place of that argument",
                [&options](const std::string& data) { options.data = data; });
   command.flag("out", "DIR", Command::Value::required,
@@ -121,7 +136,7 @@ void add_train_command(const Command& root) {
                       "  flatout train --config runs/photos-dinov2/config.toml\n"
                       "  flatout train --resume runs/photos-dinov2");
   const auto options = std::make_shared<TrainOptions>();
-  add_train_flags(command, *options);
+  add_train_flags(command, *options, RunAsData::nothing);
   command.section("Options");
   command("trace", options->trace, "Write the run's timeline to this file, for Perfetto");
   command.force(options->force);

@@ -3,6 +3,7 @@
 #include "engine/network_parts.h"
 #include "ops/exchange.h"
 #include "passes/autodiff.h"
+#include "passes/factored_gradients.h"
 #include "passes/fusion.h"
 #include "passes/gated_norms.h"
 #include "passes/gather_casts.h"
@@ -24,6 +25,7 @@ struct PassResults {
   std::vector<Gradient> gradients;
   std::vector<TrackedMoments> moments;
   ValueId loss_scale;
+  std::map<ValueId, GradientFactors> factored;  // the gradients that are not formed
 
   // All but the gradients and the scale.
   std::vector<ValueId*> statistics() {
@@ -99,7 +101,13 @@ class UpdateBuilder {
     std::vector<ValueId> checked;
     std::vector<ValueId> parts;
     for (const Gradient& gradient : results_.gradients) {
-      (gradient.parts.empty() ? checked : parts).push_back(gradient.value);
+      if (const auto factors = results_.factored.find(gradient.value);
+          factors != results_.factored.end()) {
+        checked.push_back(
+            add(FactorSquares(), "finite", {factors->second.x, factors->second.dy})[0]);
+      } else {
+        (gradient.parts.empty() ? checked : parts).push_back(gradient.value);
+      }
     }
     if (!parts.empty()) {
       // The ranks gather the norms of their shards, so that all skip or clip the same steps.
@@ -130,24 +138,37 @@ class UpdateBuilder {
     add(track, "statistics", inputs);
   }
 
+  void add_tensor(Optimize& optimize, const Parameter& parameter, const Gradient& gradient) const {
+    optimize.first_element.push_back(
+        gradient.parts.empty() ? 0 : gradient.parts[settings_.ranks.rank].begin);
+    const bool decays = parameter.role == Parameter::Role::weight;
+    optimize.weight_decay.push_back(decays ? static_cast<float>(settings_.weight_decay) : 0);
+    const auto factor = settings_.rate_factors.find(parameter.layer);
+    optimize.rate_factor.push_back(
+        factor != settings_.rate_factors.end() ? static_cast<float>(factor->second) : 1);
+  }
+
   void add_optimizer() {
     Optimize optimize = settings_.optimizer;
     std::vector<ValueId> inputs{finite_, totals_, norm_, results_.loss_scale};
     for (std::size_t index = 0; index < step_.trained.size(); ++index) {
       const Parameter& parameter = step_.trained[index];
       const Gradient& gradient = results_.gradients[index];
-      inputs.insert(inputs.end(), {parameter.value, gradient.value,
-                                   declare_optimizer_state(parameter, ":velocity", gradient),
-                                   optimize.has_squares()
-                                       ? declare_optimizer_state(parameter, ":squares", gradient)
-                                       : kNoValue});
-      optimize.first_element.push_back(
-          gradient.parts.empty() ? 0 : gradient.parts[settings_.ranks.rank].begin);
-      const bool decays = parameter.role == Parameter::Role::weight;
-      optimize.weight_decay.push_back(decays ? static_cast<float>(settings_.weight_decay) : 0);
-      const auto factor = settings_.rate_factors.find(parameter.layer);
-      optimize.rate_factor.push_back(
-          factor != settings_.rate_factors.end() ? static_cast<float>(factor->second) : 1);
+      const ValueId velocity = declare_optimizer_state(parameter, ":velocity", gradient);
+      const ValueId squares = optimize.has_squares()
+                                  ? declare_optimizer_state(parameter, ":squares", gradient)
+                                  : kNoValue;
+      if (const auto factors = results_.factored.find(gradient.value);
+          factors != results_.factored.end()) {
+        OptimizeLinear own(settings_.optimizer);
+        add_tensor(own.rule, parameter, gradient);
+        add(own, parameter.layer.c_str(),
+            {finite_, totals_, factors->second.x, factors->second.dy, parameter.value, velocity,
+             squares});
+      } else {
+        add_tensor(optimize, parameter, gradient);
+        inputs.insert(inputs.end(), {parameter.value, gradient.value, velocity, squares});
+      }
     }
     add(optimize, "optimizer", inputs);
     for (std::size_t index = 0; index < step_.trained.size(); ++index) {
@@ -229,6 +250,10 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
   if (settings.accumulates) accumulate(graph, results);
   if (distributed && settings.accumulates)
     sum_accumulated(graph, settings.ranks, results.gradients);
+  const bool reads_gradients = distributed || settings.accumulates || step.scales_loss ||
+                               settings.optimizer.largest_norm > 0 || settings.forms_every_gradient;
+  if (target.fusion && !reads_gradients)
+    results.factored = leave_gradients_factored(graph, step.gradients, target.supported);
   UpdateBuilder(step, settings, results).run();
   if (target.fusion) {
     gate_norms_by_bits(graph, target.supported);

@@ -29,6 +29,7 @@ struct StepSettings {
   RankPlan ranks;
   int recomputation = 0;    // a level of passes/recompute.h
   std::string start_after;  // if set, the step takes this frozen layer's output in place of pixels
+  bool forms_every_gradient = false;  // even those that the update could do without
 };
 
 // The properties of the device that the passes depend on.
@@ -48,7 +49,8 @@ struct StepGraph {
   ValueId rank_shares = kNoValue;  // with synchronised batch norm
   bool scales_loss = false;
   std::vector<Parameter> trained;
-  std::vector<ValueId> gradients;  // of those: this rank's own, times the loss scale
+  std::vector<ValueId>
+      gradients;  // of those: this rank's own, times the loss scale; see StepSettings
   // Momentum, squared gradients and moving averages, each shaped like its parameter.
   std::vector<Parameter> optimizer_state;
   // By name, the tensors of that state of which each rank keeps only a flat shard.

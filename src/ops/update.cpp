@@ -92,6 +92,28 @@ bool Optimize::writes(int position) const {
   return position >= kFirstTensor && (position - kFirstTensor) % kTensorInputs != kGradient;
 }
 
+std::vector<TensorType> OptimizeLinear::infer(const Operands& inputs) const {
+  inputs.expect(kFinite, counter(), "finite flag");
+  inputs.expect(kTotals, Totals::type(), "totals");
+  TensorType weight{DType::f32, inputs[kX].shape};
+  inputs.expect(kX, weight, "input");
+  inputs.expect(kDy, {DType::f32, {weight.shape[0], inputs[kDy].channels()}}, "gradient");
+  weight.shape[0] = inputs[kDy].channels();
+  inputs.expect(kWeight, weight, "weight");
+  inputs.expect(kVelocity, weight, "velocity");
+  if (rule.has_squares()) inputs.expect(kSquares, weight, "squares");
+  return {};
+}
+
+double OptimizeLinear::flops(const Operands& inputs) const {
+  return 2.0 * static_cast<double>(inputs[kX].elements() * inputs[kDy].channels());
+}
+
+std::vector<TensorType> FactorSquares::infer(const Operands& inputs) const {
+  expect_floats(inputs);
+  return {scalar()};
+}
+
 std::vector<TensorType> Average::infer(const Operands& inputs) const {
   inputs.expect(kFinite, counter(), "finite flag");
   inputs.expect(kTotals, Totals::type(), "totals");

@@ -99,6 +99,29 @@ struct Optimize final : Op {
   }
 };
 
+// Optimize for the weight of one linear layer, from the two factors of its gradient. The gradient,
+// which is as large as the weight, is then never stored.
+struct OptimizeLinear final : Op {
+  enum Input { kFinite, kTotals, kX, kDy, kWeight, kVelocity, kSquares };  // SGD: no squares
+  Optimize rule;                                                           // for one tensor
+
+  explicit OptimizeLinear(Optimize for_weight) : rule(std::move(for_weight)) {}
+  std::string_view name() const override { return "optimize_linear"; }
+  std::string attributes() const override { return rule.attributes(); }
+  bool works_row_by_row() const override { return false; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  double flops(const Operands& inputs) const override;
+  bool writes(int position) const override { return position >= kWeight; }
+};
+
+// f32[1]: the sum of the squares in the filled rows of those two factors. No element of their
+// product is larger, so it stands for the gradient where that is checked to be finite.
+struct FactorSquares final : Op {
+  std::string_view name() const override { return "factor_squares"; }
+  bool works_row_by_row() const override { return false; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
 // An exponential moving average of each value over the applied steps. It is divided by the sum of
 // its weights, so that it does not lean towards where it started.
 struct Average final : Op {

@@ -34,7 +34,7 @@ LaunchTime best_run(Graph graph, std::int64_t rows, Backend& backend) {
 }  // namespace
 
 // Both are sized to take some milliseconds.
-DevicePeaks measure_peaks(Device& device) {
+void rate_the_device(Device& device, const StepWork& step, Diagnosis& found) {
   Backend& backend = device.backend();
   const NominalRates nominal = backend.nominal_rates();
   const DType dtype = device.target().dtype;
@@ -54,7 +54,13 @@ DevicePeaks measure_peaks(Device& device) {
   sum.add(Add(), "peak",
           {sum.declare("a", large, Storage::input), sum.declare("b", large, Storage::input)});
   const LaunchTime added = best_run(sum, large.shape[0], backend);
-  return {multiplied.flops / multiplied.seconds, added.bytes / added.seconds};
+
+  found.device = backend.description();
+  found.flops_per_second = step.flops / step.seconds;
+  found.bytes_per_second = step.bytes / step.seconds;
+  found.peak_flops_per_second = std::max(
+      found.flops_per_second, multiplied.product_share * multiplied.flops / multiplied.seconds);
+  found.peak_bytes_per_second = std::max(found.bytes_per_second, added.bytes / added.seconds);
 }
 
 }  // namespace flatout::inline profile

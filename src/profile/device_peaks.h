@@ -1,14 +1,25 @@
 #pragma once
 
 #include "engine/device.h"
+#include "flatout/doctor.h"
+#include "runtime/program.h"
 
 namespace flatout::inline profile {
 
-struct DevicePeaks {
-  double flops_per_second = 0;  // of a large 1x1 convolution, in the device's precision
-  double bytes_per_second = 0;  // of adding two tensors that no cache holds
+// What a step carries out, and how long it takes.
+struct StepWork {
+  double flops = 0;
+  double bytes = 0;
+  double seconds = 0;
+
+  void add(const LaunchTime& launch, double repeats) {
+    flops += repeats * launch.flops * launch.product_share;
+    bytes += repeats * launch.bytes;
+  }
 };
 
-DevicePeaks measure_peaks(Device& device);
+// Gives `found` the device, its rates in that step and its peaks. Those are the rates of a large
+// 1x1 convolution and of adding two tensors that no cache holds, unless the step's own are higher.
+void rate_the_device(Device& device, const StepWork& step, Diagnosis& found);
 
 }  // namespace flatout::inline profile

@@ -7,7 +7,12 @@
 
 namespace flatout::inline profile {
 
-std::string verdict_in_words(Cause cause, double share, double images_per_second);
+constexpr const char* kOtherProcesses = "other processes";
+
+// `found` has its bottleneck and its predictions. `cause` takes that share of the run's own time.
+std::string verdict_in_words(const Diagnosis& found, Cause cause, double share);
+// Of other processes and unsteady timings, where they are worth a word.
+std::vector<std::string> doubts_in_words(const Diagnosis& found);
 
 std::string doctor_page(const Diagnosis& found, const std::string& data);
 

@@ -1,12 +1,12 @@
 #include "profile/examination.h"
 
+#include <fmt/core.h>
+
 #include "base/interrupted.h"
-#include "base/machine.h"
+
 #include "data/loading_plan.h"
 #include "flatout/stopwatch.h"
-#include "options/flag_values.h"
-#include "profile/device_peaks.h"
-#include "run/run_folder.h"
+#include "profile/plan_timing.h"
 
 namespace flatout::inline profile {
 namespace {
@@ -17,38 +17,38 @@ std::int64_t probe_room(RunPlan& plan) {
   return std::clamp<std::int64_t>(plan.step->cache_room().bytes / 2, 1 << 20, 200 << 20);
 }
 
+// Growing images are timed apart.
+TrainOptions at_full_size(TrainOptions options) {
+  options.progressive = false;
+  return options;
+}
+
 }  // namespace
 
-Examination::Examination(const TrainOptions& options, std::filesystem::path scratch,
-                         Observer& observer)
+Examination::Examination(const TrainOptions& options, std::optional<RunInputs> inputs,
+                         std::filesystem::path scratch, Observer& observer)
     : scratch_(std::move(scratch)),
-      plan_(options, std::nullopt, observer),
+      plan_(at_full_size(options), std::nullopt, observer, {.inputs = std::move(inputs)}),
       request_(plan_.step->request()),
-      train_(plan_.data.train, probe_room(plan_), plan_.device.context()) {
-  const TrainOptions& run = plan_.options;
+      grows_(options.progressive.value_or(options.img_size.empty() &&
+                                          plan_.options.pretrained == "no" &&
+                                          gains_by_growing(plan_.spec, options.epochs))),
+      train_(plan_.data.train, probe_room(plan_), plan_.device.context()),
+      work_(counts_of(plan_)) {
   plan_.start = for_timing(std::move(plan_.start));
   if (plan_.data.validation.size() > 0)
     validation_.emplace(plan_.data.validation, probe_room(plan_) / 2, plan_.device.context());
-  work_ = {static_cast<double>(plan_.data.train.size()),
-           static_cast<double>(plan_.data.validation.size()),
-           *run.epochs,
-           static_cast<double>(*run.batch_size),
-           run.val_every,
-           parse_seconds(run.checkpoint_every, "checkpoint-every"),
-           plan_.device.backend().is_host()};
-  const Sets sets = loading_with(run.loading, *run.batch_size);
+  const Sets sets = loading_with(plan_.options.loading, *plan_.options.batch_size);
   work_.train = sets.train;
   work_.validation = sets.validation;
   work_.transfer = time_transfer();
   measure_step();
   begin("measuring the device's peaks");
-  const DevicePeaks peaks = measure_peaks(plan_.device);
-  findings_.device = plan_.device.backend().description();
-  findings_.peak_flops_per_second = peaks.flops_per_second;
-  findings_.peak_bytes_per_second = peaks.bytes_per_second;
+  rate_the_device(plan_.device, step_work_, findings_);
   work_ = group_.broadcast(work_);
-  agreement_ = 1 / together_ / first_epoch_rate(work_);
   list_stages();
+  add_cautions();
+  if (grows_) work_.growing = time_growing(plan_, work_);
 }
 
 void Examination::begin(const char* activity) {
@@ -69,15 +69,21 @@ Examination::Sets Examination::over_all_ranks(Sets sets) {
 }
 
 Examination::Sets Examination::loading_with(const DataOptions& data, int batch_size) {
-  begin("measuring the loader");
   LoaderOptions training = plan_.train_loading;
   training.data = data;
   training.batch_size = batch_size;
-  Sets sets{train_.with(training)};
+
   LoaderOptions validating = plan_.validation_loading;
   validating.data.cache = data.cache;
   if (data.cache_form != plan_.options.loading.cache_form)
     validating.data.cache_form = data.cache_form;
+  return loading_of(training, validating);
+}
+
+Examination::Sets Examination::loading_of(const LoaderOptions& training,
+                                          const LoaderOptions& validating) {
+  begin("measuring the loader");
+  Sets sets{train_.with(training)};
   // Training has filled the cache before the first validation.
   if (validation_) sets.validation = validation_->with(validating, train_.cached_bytes(training));
   return over_all_ranks(sets);
@@ -110,26 +116,6 @@ double Examination::time_transfer() {
                                                        : best / plan_.step->rows() / group_.size();
 }
 
-double Examination::time_inference(StepRig& rig) {
-  if (!validation_) return 0;
-  Classifier& classifier = rig.compiled().classifier();
-  const auto rows = static_cast<int>(std::min<std::int64_t>(
-      classifier.batch_size(), divide_up(plan_.data.validation.size(), group_.size())));
-  BenchInput input({}, {plan_.spec.preprocessing, rows}, classifier.classes(),
-                   plan_.device.context());
-  classifier.prepare();
-  Scores scores(classifier.classes());
-  const Pace pace = time_steps(plan_.device, alone(), {kBrief.seconds / 2}, [&] {
-    const std::span<const float> logits = classifier.logits(input.next());
-    for (int row = 0; row < rows; ++row)
-      scores.add(
-          task_of(plan_.spec)
-              .judge(row, 0, logits.subspan(row * classifier.classes(), classifier.classes())));
-    return rows;
-  });
-  return 1 / pace.images_per_second() / group_.size();
-}
-
 Examination::StepTimes Examination::time_step(const StepRequest& request, bool with_others) {
   begin("measuring a step");
   StepRequest own = request;
@@ -142,7 +128,33 @@ Examination::StepTimes Examination::time_step(const StepRequest& request, bool w
   group_.gather(0);
   const double step = std::ranges::max(group_.gather(rig.time_alone(kBrief).step_seconds()));
   return group_.broadcast(StepTimes{rig.compiled().batch_size() * (own.alone ? group_.size() : 1),
-                                    step, with_others ? 0 : time_inference(rig)});
+                                    step, with_others ? 0 : time_inference(plan_, rig)});
+}
+
+Workload Examination::retimed(Workload estimate, TrainOptions options, double seconds) {
+  begin("timing a change");
+  options.augmentation = plan_.options.augmentation;
+  Observer quiet;
+  RunPlan plan(at_full_size(std::move(options)), std::nullopt, quiet,
+               {.inputs = plan_, .host_bytes = request_.host_bytes});
+  if (plan.options.img_size != plan_.options.img_size) {
+    const Sets sets = loading_of(plan.train_loading, plan.validation_loading);
+    estimate.train = sets.train;
+    estimate.validation = sets.validation;
+    estimate.transfer *= static_cast<double>(plan.spec.preprocessing.sample_shape().bytes()) /
+                         static_cast<double>(plan_.spec.preprocessing.sample_shape().bytes());
+  }
+  StepRig rig(plan.spec, for_timing(std::move(plan.start)), plan.step->request(), plan.device);
+  const Laps laps = rig.time_alone_in_laps(seconds, 1);
+  findings_.unsteadiness = std::max(findings_.unsteadiness, laps.spread);
+  estimate.compute *= *plan.options.batch_size / estimate.batch;
+  estimate.batch = *plan.options.batch_size;
+  const double factor =
+      laps.pace.step_seconds() / (estimate.compute + estimate.overhead + estimate.communication);
+  for (double* part : {&estimate.compute, &estimate.overhead, &estimate.communication})
+    *part *= factor;
+  time_reviews(plan, rig, scratch_, estimate);
+  return group_.broadcast(estimate);
 }
 
 void Examination::measure_step() {
@@ -150,14 +162,21 @@ void Examination::measure_step() {
   double whole = 0;
   {
     StepRig rig(plan_.spec, plan_.start, request_, plan_.device);
-    whole = rig.time_alone({2 * kBrief.seconds}).step_seconds();
+    const Laps laps = rig.time_alone_in_laps(3 * kBrief.seconds, 3);
+    whole = laps.pace.step_seconds();
+    findings_.unsteadiness = laps.spread;
     measure_launches(rig);
     measure_together(rig);
-    work_.infer = time_inference(rig);
-    measure_reviews(rig);
+    begin("trying a checkpoint");
+    time_reviews(plan_, rig, scratch_, work_);
   }
   const double alone = group_.size() > 1 ? std::min(whole, time_step(request_).step) : whole;
   work_.communication = whole - alone;
+  // Launches that are timed one by one give only their shares of the step.
+  double launches = 0;
+  for (const Stage& stage : step_stages_) launches += stage.seconds;
+  for (Stage& stage : step_stages_) stage.seconds *= alone / launches;
+  step_work_.seconds = alone;
 
   // A second batch size tells what grows with the batch from what does not.
   const int ranks = group_.size();
@@ -181,7 +200,7 @@ void Examination::measure_launches(StepRig& rig) {
   const std::vector<LaunchTime> times = time_launches(program, group_, kBrief.seconds / 2);
   const std::size_t first_of_update = times.size() - program.launches(Phase::update).size();
   step_stages_ = {{"forward", 0, "step"}, {"backward", 0, "step"}, {"update", 0, "step"}};
-  LaunchTime all;
+
   bool backward = false;
   for (std::size_t index = 0; index < times.size(); ++index) {
     const LaunchTime& time = times[index];
@@ -189,12 +208,8 @@ void Examination::measure_launches(StepRig& rig) {
     if (time.op == Await().name()) continue;
     const int repeats = index < first_of_update ? rig.compiled().parts() : 1;
     step_stages_[index >= first_of_update ? 2 : backward ? 1 : 0].seconds += repeats * time.seconds;
-    all.seconds += repeats * time.seconds;
-    all.flops += repeats * time.flops;
-    all.bytes += repeats * time.bytes;
+    step_work_.add(time, repeats);
   }
-  findings_.flops_per_second = all.flops / all.seconds;
-  findings_.bytes_per_second = all.bytes / all.seconds;
   for (const Parameter& parameter : rig.compiled().learner().checkpoint_tensors()) {
     if (parameter.name.ends_with(":velocity"))
       gradient_bytes_ += static_cast<double>(parameter.type.bytes());
@@ -216,50 +231,43 @@ void Examination::measure_together(StepRig& rig) {
   findings_.utilization = pace.utilization;
 }
 
-void Examination::measure_reviews(StepRig& rig) {
-  begin("trying a checkpoint");
-  TrainOptions where;
-  where.out = (scratch_ / "run").string();
-  std::optional<RunFolder> folder;
-  if (group_.is_leader()) folder.emplace(where, "").write_metrics("");
-  constexpr int kTries = 3;
-  Stopwatch watch;
-  for (int tries = 0; tries < kTries; ++tries) {
-    if (validation_) rig.compiled().classifier().prepare();
-    rig.compiled().learner().prepare();
-    plan_.device.backend().synchronize();
-    if (folder) folder->append_metrics("0\n");
+void list_loading_stages(const Workload& work, std::vector<Stage>& stages) {
+  const auto per_image = [&](const char* name, double seconds) {
+    if (seconds > 0) stages.push_back({name, seconds, "image", 1 / seconds});
+  };
+  per_image("fetch, cold", work.train.fetch_cold);
+  per_image("fetch, warm", work.train.fetch_warm);
+  per_image("decode and augment", work.train.miss);
+  if (work.train.hit_share > 0) per_image("augment from the cache", work.train.hit);
+  per_image("transfer", work.transfer);
+}
+
+void Examination::add_cautions() {
+  if (const double agreement = 1 / together_ / first_epoch_rate(work_);
+      agreement < 0.7 || agreement > 1.5) {
+    findings_.cautions.push_back(fmt::format(
+        "Together the stages ran {:.1f}x as fast as they add up to, so take the figures as rough.",
+        agreement));
   }
-  work_.per_validation = watch.seconds() / kTries;
-  // The first has nothing to replace, and is quicker than the rest.
-  for (int tries = 0; tries < kTries && group_.broadcast(tries == 0 || work_.checkpoint < 0.3);
-       ++tries) {
-    watch.restart();
-    Snapshot snapshot = rig.compiled().snapshot();
-    if (folder) folder->save(plan_.spec, std::move(snapshot.tensors), {.best = BestModel()});
-    return_freed_memory();
-    work_.checkpoint = watch.seconds();
+  if (!request_.settings.frozen.empty() &&
+      make_loading_plan(plan_.train_loading, plan_.data.train).augmentation == Augmentation()) {
+    findings_.cautions.emplace_back(
+        "Without augmentation the frozen layers may run only once for each image, which makes the "
+        "later epochs faster than predicted.");
   }
 }
 
 void Examination::list_stages() {
   std::vector<Stage>& stages = findings_.stages;
-  const auto per_image = [&](const char* name, double seconds) {
-    if (seconds > 0) stages.push_back({name, seconds, "image", 1 / seconds});
-  };
   const auto per_step = [&](const std::string& name, double seconds) {
     if (seconds > 0) stages.push_back({name, seconds, "step", work_.batch / seconds});
   };
-  per_image("fetch, cold", work_.train.fetch_cold);
-  per_image("fetch, warm", work_.train.fetch_warm);
-  per_image("decode and augment", work_.train.miss);
-  if (work_.train.hit_share > 0) per_image("augment from the cache", work_.train.hit);
-  per_image("transfer", work_.transfer);
+  list_loading_stages(work_, stages);
   for (const Stage& stage : step_stages_) per_step(stage.name, stage.seconds);
   per_step("whole step", work_.compute + work_.overhead);
   per_step("of which overhead", work_.overhead);
   per_step("communication", work_.communication);
-  per_image("together", together_);
+  stages.push_back({"together", together_, "image", 1 / together_});
   if (validation_) {
     const Loading& loading = work_.validation;
     const double load = loading.hit_share * loading.hit + (1 - loading.hit_share) * loading.miss;

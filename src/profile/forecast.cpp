@@ -1,6 +1,7 @@
 #include "profile/forecast.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 namespace flatout::inline profile {
@@ -48,10 +49,11 @@ void add_training(const Workload& work, bool first_pass, double images, Forecast
   // A short last batch still costs a whole step's overhead.
   const double steps = std::ceil(work.train_images / work.batch) / work.train_images;
   const double fixed = (work.overhead + work.communication) * steps;
-  const double device = work.compute / work.batch + fixed;
+  const double compute = work.growing * work.compute / work.batch;
+  const double device = compute + fixed;
   Forecast one = blame(demand_of(work.train, first_pass, work.transfer, device), work.shares_cores);
   if (one[Cause::compute] > 0 && step > 0) {
-    one[Cause::compute] = work.compute / work.batch;
+    one[Cause::compute] = compute;
     one[Cause::overhead] = work.overhead * steps;
     one[Cause::communication] = work.communication * steps;
   }
@@ -111,6 +113,38 @@ double first_epoch_rate(const Workload& work) {
   Forecast run{.images = 1};
   add_training(work, true, 1, run);
   return run.images_per_second();
+}
+
+Forecast forecast(const Course& course) {
+  Forecast run;
+  for (const Leg& leg : course) {
+    const Forecast part = forecast(leg.work);
+    std::ranges::transform(run.seconds, part.seconds, run.seconds.begin(), std::plus());
+    run.images += part.images + (leg.counts_validation ? leg.work.val_images : 0);
+    run.device_seconds += part.device_seconds;
+  }
+  return run;
+}
+
+Outlook outlook_of(const Course& course, double doubt) {
+  const auto minutes = [&](double seconds) {
+    return std::min(seconds, course[0].work.time_limit) / 60;
+  };
+  Outlook outlook{{HUGE_VAL, 0}, minutes(forecast(course).total()), {HUGE_VAL, 0}};
+  const auto include = [](Bounds& bounds, double least, double most) {
+    bounds = {std::min(bounds.least, least), std::max(bounds.most, most)};
+  };
+  // The run may do without the uncertain legs from any one on.
+  Course taken = course;
+  for (auto next = std::ssize(taken); next > 0; --next) {
+    const Forecast run = forecast(taken);
+    include(outlook.images_per_second_range, run.images_per_second() / (1 + doubt),
+            run.images_per_second() * (1 + doubt));
+    include(outlook.minutes_range, minutes(run.total() / (1 + doubt)),
+            minutes(run.total() * (1 + doubt)));
+    if (!taken[next - 1].is_certain) taken.erase(taken.begin() + next - 1);
+  }
+  return outlook;
 }
 
 Workload with_faster_device(Workload work, double factor) {

@@ -2,7 +2,11 @@
 
 #include <array>
 #include <cmath>
+#include <string>
 #include <string_view>
+#include <vector>
+
+#include "flatout/doctor.h"
 
 // From the measured stages of a run to its speed. Nothing here measures.
 
@@ -44,7 +48,21 @@ struct Workload {
   double infer = 0;           // for each validation image
   double per_validation = 0;  // for each validation, whatever its size
   double checkpoint = 0;
+
+  double growing =
+      1;  // a step's mean compute, where early epochs have smaller images, over that at full size
+  double time_limit = HUGE_VAL;
 };
+
+// A run has one leg, or one for each of its stages.
+struct Leg {
+  Workload work;
+  std::string description;  // of a stage
+  bool is_certain = true;
+  bool counts_validation = false;  // among the images of the run's speed
+};
+using Course = std::vector<Leg>;
+inline bool works_in_stages(const Course& course) { return !course[0].description.empty(); }
 
 struct Forecast {
   std::array<double, kCauseNames.size()> seconds{};  // by the cause that they are blamed on
@@ -61,6 +79,10 @@ struct Forecast {
 Forecast forecast(const Workload& work, double images = HUGE_VAL);
 // For the steps of the first epoch alone.
 double first_epoch_rate(const Workload& work);
+// With all of its legs.
+Forecast forecast(const Course& course);
+// Every time may be off by the share `doubt`.
+Outlook outlook_of(const Course& course, double doubt);
 
 // What if. More devices each keep their batch and have a host like this one, but share the storage.
 Workload with_faster_device(Workload work, double factor);

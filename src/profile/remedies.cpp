@@ -4,14 +4,10 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
 #include "data/loading_plan.h"
 
 namespace flatout::inline profile {
 namespace {
-
-// Less than this is within the noise of measuring.
-constexpr double kLeastGain = 1.1;
 
 double rate_of(const Workload& work) { return forecast(work).images_per_second(); }
 
@@ -31,7 +27,7 @@ class Search {
     arithmetic();
     communication();
     rarer_validation();
-    threads();
+
     return found_;
   }
 
@@ -84,9 +80,7 @@ class Search {
         "A pack of shrunken pixels on this disk needs no decoding and few reads, at the one-time "
         "cost of about an epoch";
     // A smaller image must not change what the defaults choose.
-    remedy.advice.flags.insert(remedy.advice.flags.end(), {"--img-size", options_.img_size});
-    remedy.settings = {
-        [size = options_.img_size](TrainOptions& options) { options.img_size = size; }};
+    remedy.set_size(options_.img_size, examination_.grows());
     return remedy;
   }
 
@@ -255,20 +249,6 @@ class Search {
     }
   }
 
-  void threads() {
-    const int used = plan_.device.context().pool.size() * plan_.device.group().place().local_size;
-    const int all = machine_limits().threads;
-    if (used >= all) return;
-    Remedy& remedy = found_.emplace_back();
-    remedy.advice.flags = {"--threads", std::to_string(all)};
-    remedy.effect = fmt::format(
-        "There are {} cores, of which {} work; the gain assumes that the work divides evenly", all,
-        used);
-    remedy.changes = {
-        [=](Workload& work) { work = with_cores(work, static_cast<double>(all) / used); }};
-    remedy.settings = {[all](TrainOptions& options) { options.compute.threads = all; }};
-  }
-
   Examination& examination_;
   RunPlan& plan_;
   const TrainOptions& options_;
@@ -276,80 +256,8 @@ class Search {
   std::vector<Remedy> found_;
 };
 
-template <class T>
-void append(std::vector<T>& to, const std::vector<T>& more) {
-  to.insert(to.end(), more.begin(), more.end());
-}
-
-Remedy combined(const std::vector<const Remedy*>& members) {
-  Remedy all;
-  for (const Remedy* member : members) {
-    append(all.advice.flags, member->advice.flags);
-    append(all.advice.before, member->advice.before);
-    append(all.changes, member->changes);
-    append(all.settings, member->settings);
-    all.advice.changes_training = all.advice.changes_training || member->advice.changes_training;
-    if (member->pack) all.pack = member->pack;
-  }
-  all.effect = "Each of these takes away the limit that the one before leaves";
-  return all;
-}
-
-// Adds the remedy that gains most, as long as one gains enough. They are kept in their own order.
-std::vector<const Remedy*> best_together(const std::vector<Remedy>& remedies,
-                                         const Workload& work) {
-  std::vector<const Remedy*> chosen;
-  for (double rate = rate_of(work);;) {
-    std::vector<const Remedy*> best;
-    double best_rate = kLeastGain * rate;
-    for (const Remedy& remedy : remedies) {
-      if (std::ranges::count(chosen, &remedy) > 0) continue;
-      std::vector<const Remedy*> tried = chosen;
-      tried.insert(std::ranges::upper_bound(tried, &remedy), &remedy);
-      const double tried_rate = rate_of(combined(tried).applied_to(work));
-      if (tried_rate > best_rate) best = tried;
-      best_rate = std::max(best_rate, tried_rate);
-    }
-    if (best.empty()) return chosen;
-    chosen = best;
-    rate = best_rate;
-  }
-}
-
 }  // namespace
 
-Workload Remedy::applied_to(Workload work) const {
-  for (const auto& change : changes) change(work);
-  return work;
-}
-
 std::vector<Remedy> find_remedies(Examination& examination) { return Search(examination).run(); }
-
-std::vector<Remedy> rank_remedies(std::vector<Remedy> remedies, const Workload& work) {
-  if (const std::vector<const Remedy*> members = best_together(remedies, work);
-      members.size() > 1) {
-    remedies.push_back(combined(members));
-  }
-  for (Remedy& remedy : remedies) {
-    const Forecast after = forecast(remedy.applied_to(work));
-    const double gain = after.images_per_second() / rate_of(work);
-    const std::string_view limit = kCauseNames[static_cast<int>(after.bottleneck())];
-    Advice& advice = remedy.advice;
-    advice.predicted_images_per_second = after.images_per_second();
-    advice.helps = gain >= kLeastGain;
-    advice.why =
-        advice.helps
-            ? fmt::format("{}. The run becomes {:.1f}x as fast, and its limit is then {}.",
-                          remedy.effect, gain, limit)
-            : fmt::format("Will not help. {}. The run becomes {:.2f}x as fast, as its limit is {}.",
-                          remedy.effect, gain, limit);
-    if (advice.changes_training)
-      advice.why += " It changes the training itself, so check the accuracy.";
-  }
-  std::ranges::stable_sort(remedies, std::greater(), [](const Remedy& remedy) {
-    return remedy.advice.predicted_images_per_second;
-  });
-  return remedies;
-}
 
 }  // namespace flatout::inline profile

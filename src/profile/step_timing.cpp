@@ -14,13 +14,14 @@ Pace time_steps(Device& device, Group& group, const Span& span, const std::funct
   Progress progress{.activity = "warming up"};
   observer.progress(progress);
   // A GPU tunes in the first step and captures in the second.
-  for (int done = 0; done < 2 && !backend.is_host(); ++done) step();
+  for (int done = 0; done < 2 && span.warms_up && !backend.is_host(); ++done) step();
   backend.synchronize();
   Stopwatch watch;
-  do {
+  for (bool warms_up = span.warms_up; warms_up;
+       warms_up = group.broadcast(watch.seconds() < kWarmUpSeconds)) {
     step();
     backend.synchronize();
-  } while (group.broadcast(watch.seconds() < kWarmUpSeconds));
+  }
 
   progress.activity = "timing";
   observer.progress(progress);
@@ -44,6 +45,21 @@ Pace time_steps(Device& device, Group& group, const Span& span, const std::funct
   return pace;
 }
 
+Laps time_laps(double seconds, int fewest, const std::function<Pace(const Span&)>& time) {
+  constexpr int kUsualLaps = 4;
+  Laps laps;
+  std::vector<double> each;
+  while (std::ssize(each) < fewest || laps.pace.seconds < seconds) {
+    const Pace lap = time({.seconds = seconds / kUsualLaps, .warms_up = each.empty()});
+    each.push_back(lap.step_seconds());
+    laps.pace = {laps.pace.steps + lap.steps, laps.pace.images + lap.images,
+                 laps.pace.seconds + lap.seconds};
+  }
+  for (const double lap : each)
+    laps.spread = std::max(laps.spread, std::abs(lap / laps.pace.step_seconds() - 1));
+  return laps;
+}
+
 Snapshot for_timing(Snapshot start) {
   start.tensors[kLossScaleName] = {LossScale::type().shape, {1, 0}};
   return start;
@@ -56,10 +72,16 @@ StepRig::StepRig(const ModelSpec& spec, const Snapshot& start, const StepRequest
 }
 
 Pace StepRig::time_alone(const Span& span) {
-  LoaderOptions shape{spec_.preprocessing, compiled_.batch_size()};
+  const std::optional<ImageSize>& size = compiled_.request().size;
+  LoaderOptions shape{(size ? spec_.with_input_size(*size) : spec_).preprocessing,
+                      compiled_.batch_size()};
   shape.group = &compiled_.group();
   BenchInput input({}, shape, static_cast<int>(spec_.classes.size()), device_.context());
   return time_with(input, span);
+}
+
+Laps StepRig::time_alone_in_laps(double seconds, int fewest) {
+  return time_laps(seconds, fewest, [&](const Span& span) { return time_alone(span); });
 }
 
 Pace StepRig::time_with(BenchInput& input, const Span& span) {
@@ -86,6 +108,21 @@ double seconds_alone(const ModelSpec& spec, const Snapshot& start, StepRequest r
   // All at once, as they share the host's memory and caches in a real step too.
   device.group().gather(0);
   return std::ranges::max(device.group().gather(rig.time_alone(span).step_seconds()));
+}
+
+Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows, const Task* task,
+                     Device& device, const Span& span) {
+  const int outputs = classifier.classes();
+  BenchInput images({}, {input, rows}, outputs, device.context());
+  classifier.prepare();
+  std::optional<Scores> scores;
+  if (task != nullptr) scores.emplace(outputs);
+  return time_steps(device, alone(), span, [&] {
+    const std::span<const float> logits = classifier.logits(images.next());
+    for (int row = 0; scores && row < rows; ++row)
+      scores->add(task->judge(row, 0, logits.subspan(row * outputs, outputs)));
+    return rows;
+  });
 }
 
 std::vector<LaunchTime> time_launches(Program& program, Group& group, double seconds) {

@@ -5,6 +5,7 @@
 
 #include "engine/compiled_step.h"
 #include "profile/bench_input.h"
+#include "tasks/task.h"
 
 namespace flatout::inline profile {
 
@@ -21,11 +22,20 @@ struct Pace {
 struct Span {
   double seconds = 0;        // about; at least one step
   std::optional<int> steps;  // if set, exactly
+  bool warms_up = true;
 };
 
 // Warms up, and then times `step`, which enqueues one step and returns its images. The ranks of
 // `group` take the same number of steps.
 Pace time_steps(Device& device, Group& group, const Span& span, const std::function<int()>& step);
+
+// Timings of the same work, one after another.
+struct Laps {
+  Pace pace;          // of all together
+  double spread = 0;  // how far the most unusual one lay from that, as a share
+};
+// For about so many seconds. The work is warmed up once.
+Laps time_laps(double seconds, int fewest, const std::function<Pace(const Span&)>& time);
 
 // With a loss scale so low that no step overflows.
 Snapshot for_timing(Snapshot start);
@@ -38,6 +48,7 @@ class StepRig {
   CompiledStep& compiled() { return compiled_; }
   // On random pixels that stay on the device.
   Pace time_alone(const Span& span);
+  Laps time_alone_in_laps(double seconds, int fewest);
   // Throws if steps were not finite, as they then skip their update.
   Pace time_with(BenchInput& input, const Span& span);
 
@@ -50,6 +61,10 @@ class StepRig {
 
 // The seconds of such a step for a rank that has no other to talk to.
 double seconds_alone(const ModelSpec& spec, const Snapshot& start, StepRequest request,
+                     Device& device, const Span& span);
+
+// Of batches of so many random images, with the judging of their outputs if there is a `task`.
+Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows, const Task* task,
                      Device& device, const Span& span);
 
 // Each launch's best time over a few runs of the batch that is loaded, the update's last.

@@ -10,6 +10,7 @@
 #include "model_io/open_model.h"
 #include "recipe/route.h"
 
+#include "base/error.h"
 #include "train/starting_model.h"
 
 namespace flatout::inline recipe {
@@ -54,9 +55,10 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
     }
   }
   first_ = open(options_, observer);
-  name_ = first_->spec.network->name;
-  has_linear_head_ = feature_layer(first_->spec).has_value();
+  first_spec_ = first_->spec;
 }
+
+bool Backbone::has_linear_head() const { return feature_layer(first_spec_).has_value(); }
 
 Model Backbone::open(TrainOptions& options, Observer& observer) const {
   Model model = starting_model(options, data_, survey_, observer);
@@ -75,6 +77,38 @@ Model Backbone::model_at(int size) {
   if (size > 0) options.img_size = flag_of(*larger_);
   Observer quiet;
   return open(options, quiet);
+}
+
+std::optional<Backbone> backbone_for_stages(const TrainOptions& options, const RunInputs& inputs,
+                                            Observer& observer) {
+  // Tiny images can be learned from scratch in little time, so they never need a download.
+  const bool may_start_from_nothing = options.effort.empty() && options.model.empty() &&
+                                      options.pretrained == "auto" && is_tiny(inputs.survey);
+  if (may_start_from_nothing && !resembles_photos(inputs.survey)) return std::nullopt;
+  std::optional<Backbone> backbone;
+  try {
+    backbone.emplace(options, inputs, observer);
+  } catch (const InputError& error) {
+    const bool is_default = options.model.empty() && options.pretrained == "auto";
+    if (is_default && options.effort.empty() && !may_start_from_nothing)
+      reject(
+          "{}. A copy of its folder from another machine works with --pretrained FOLDER --effort "
+          "normal",
+          error.what());
+    if (!may_start_from_nothing) throw;
+    observer.note(fmt::format(
+        "A small network is trained from scratch, as the pretrained one is not to be had: {}",
+        error.what()));
+    return std::nullopt;
+  }
+  if (!backbone->has_linear_head()) {
+    if (options.effort.empty()) return std::nullopt;
+    reject(
+        "--effort needs a network whose head is one linear layer, which that of {} is not; leave "
+        "it out",
+        backbone->name());
+  }
+  return backbone;
 }
 
 }  // namespace flatout::inline recipe

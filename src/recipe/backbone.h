@@ -15,8 +15,9 @@ class Backbone {
   // Opens it at the first size. Throws InputError if it cannot be had.
   Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer& observer);
 
-  const std::string& name() const { return name_; }
-  bool has_linear_head() const { return has_linear_head_; }
+  const std::string& name() const { return first_spec_.network->name; }
+  const ModelSpec& first_spec() const { return first_spec_; }
+  bool has_linear_head() const;
   // Puts the network and its weights into `options`, in place of what was left open.
   void settle(TrainOptions& options) const;
 
@@ -33,8 +34,11 @@ class Backbone {
   ImageSurvey survey_;
   std::optional<ImageSize> larger_;
   std::optional<Model> first_;
-  std::string name_;
-  bool has_linear_head_ = false;
+  ModelSpec first_spec_;
 };
+
+// For options that may work in stages. Unset if the data or the model calls for steps.
+std::optional<Backbone> backbone_for_stages(const TrainOptions& options, const RunInputs& inputs,
+                                            Observer& observer);
 
 }  // namespace flatout::inline recipe

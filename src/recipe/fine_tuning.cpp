@@ -10,6 +10,7 @@
 #include "features/folds.h"
 #include "model_io/any_format.h"
 #include "recipe/inner_run.h"
+#include "recipe/plan.h"
 #include "run/run_folder.h"
 #include "train/label_guard.h"
 
@@ -49,11 +50,8 @@ FineTuning::FineTuning(FrozenStage& start, const RunInputs& inputs, Device& devi
       inputs_(inputs),
       device_(device),
       is_judge_(inputs.data.train.size()) {
-  constexpr std::ptrdiff_t kLeastParts = 8;
-  constexpr std::ptrdiff_t kEnoughJudges = 2000;
   const FeatureTable& table = start.training.table;
-  const auto parts = static_cast<int>(
-      std::clamp<std::ptrdiff_t>(std::ssize(table.rows) / kEnoughJudges, kLeastParts, 64));
+  const int parts = fine_tuning_parts(std::ssize(table.rows));
   const Fold fold = make_folds(table.rows, table.all(), parts, start.solver->problem().seed).back();
   // A class that has only one unit must be learned.
   std::vector<bool> is_learned(inputs.data.classes.size());
@@ -75,10 +73,9 @@ Rows FineTuning::rows_of(bool judging) const {
 // The solved head knows the labels far better than thumbnails do, so it is asked too.
 void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& model,
                                      const DataOptions& loading) {
-  constexpr std::int64_t kEnoughImages = 128;
   constexpr double kCropScale = 0.7;
   if (augmentation.augment != "auto") return;
-  Rows first(std::min(judges_.size(), kEnoughImages));
+  Rows first(std::min(judges_.size(), kImagesToTryAugmentation));
   std::iota(first.begin(), first.end(), 0);
   Rows rows = rows_of(true);
   rows.resize(first.size());
@@ -102,18 +99,14 @@ FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::
   const FeatureTable& table = start_.training.table;
   const Head unbiased = solve_head(*start_.solver, rows_of(false), start_.choice).head;
   const Trial before = try_head(unbiased, table, rows_of(true));
-  // A short run gains more from further steps than it loses to their overhead.
-  constexpr std::int64_t kShortRun = 16'000;
-  constexpr int kSmallBatch = 16;
-  const bool is_short =
-      device_.backend().is_host() && training_.size() * *options.epochs < kShortRun;
-
   std::optional<Model> start;
   if (!resumes_inner_run(options, folder) || !std::filesystem::exists(folder / kCheckpointName)) {
     put_head(unbiased, start.emplace(start_.model));
     choose_augmentation(options.augmentation, *start, options.loading);
     return_freed_memory();
-    if (!options.batch_size && is_short) options.batch_size = kSmallBatch;
+    if (!options.batch_size)
+      options.batch_size =
+          fine_tuning_batch_size(training_.size() * *options.epochs, !device_.backend().is_host());
     // The head is solved already.
     if (!options.head_lr_factor) options.head_lr_factor = 1;
     options.img_size = start_.size_in_words();

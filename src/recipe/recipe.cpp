@@ -1,8 +1,5 @@
 #include "recipe/recipe.h"
 
-#include "base/error.h"
-#include "data/presets.h"
-
 #include "recipe/cross_validation.h"
 #include "recipe/route.h"
 #include "recipe/staged_run.h"
@@ -35,33 +32,8 @@ std::optional<TrainResult> try_stages(TrainOptions& options, RunSetup& setup, Ob
   const RunInputs& inputs = setup.inputs.emplace(
       open_run_inputs(options, checkpoint ? &*checkpoint : nullptr, device.context()));
 
-  // Tiny images can be learned from scratch in little time, so they never need a download.
-  const bool may_start_from_nothing = options.effort.empty() && options.model.empty() &&
-                                      options.pretrained == "auto" && is_tiny(inputs.survey);
-  if (may_start_from_nothing && !resembles_photos(inputs.survey)) return std::nullopt;
-  std::optional<Backbone> backbone;
-  try {
-    backbone.emplace(options, inputs, observer);
-  } catch (const InputError& error) {
-    const bool is_default = options.model.empty() && options.pretrained == "auto";
-    if (is_default && options.effort.empty() && !may_start_from_nothing)
-      reject(
-          "{}. A copy of its folder from another machine works with --pretrained FOLDER --effort "
-          "normal",
-          error.what());
-    if (!may_start_from_nothing) throw;
-    observer.note(fmt::format(
-        "A small network is trained from scratch, as the pretrained one is not to be had: {}",
-        error.what()));
-    return std::nullopt;
-  }
-  if (!backbone->has_linear_head()) {
-    if (options.effort.empty()) return std::nullopt;
-    reject(
-        "--effort needs a network whose head is one linear layer, which that of {} is not; leave "
-        "it out",
-        backbone->name());
-  }
+  std::optional<Backbone> backbone = backbone_for_stages(options, inputs, observer);
+  if (!backbone) return std::nullopt;
   return StagedRun(options, lock, checkpoint, std::move(*setup.inputs), std::move(*backbone),
                    device, since_start)
       .run();

@@ -48,8 +48,7 @@ StagedRun::StagedRun(TrainOptions options, RunFolderLock& lock,
   if (options_.effort.empty()) options_.effort = "normal";
   if (checkpoint)
     inputs_.record = record_of_start(options_, device.context()).value_or(TrainingRecord());
-  situation_ = {effort_named(options_.effort), !device.backend().is_host(), is_tiny(inputs_.survey),
-                inputs_.data.train.size(), inputs_.record.size() > 0};
+  situation_ = situation_of(options_, inputs_, !device.backend().is_host());
   backbone_.settle(options_);
   lift_small_classes(options_, inputs_.data, observer_);
   class_weights(options_.class_weights,
@@ -182,16 +181,11 @@ void StagedRun::run_frozen_stage(Model model) {
 }
 
 int StagedRun::epochs_to_fine_tune() {
-  if (options_.epochs) return *options_.epochs;
-  if (const auto folder = log_->path() / kFineTuningName; resumes_inner_run(options_, folder))
+  if (const auto folder = log_->path() / kFineTuningName;
+      !options_.epochs && resumes_inner_run(options_, folder))
     return options_to_resume(folder).epochs.value_or(1);
-  if (!flag_for_steps(options_).empty()) {
-    Situation asked = situation_;
-    asked.effort = Effort::best;
-    return fine_tuning_epochs(asked);
-  }
-  // Folds score solved heads, so they would say nothing of a fine-tuned model.
-  if (options_.freeze == "backbone" || options_.folds > 0) return 0;
+  if (const std::optional<int> asked = fine_tuning_epochs_asked(options_, situation_))
+    return *asked;
   return leaves_room(best_->choice, situation_) ? fine_tuning_epochs(situation_) : 0;
 }
 

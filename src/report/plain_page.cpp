@@ -21,6 +21,8 @@ section { margin: 1rem 0; padding: .25rem 1.25rem .75rem; background: var(--card
 h2 { font-size: 1.1rem; }
 pre { margin: 1rem 0 0; padding: .4rem .6rem; background: var(--page); white-space: pre-wrap; }
 pre + p { margin-top: .4rem; }
+details { margin: .75rem 0; color: var(--faint); }
+summary { cursor: pointer; }
 .bars { display: grid; grid-template-columns: fit-content(45%) 1fr max-content; gap: .3rem .75rem;
   align-items: center; margin: 1rem 0; }
 .bars div { display: flex; height: 1rem; }
@@ -61,6 +63,12 @@ void PlainPage::section(const std::string& heading) {
 void PlainPage::paragraph(const std::string& text) { body_ += element("p", text) + '\n'; }
 
 void PlainPage::command(const std::string& text) { body_ += element("pre", text) + '\n'; }
+
+void PlainPage::folded(const std::string& summary, const std::vector<std::string>& paragraphs) {
+  body_ += "<details>" + element("summary", summary);
+  for (const std::string& text : paragraphs) paragraph(text);
+  body_ += "</details>\n";
+}
 
 void PlainPage::bars(const std::vector<Bar>& rows) {
   double longest = 1e-300;

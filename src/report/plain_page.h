@@ -20,6 +20,8 @@ class PlainPage {
   void section(const std::string& heading);
   void paragraph(const std::string& text);
   void command(const std::string& text);
+  // Paragraphs that show when the summary is clicked.
+  void folded(const std::string& summary, const std::vector<std::string>& paragraphs);
   void bars(const std::vector<Bar>& rows);
   void table(const std::vector<std::string>& headings,
              const std::vector<std::vector<std::string>>& rows);

@@ -194,7 +194,7 @@ std::vector<LaunchTime> Program::launches(Phase phase) const {
     const double repeats = repeats_of(&slot - schedule_.slots.data());
     work.push_back({std::string(node.op->name()), node.name, 0,
                     repeats * node.op->flops(signature.inputs),
-                    repeats * static_cast<double>(bytes)});
+                    repeats * static_cast<double>(bytes), kernels_[slot.node].product_share});
   }
   return work;
 }

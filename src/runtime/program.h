@@ -25,6 +25,7 @@ struct LaunchTime {
   double flops = 0;
   // Of its inputs and outputs. What it changes, or has to read twice, counts twice.
   double bytes = 0;
+  double product_share = 1;  // see Kernel
 };
 
 // A graph compiled for one back end. Its memory need is known before anything is allocated.

@@ -39,12 +39,25 @@ void add_exchanges(Cases& cases) {
   cases.add(MergeMoments(), "of three", {fixed({3 * 2 * 5}, 0, 1), fixed({3}, 0, 1)});
 }
 
+void add_factored_update(Cases& cases, Optimize rule, const std::string& name,
+                         const CaseInput& flag, const CaseInput& totals) {
+  rule.weight_decay = {0.1F};
+  rule.rate_factor = {3};
+  const CaseInput like_weight = fixed({103, 601});
+  cases.add(OptimizeLinear(rule), rule.attributes() + ", " + name,
+            {flag, totals, batch_of({5, 601}), batch_of({5, 103}), like_weight, like_weight,
+             rule.has_squares() ? fixed({103, 601}, 0.1, 1) : CaseInput()});
+  cases.last().optional = cases.last().always_fp32 = true;
+}
+
 void add_updates(Cases& cases) {
   const Shape large{3, 7001};
   cases.add(AllFinite(), "finite", {fixed({3}), fixed(large, -3e38, 3e38)});
   cases.add(AllFinite(), "infinite", {fixed(large), fixed({1}, HUGE_VAL, HUGE_VAL)});
   cases.add(AllFinite(), "NaN", {fixed({40}, NAN, NAN), fixed(large)});
   cases.add(GlobalNorm(), "of two", {fixed({3}), fixed(large)});
+  cases.add(FactorSquares(), "of a layer", {batch_of({5, 601}), batch_of({5, 103})});
+  cases.last().optional = cases.last().always_fp32 = true;
   cases.add(Accumulate(), "of two", {fixed({3}), fixed({3}), fixed(large), fixed(large)});
   for (const int finite : {0, 1}) {
     const std::string name = finite == 1 ? "applied" : "skipped";
@@ -63,6 +76,7 @@ void add_updates(Cases& cases) {
     for (int method = 0; method < std::ssize(Optimize::kMethodNames); ++method) {
       Optimize optimize;
       optimize.method = static_cast<Optimize::Method>(method);
+      add_factored_update(cases, optimize, name, flag, totals);
       optimize.weight_decay = {0.1F, 0};
       optimize.rate_factor = {1, 3};
       optimize.first_element = {0, 0};

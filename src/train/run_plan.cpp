@@ -63,7 +63,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   const StepSettings settings = resolve_step_settings(options, spec, data);
   if (options.batch_size > data.train.size()) options.batch_size = data.train.size();
   if (checkpoint) check_identity(state.identity, identity_of(options, settings, data), options.out);
-  compile(settings, host_bytes);
+  compile(settings, setup.host_bytes.value_or(host_bytes));
   state.identity = identity_of(options, settings, data);
   state.split = data.split;
   require_same_run(*this, device.group());

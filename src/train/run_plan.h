@@ -16,6 +16,8 @@ struct RunSetup {
   StagePlanner plan_stages;
   std::optional<RunInputs> inputs;
   std::optional<Model> start;  // of a new run
+  std::optional<std::int64_t>
+      host_bytes;  // that of a StepRequest, in place of what is resident now
 };
 
 // A run with every choice made and its step compiled. It has written and allocated nothing.

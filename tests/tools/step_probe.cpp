@@ -73,6 +73,7 @@ void probe(const std::vector<std::string>& words) {
   StepSettings settings = resolve_step_settings(options, model.spec, {model.spec.classes});
   const RateSchedule schedule = resolve_schedule(options, size);
   settings.accumulates = options.micro_batch.has_value();
+  settings.forms_every_gradient = true;
   StepGraph graph =
       build_step_graph(model.spec, options.micro_batch.value_or(size), settings, device.target());
   for (const ValueId value : graph.gradients)

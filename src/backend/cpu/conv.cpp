@@ -4,6 +4,7 @@
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/simd/rows.h"
 #include "backend/cpu/simd/unary.h"
+#include "backend/cpu/simd/winograd.h"
 
 namespace flatout::cpu {
 namespace {
@@ -41,6 +42,14 @@ std::shared_ptr<Convolution> make_convolution(const ConvShape& shape, Direction 
   if (shape.by_strassen) return make_strassen_convolution(shape, direction, scratch, workers);
   return shape.winograd_tile > 0 ? make_winograd_convolution(shape, direction, scratch, workers)
                                  : make_direct_convolution(shape, direction, scratch, workers);
+}
+
+double product_share(const ConvShape& shape, bool is_weight_grad) {
+  if (shape.by_strassen && !is_weight_grad) return 7.0 / 8;
+  if (shape.winograd_tile == 0) return 1;
+  const Patches grid{shape.x(), shape.y(), shape.sliding.window.size, shape.winograd_tile};
+  return static_cast<double>(grid.planes() * grid.per_sample()) /
+         static_cast<double>(grid.taps() * shape.y().height * shape.y().width);
 }
 
 Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) {
@@ -141,7 +150,10 @@ void ConvShape::read_through_prologue(const KernelArgs& args, int terms, Range r
 void add_conv_kernels(KernelTable& table, Workers workers, bool winograd) {
   const auto add = [&]<class OpType>(Kernel (*prepare)(const OpType&, const ConvShape&, Workers)) {
     table.add<OpType>([=](const OpType& op, const Signature& node) {
-      return prepare(op, shape_of(node, winograd).value(), workers);
+      const ConvShape shape = shape_of(node, winograd).value();
+      Kernel kernel = prepare(op, shape, workers);
+      kernel.product_share = product_share(shape, std::is_same_v<OpType, ConvWeightGrad>);
+      return kernel;
     });
   };
   add(conv);

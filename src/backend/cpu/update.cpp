@@ -6,6 +6,8 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/scratch.h"
+#include "backend/cpu/simd/layout.h"
+#include "backend/cpu/simd/tiles.h"
 #include "backend/cpu/simd/update.h"
 
 namespace flatout::cpu {
@@ -91,6 +93,11 @@ AdamConstants adam_constants(const Optimize& op, double step) {
           op.method == Optimize::Method::adamw};
 }
 
+void apply_rule(const Optimize& op, const AdamConstants& adam, const UpdateRun& run) {
+  if (op.has_squares()) return adam_update(run, adam);
+  sgd_update(run, static_cast<float>(op.momentum), op.method == Optimize::Method::nesterov);
+}
+
 Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
   const std::vector<Piece> pieces =
       pieces_of(node, Optimize::position(0, Optimize::kGradient), Optimize::kTensorInputs);
@@ -103,20 +110,86 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
     workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
       const Piece piece{pieces[task].position - Optimize::kGradient, pieces[task].elements};
       const int tensor = (piece.position - Optimize::kFirstTensor) / Optimize::kTensorInputs;
-      UpdateRun run{.weight = piece.in(args, Optimize::kWeight) + op.first_element[tensor],
-                    .gradient = piece.in(args, Optimize::kGradient),
-                    .velocity = piece.in(args, Optimize::kVelocity),
-                    .count = piece.elements.size(),
-                    .rate = args.step->learning_rate * op.rate_factor[tensor],
-                    .weight_decay = op.weight_decay[tensor],
-                    .gradient_factor = factor};
-      if (op.has_squares()) {
-        run.squares = piece.in(args, Optimize::kSquares);
-        adam_update(run, adam);
-      } else {
-        sgd_update(run, static_cast<float>(op.momentum), op.method == Optimize::Method::nesterov);
+      const UpdateRun run{
+          .weight = piece.in(args, Optimize::kWeight) + op.first_element[tensor],
+          .gradient = piece.in(args, Optimize::kGradient),
+          .velocity = piece.in(args, Optimize::kVelocity),
+          .squares = op.has_squares() ? piece.in(args, Optimize::kSquares) : nullptr,
+          .count = piece.elements.size(),
+          .rate = args.step->learning_rate * op.rate_factor[tensor],
+          .weight_decay = op.weight_decay[tensor],
+          .gradient_factor = factor};
+      apply_rule(op, adam, run);
+    });
+  }};
+}
+
+// A few rows of the gradient at a time are formed in the first-level cache, and used from there.
+Kernel optimize_linear(const OptimizeLinear& op, const Signature& node, Workers workers) {
+  using enum OptimizeLinear::Input;
+  constexpr std::int64_t kMostColumns = 512;
+  constexpr std::int64_t kLeastTaskRows = 8 * kTileRows;  // each task packs all of x
+  constexpr std::int64_t kLeftStride = 8;
+  const std::int64_t batch = node.inputs[kX].shape[0];
+  const std::int64_t features = node.inputs[kX].sample_elements();
+  const std::int64_t outputs = node.inputs[kDy].channels();
+  const std::int64_t blocks = divide_up(features, kMostColumns);
+  const std::int64_t bands =
+      std::clamp<std::int64_t>(outputs / kLeastTaskRows, 1, workers.wanted_tasks());
+  ScratchLayout scratch;
+  const Region<float> panels = scratch.add(batch * kMostColumns, workers.count());
+  const Region<float> lefts = scratch.add(batch * kLeftStride, workers.count());
+  const Region<float> gradients = scratch.add(kTileRows * apart(kMostColumns), workers.count());
+  const auto enqueue = [=, rule = op.rule](const KernelArgs& args) {
+    if (*args.in<std::int32_t>(kFinite) == 0) return;
+    const AdamConstants adam = adam_constants(rule, args.in<Totals>(kTotals)->applied_steps);
+    const std::int64_t samples = args.step->samples;
+    workers.run(bands * blocks, [&](std::int64_t task, int worker) {
+      const Range band = part_of(outputs, bands, task / blocks, kTileRows);
+      const Range columns = part_of(features, blocks, task % blocks, 64);
+      const auto state_at = [&](int input, std::int64_t row) {
+        float* tensor = args.state(input);
+        return tensor != nullptr ? tensor + row * features + columns.begin : nullptr;
+      };
+      pack_rows(args.in(kX) + columns.begin, features, samples, columns.size(),
+                panels.in(args, worker));
+      for (std::int64_t first = band.begin; first < band.end; first += kTileRows) {
+        const std::int64_t rows = std::min<std::int64_t>(kTileRows, band.end - first);
+        copy_rows(args.in(kDy) + first, outputs, samples, rows, lefts.in(args, worker),
+                  kLeftStride);
+        Product product{lefts.in(args, worker),
+                        1,
+                        kLeftStride,
+                        panels.in(args, worker),
+                        0,
+                        gradients.in(args, worker),
+                        apart(kMostColumns),
+                        rows,
+                        columns.size(),
+                        samples};
+        for (int input = kWeight; input <= (rule.has_squares() ? kSquares : kVelocity); ++input)
+          product.upcoming[input - kWeight] = {state_at(input, first), features, rows,
+                                               columns.size()};
+        multiply(product);
+        for (std::int64_t row = 0; row < rows; ++row) {
+          apply_rule(
+              rule, adam,
+              {state_at(kWeight, first + row), product.result + row * product.result_stride,
+               state_at(kVelocity, first + row), state_at(kSquares, first + row), columns.size(),
+               args.step->learning_rate * rule.rate_factor[0], rule.weight_decay[0], 1});
+        }
       }
     });
+  };
+  return {enqueue, scratch.bytes()};
+}
+
+Kernel factor_squares(const FactorSquares& /*op*/, const Signature& node, Workers /*workers*/) {
+  return {[x = node.inputs[0].sample_elements(),
+           dy = node.inputs[1].sample_elements()](const KernelArgs& args) {
+    [[maybe_unused]] const DenormalsAsZero scope;
+    *args.out(0) = sum_of_squares(args.in(0), args.step->samples * x) +
+                   sum_of_squares(args.in(1), args.step->samples * dy);
   }};
 }
 
@@ -128,6 +201,8 @@ void add_update_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, average);
   add_kernel(table, workers, check_finite);
   add_kernel(table, workers, optimize);
+  add_kernel(table, workers, optimize_linear);
+  add_kernel(table, workers, factor_squares);
 }
 
 }  // namespace flatout::cpu
