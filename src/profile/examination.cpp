@@ -153,7 +153,7 @@ Workload Examination::retimed(Workload estimate, TrainOptions options, double se
       laps.pace.step_seconds() / (estimate.compute + estimate.overhead + estimate.communication);
   for (double* part : {&estimate.compute, &estimate.overhead, &estimate.communication})
     *part *= factor;
-  time_reviews(plan, rig, scratch_, estimate);
+  time_reviews(plan, rig, laps.pace.step_seconds(), scratch_, estimate);
   return group_.broadcast(estimate);
 }
 
@@ -168,7 +168,7 @@ void Examination::measure_step() {
     measure_launches(rig);
     measure_together(rig);
     begin("trying a checkpoint");
-    time_reviews(plan_, rig, scratch_, work_);
+    time_reviews(plan_, rig, whole, scratch_, work_);
   }
   const double alone = group_.size() > 1 ? std::min(whole, time_step(request_).step) : whole;
   work_.communication = whole - alone;

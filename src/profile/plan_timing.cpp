@@ -33,8 +33,8 @@ double time_inference(RunPlan& plan, StepRig& rig) {
   return 1 / pace.images_per_second() / ranks;
 }
 
-void time_reviews(RunPlan& plan, StepRig& rig, const std::filesystem::path& scratch,
-                  Workload& work) {
+void time_reviews(RunPlan& plan, StepRig& rig, double step_seconds,
+                  const std::filesystem::path& scratch, Workload& work) {
   constexpr int kTries = 3;
   Group& group = plan.device.group();
   work.infer = time_inference(plan, rig);
@@ -64,6 +64,11 @@ void time_reviews(RunPlan& plan, StepRig& rig, const std::filesystem::path& scra
     return_freed_memory();
     work.checkpoint = watch.seconds();
   }
+  // A CPU's snapshot gives the step's memory back to the system, and the next step has to get it
+  // again.
+  if (!work.shares_cores) return;
+  const double next_step = rig.time_alone({.steps = 1, .warms_up = false}).seconds;
+  work.checkpoint += std::max(0.0, next_step - step_seconds);
 }
 
 double time_growing(RunPlan& plan, const Workload& work) {

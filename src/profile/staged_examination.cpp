@@ -147,7 +147,7 @@ Leg StagedExamination::fine_tuning_leg(TrainOptions options, int epochs, Model m
   work.validation = train_.with(plan.validation_loading);
   StepRig rig(plan.spec, for_timing(std::move(plan.start)), plan.step->request(), plan.device);
   work.compute = rig.time_alone_in_laps(kTimedSeconds, 1).pace.step_seconds();
-  time_reviews(plan, rig, scratch_, work);
+  time_reviews(plan, rig, work.compute, scratch_, work);
   work.infer = frozen.infer;
   // Some judges also try two augmentations, and at the end they and the validation images are
   // scored.

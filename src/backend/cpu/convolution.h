@@ -34,6 +34,13 @@ struct ConvShape {
   // Copies part of x through the prologue. That is the input at `terms`, or the factors after it.
   void read_through_prologue(const KernelArgs& args, int terms, Range rows, Range columns,
                              float* to, std::int64_t stride) const;
+  // Whether x and y fit in the last cache, where the layers around this one leave and find them.
+  bool is_cached() const {
+    constexpr std::int64_t kCachedFloats = 2'000'000;
+    return batch * (sliding.height * sliding.width * sliding.channels +
+                    sliding.output_height * sliding.output_width * filters) <=
+           kCachedFloats;
+  }
   // One filter for each channel. With more, the groups go through the direct method.
   bool is_depthwise() const {
     return groups > 1 && groups == sliding.channels && groups == filters;

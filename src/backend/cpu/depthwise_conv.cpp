@@ -102,7 +102,8 @@ class LineWalker {
                           .pixels = across.count,
                           .offset = (line * destination_.width + across.first) * channels(),
                           .offset_step = across.step * channels(),
-                          .is_cached = shape_.before.has_value()};
+                          .is_cached = shape_.before.has_value() || shape_.is_cached(),
+                          .results_are_cached = shape_.is_cached()};
     const std::int64_t spacing = across.source_step / located.slide.step;
     for (const Axis::Tap& row : down.taps) {
       const std::int64_t source_y = y / down.step * down.source_step + row.offset;

@@ -94,6 +94,7 @@ class DirectConvolution final : public Convolution {
         const Range groups = part_of(shape_.groups, group_sets_, task / chunks / blocks_);
         ConvBlock block = locate(lattice, rows, source, args, worker);
         block.channels = channels.size();
+        block.is_cached = shape_.is_cached();
         if (chunk + 1 == chunks)
           block.next_floats =
               std::min(channels.size(), group_destinations_ - channels.end) * depth_of(lattice);

@@ -6,7 +6,7 @@
 
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/scratch.h"
-#include "backend/cpu/simd/layout.h"
+
 #include "backend/cpu/simd/tiles.h"
 #include "backend/cpu/simd/update.h"
 
@@ -84,18 +84,14 @@ Kernel check_finite(const AllFinite& /*op*/, const Signature& node, Workers work
   }};
 }
 
-AdamConstants adam_constants(const Optimize& op, double step) {
-  return {static_cast<float>(1 - op.momentum),
-          static_cast<float>(1 - op.squares_momentum),
-          static_cast<float>(1 / (1 - std::pow(op.momentum, step))),
-          static_cast<float>(1 / (1 - std::pow(op.squares_momentum, step))),
-          static_cast<float>(op.epsilon),
-          op.method == Optimize::Method::adamw};
-}
-
-void apply_rule(const Optimize& op, const AdamConstants& adam, const UpdateRun& run) {
-  if (op.has_squares()) return adam_update(run, adam);
-  sgd_update(run, static_cast<float>(op.momentum), op.method == Optimize::Method::nesterov);
+UpdateRule rule_of(const Optimize& op, const Totals& totals) {
+  if (!op.has_squares())
+    return {static_cast<float>(op.momentum), op.method == Optimize::Method::nesterov};
+  return {.adam = AdamConstants{
+              static_cast<float>(1 - op.momentum), static_cast<float>(1 - op.squares_momentum),
+              static_cast<float>(1 / (1 - std::pow(op.momentum, totals.applied_steps))),
+              static_cast<float>(1 / (1 - std::pow(op.squares_momentum, totals.applied_steps))),
+              static_cast<float>(op.epsilon), op.method == Optimize::Method::adamw}};
 }
 
 Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
@@ -103,8 +99,7 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
       pieces_of(node, Optimize::position(0, Optimize::kGradient), Optimize::kTensorInputs);
   return {[=](const KernelArgs& args) {
     if (*args.in<std::int32_t>(Optimize::kFinite) == 0) return;
-    const AdamConstants adam =
-        adam_constants(op, args.in<Totals>(Optimize::kTotals)->applied_steps);
+    const UpdateRule rule = rule_of(op, *args.in<Totals>(Optimize::kTotals));
     const float factor = gradient_factor(op.largest_norm, args.in(Optimize::kNorm),
                                          args.in<LossScale>(Optimize::kLossScale));
     workers.run(std::ssize(pieces), [&](std::int64_t task, int /*worker*/) {
@@ -119,65 +114,52 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
           .rate = args.step->learning_rate * op.rate_factor[tensor],
           .weight_decay = op.weight_decay[tensor],
           .gradient_factor = factor};
-      apply_rule(op, adam, run);
+      update_run(run, rule);
     });
   }};
 }
 
-// A few rows of the gradient at a time are formed in the first-level cache, and used from there.
+// The gradient exists only in registers, a tile at a time.
 Kernel optimize_linear(const OptimizeLinear& op, const Signature& node, Workers workers) {
   using enum OptimizeLinear::Input;
-  constexpr std::int64_t kMostColumns = 512;
-  constexpr std::int64_t kLeastTaskRows = 8 * kTileRows;  // each task packs all of x
-  constexpr std::int64_t kLeftStride = 8;
+  constexpr std::int64_t kBlockFloats = 48 * 1024;        // of x, for the second-level cache
+  constexpr std::int64_t kLeastBandRows = 8 * kTileRows;  // each band packs all of x
+  constexpr std::int64_t kGrain = 64;
   const std::int64_t batch = node.inputs[kX].shape[0];
   const std::int64_t features = node.inputs[kX].sample_elements();
   const std::int64_t outputs = node.inputs[kDy].channels();
-  const std::int64_t blocks = divide_up(features, kMostColumns);
+  const std::int64_t blocks = divide_up(features * batch, kBlockFloats);
   const std::int64_t bands =
-      std::clamp<std::int64_t>(outputs / kLeastTaskRows, 1, workers.wanted_tasks());
+      std::clamp<std::int64_t>(outputs / kLeastBandRows, 1, workers.wanted_tasks());
   ScratchLayout scratch;
-  const Region<float> panels = scratch.add(batch * kMostColumns, workers.count());
-  const Region<float> lefts = scratch.add(batch * kLeftStride, workers.count());
-  const Region<float> gradients = scratch.add(kTileRows * apart(kMostColumns), workers.count());
-  const auto enqueue = [=, rule = op.rule](const KernelArgs& args) {
+  const Region<float> panels =
+      scratch.add(batch * round_up(divide_up(features, blocks) + kGrain, kGrain), workers.count());
+  const Region<float> lefts = scratch.add(batch * kTileRows, workers.count());
+  const auto enqueue = [=](const KernelArgs& args) {
     if (*args.in<std::int32_t>(kFinite) == 0) return;
-    const AdamConstants adam = adam_constants(rule, args.in<Totals>(kTotals)->applied_steps);
+    const UpdateRule rule = rule_of(op.rule, *args.in<Totals>(kTotals));
     const std::int64_t samples = args.step->samples;
     workers.run(bands * blocks, [&](std::int64_t task, int worker) {
       const Range band = part_of(outputs, bands, task / blocks, kTileRows);
-      const Range columns = part_of(features, blocks, task % blocks, 64);
-      const auto state_at = [&](int input, std::int64_t row) {
-        float* tensor = args.state(input);
-        return tensor != nullptr ? tensor + row * features + columns.begin : nullptr;
-      };
+      const Range columns = part_of(features, blocks, task % blocks, kGrain);
+      float* left = lefts.in(args, worker);
       pack_rows(args.in(kX) + columns.begin, features, samples, columns.size(),
                 panels.in(args, worker));
       for (std::int64_t first = band.begin; first < band.end; first += kTileRows) {
         const std::int64_t rows = std::min<std::int64_t>(kTileRows, band.end - first);
-        copy_rows(args.in(kDy) + first, outputs, samples, rows, lefts.in(args, worker),
-                  kLeftStride);
-        Product product{lefts.in(args, worker),
-                        1,
-                        kLeftStride,
-                        panels.in(args, worker),
-                        0,
-                        gradients.in(args, worker),
-                        apart(kMostColumns),
-                        rows,
-                        columns.size(),
-                        samples};
-        for (int input = kWeight; input <= (rule.has_squares() ? kSquares : kVelocity); ++input)
-          product.upcoming[input - kWeight] = {state_at(input, first), features, rows,
-                                               columns.size()};
-        multiply(product);
-        for (std::int64_t row = 0; row < rows; ++row) {
-          apply_rule(
-              rule, adam,
-              {state_at(kWeight, first + row), product.result + row * product.result_stride,
-               state_at(kVelocity, first + row), state_at(kSquares, first + row), columns.size(),
-               args.step->learning_rate * rule.rate_factor[0], rule.weight_decay[0], 1});
+        for (std::int64_t sample = 0; sample < samples; ++sample) {
+          for (int row = 0; row < kTileRows; ++row)
+            left[sample * kTileRows + row] =
+                args.in(kDy)[sample * outputs + first + std::min<std::int64_t>(row, rows - 1)];
         }
+        const std::int64_t start = first * features + columns.begin;
+        const UpdateRun run{.weight = args.state(kWeight) + start,
+                            .velocity = args.state(kVelocity) + start,
+                            .squares = rule.adam ? args.state(kSquares) + start : nullptr,
+                            .count = columns.size(),
+                            .rate = args.step->learning_rate * op.rule.rate_factor[0],
+                            .weight_decay = op.rule.weight_decay[0]};
+        update_from_factors({run, rows, features, left, panels.in(args, worker), samples}, rule);
       }
     });
   };

@@ -55,30 +55,53 @@ HWY_INLINE void slide_over(const float* const* sources, std::int64_t channel, La
   }
 }
 
+template <int kPixels, int kTaps, int kStep, class Lanes>
+HWY_INLINE void sum_window(const DepthwiseLine& line, std::int64_t first, const float* weights,
+                           std::int64_t channel, Lanes lanes, Vector (&sums)[kPixels][1]) {
+#pragma GCC unroll 8
+  for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel][0] = zero();
+  for (int run = 0; run < line.runs; ++run) {
+    Vector taps[kTaps];
+#pragma GCC unroll 7
+    for (int tap = 0; tap < kTaps; ++tap)
+      taps[tap] = lanes.load(weights + line.taps[run * kTaps + tap] + channel);
+    slide_over<kPixels, kTaps, kStep>(
+        line.sources + run * line.span + first * kStep, channel, lanes,
+        [&](Vector value, int tap, int pixel)
+            HWY_ATTR { sums[pixel][0] = hn::MulAdd(value, taps[tap], sums[pixel][0]); });
+  }
+}
+
 template <int kPixels, int kTaps, int kStep>
 HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
                                 const float* weights, const Results& results, float* values) {
   const DepthwiseLine line = given;
   const std::int64_t first_channel = results.first_channel;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
-    const std::int64_t channel = first_channel + column;
-    Vector sums[kPixels];
-#pragma GCC unroll 8
-    for (int pixel = 0; pixel < kPixels; ++pixel) sums[pixel] = zero();
-    for (int run = 0; run < line.runs; ++run) {
-      Vector taps[kTaps];
-#pragma GCC unroll 7
-      for (int tap = 0; tap < kTaps; ++tap)
-        taps[tap] = lanes.load(weights + line.taps[run * kTaps + tap] + channel);
-      slide_over<kPixels, kTaps, kStep>(line.sources + run * line.span + first * kStep, channel,
-                                        lanes, [&](Vector value, int tap, int pixel) HWY_ATTR {
-                                          sums[pixel] = hn::MulAdd(value, taps[tap], sums[pixel]);
-                                        });
-    }
+    Vector sums[kPixels][1];
+    sum_window<kPixels, kTaps, kStep>(line, first, weights, first_channel + column, lanes, sums);
 #pragma GCC unroll 8
     for (int pixel = 0; pixel < kPixels; ++pixel)
-      Whole().store(sums[pixel], values + pixel * kBlockChannels + column);
+      Whole().store(sums[pixel][0], values + pixel * kBlockChannels + column);
   });
+}
+
+// The line's whole tiles, each stored from its registers. The channels are whole vectors.
+template <int kPixels, int kTaps, int kStep>
+HWY_NOINLINE HWY_FLATTEN void convolve_and_store(const DepthwiseLine& given, const float* weights,
+                                                 const Epilogue& epilogue) {
+  const DepthwiseLine line = given;
+  const PlainEnding ending(epilogue);
+  for (std::int64_t first = 0; first + kPixels <= line.pixels; first += kPixels) {
+    std::int64_t offsets[kPixels];
+    for (int pixel = 0; pixel < kPixels; ++pixel)
+      offsets[pixel] = line.offset + (first + pixel) * line.offset_step;
+    for (std::int64_t channel = 0; channel < line.channels; channel += kLanes) {
+      Vector sums[kPixels][1];
+      sum_window<kPixels, kTaps, kStep>(line, first, weights, channel, Whole(), sums);
+      ending.finish(sums, offsets, channel);
+    }
+  }
 }
 
 template <int kPixels, int kTaps, int kStep>
@@ -132,7 +155,13 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
   with_tile(line, [&](auto... sizes) HWY_ATTR { convolve = convolve_tile<sizes...>; });
   HWY_ALIGN float values[kDepthwisePixels * kBlockChannels];
   std::int64_t offsets[2 * kDepthwisePixels];  // of this tile and the next
-  for (std::int64_t first = 0; first < line.pixels; first += pixels) {
+  std::int64_t first = 0;
+  if (line.results_are_cached && epilogue.is_plain() && line.channels % kLanes == 0) {
+    with_tile(line, [&](auto... sizes)
+                        HWY_ATTR { convolve_and_store<sizes...>(line, weights, epilogue); });
+    first = line.pixels - line.pixels % pixels;
+  }
+  for (; first < line.pixels; first += pixels) {
     for (int i = 0; i < 2 * pixels; ++i) offsets[i] = line.offset + (first + i) * line.offset_step;
     const int rows = static_cast<int>(std::min<std::int64_t>(pixels, line.pixels - first));
     for (std::int64_t channel = 0; channel < line.channels; channel += kBlockChannels) {
@@ -143,7 +172,8 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
                             channel,
                             std::min<std::int64_t>(kBlockChannels, line.channels - channel),
                             starts_sums && first == 0};
-      prefetch_for(epilogue, offsets + pixels, pixels, channel, results.channels);
+      if (!line.results_are_cached)
+        prefetch_for(epilogue, offsets + pixels, pixels, channel, results.channels);
       prefetch_sources(line, pixels, first + pixels, channel, results.channels);
       convolve(line, first, weights, results, values);
       finish(epilogue, results);

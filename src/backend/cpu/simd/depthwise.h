@@ -47,6 +47,7 @@ struct DepthwiseLine {
   std::int64_t offset;  // of the first pixel in the destination
   std::int64_t offset_step;
   bool is_cached;  // the sources have just been written, so they need no prefetching
+  bool results_are_cached;
 };
 
 // Weights and their gradient's sums are [tap][channel].

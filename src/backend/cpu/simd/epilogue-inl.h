@@ -121,6 +121,52 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
   });
 }
 
+// A plain epilogue on sums that are still in registers, which rounds as `finish` does. Rows may
+// repeat, so all are read before any is written.
+class PlainEnding {
+ public:
+  explicit PlainEnding(const Epilogue& epilogue)
+      : destination_(epilogue.destination),
+        bias_(epilogue.bias),
+        residual_(epilogue.residual),
+        floor_(floor_of(epilogue.clamp)),
+        ceiling_(ceiling_of(epilogue.clamp)) {}
+
+  template <int kRows, int kVectors>
+  HWY_INLINE void finish(Vector (&sums)[kRows][kVectors], const std::int64_t* offsets,
+                         std::int64_t channel) const {
+    const auto for_each = [&](const auto& visit) HWY_ATTR __attribute__((always_inline)) {
+#pragma GCC unroll 32
+      for (int i = 0; i < kRows * kVectors; ++i)
+        visit(sums[i / kVectors][i % kVectors], i / kVectors, channel + i % kVectors * kLanes);
+    };
+    if (bias_ != nullptr) {
+      for_each([&](Vector& sum, int /*row*/, std::int64_t at)
+                   HWY_ATTR { sum = hn::Add(sum, Whole().load(bias_ + at)); });
+    }
+    if (residual_ != nullptr) {
+      for_each([&](Vector& sum, int row, std::int64_t at)
+                   HWY_ATTR { sum = hn::Add(sum, Whole().load(residual_ + offsets[row] + at)); });
+    }
+    if (floor_ == 0) {
+      for_each([&](Vector& sum, int /*row*/, std::int64_t /*at*/)
+                   HWY_ATTR { sum = clip(sum, 0, ceiling_); });
+    }
+    float* rows[kRows];
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) rows[row] = destination_ + offsets[row];
+    for_each([&](Vector& sum, int row, std::int64_t at)
+                 HWY_ATTR { Whole().store(sum, rows[row] + at); });
+  }
+
+ private:
+  float* destination_;
+  const float* bias_;
+  const float* residual_;
+  float floor_;
+  float ceiling_;
+};
+
 // In unary.cpp, so that it is compiled once for each function.
 void finish_with_function(const Epilogue& epilogue, const Results& results);
 

@@ -50,6 +50,11 @@ struct Epilogue {
   const float* norm_x = nullptr;
   const float* mean = nullptr;
   PartialSums sums;
+
+  // Whether it has at most a bias, a residual and a clamp, which a tile can apply in its registers.
+  bool is_plain() const {
+    return destination != nullptr && gate == nullptr && !function && summing == Summing::none;
+  }
 };
 
 }  // namespace flatout::cpu

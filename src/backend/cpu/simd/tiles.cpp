@@ -16,23 +16,75 @@ HWY_BEFORE_NAMESPACE();
 namespace flatout::cpu::HWY_NAMESPACE {
 namespace {
 
-template <int kRows, int kVectors, bool kStreams>
-HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
-                                const float* panel, const Requests& requests, const float* ahead,
-                                float* results) {
+template <bool kStreams, int kRows, int kVectors>
+HWY_INLINE void sum_segments(Tile<kRows, kVectors>& tile, const ConvBlock& block,
+                             const float* const* sources, const float* panel,
+                             const float* const* runs, int run_count, const float* ahead) {
   constexpr int kWidth = kVectors * kLanes;
   const std::int64_t length = block.segment_length;
-  Tile<kRows, kVectors> tile;
   tile.clear();
   for (int left = block.segments; left > 0; --left) {
     tile.template add_products<kStreams>(sources, block.source_offset, 1, panel, kWidth,
-                                         static_cast<int>(length), Whole(), requests.runs,
-                                         left == 1 ? requests.count : 0, ahead);
+                                         static_cast<int>(length), Whole(), runs,
+                                         left == 1 ? run_count : 0, ahead);
     if (kStreams) ahead += length * kStreamStep;
     sources += kTileRows;
     panel += length * kWidth;
   }
+}
+
+template <int kRows, int kVectors, bool kStreams>
+HWY_NOINLINE void convolve_tile(const ConvBlock& block, const float* const* sources,
+                                const float* panel, const Requests& requests, const float* ahead,
+                                float* results) {
+  Tile<kRows, kVectors> tile;
+  sum_segments<kStreams>(tile, block, sources, panel, requests.runs, requests.count, ahead);
   tile.store(results, kPanelWidth, false, Whole());
+}
+
+// The tiles of one row of tiles for some of the block's channels, each stored from its registers.
+template <int kRows, int kVectors, bool kStreams>
+HWY_NOINLINE HWY_FLATTEN void convolve_and_store(const ConvBlock& block, const PlainEnding& ending,
+                                                 int row, Range channels, const float* ahead) {
+  const std::int64_t depth = block.segments * block.segment_length;
+  for (std::int64_t channel = channels.begin; channel < channels.end; channel += kPanelWidth) {
+    Tile<kRows, kVectors> tile;
+    sum_segments<kStreams>(tile, block, block.sources + row * block.segments,
+                           block.panels + channel * depth, nullptr, 0, ahead);
+    ending.finish(tile.sums, block.offsets + row, block.first_channel + channel);
+    if (kStreams) ahead += depth * kStreamStep;
+  }
+}
+
+template <int kRows>
+void convolve_row_plainly(const ConvBlock& block, const PlainEnding& ending, int row,
+                          std::int64_t first) {
+  const std::int64_t whole = block.channels - block.channels % kPanelWidth;
+  if (first < whole)
+    convolve_and_store<kRows, kTileVectors, false>(block, ending, row, {first, whole}, nullptr);
+  with_constant<kTileVectors - 1>(block.channels % kPanelWidth / kLanes, [&](auto
+                                                                                 vectors) HWY_ATTR {
+    convolve_and_store<kRows, vectors, false>(block, ending, row, {whole, block.channels}, nullptr);
+  });
+}
+
+// For cached data, a plain epilogue and whole vectors of channels.
+void convolve_block_plainly(const ConvBlock& block, const PlainEnding& ending) {
+  const std::int64_t depth = block.segments * block.segment_length;
+  const float* ahead = block.panels + block.channels * depth;
+  std::int64_t tiles_ahead = block.next_floats / std::max<std::int64_t>(1, depth * kStreamStep);
+  int row = 0;
+  for (; block.rows - row > 4; row += kTileRows) {
+    const std::int64_t streaming = std::min(tiles_ahead, block.channels / kPanelWidth);
+    if (streaming > 0)
+      convolve_and_store<kTileRows, kTileVectors, true>(block, ending, row,
+                                                        {0, streaming * kPanelWidth}, ahead);
+    ahead += streaming * depth * kStreamStep;
+    tiles_ahead -= streaming;
+    convolve_row_plainly<kTileRows>(block, ending, row, streaming * kPanelWidth);
+  }
+  if (block.rows - row > 2) return convolve_row_plainly<4>(block, ending, row, 0);
+  if (block.rows > row) convolve_row_plainly<2>(block, ending, row, 0);
 }
 
 HWY_INLINE auto tile_for(int rows, std::int64_t channels, bool streams) {
@@ -52,7 +104,7 @@ HWY_INLINE Requests requests_for(const ConvBlock& block, const Epilogue& epilogu
                                  std::int64_t channel, Range runs) {
   Requests requests;
   const int rows = std::min(block.rows - row, kTileRows);
-  if (rows <= 0) return requests;
+  if (rows <= 0 || block.is_cached) return requests;
   for_each_touched_row(epilogue, block.offsets + row, rows, channel,
                        [&](const float* touched) HWY_ATTR { requests.add(touched); });
   for (std::int64_t run = runs.begin; run < runs.end; ++run) {
@@ -154,8 +206,11 @@ HWY_INLINE void add_dots(Tile<kRows, kDotColumns>& tile, const float* const* lef
 template <int kRows>
 HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
                            std::int64_t first_column) {
+  // Between them, the first two tiles of a column ask for the next one.
+  constexpr int kAheadRows = kRows == 1 ? kDotColumns : kDotColumns / 2;
   const float* left[kRows];
   const float* right[kDotColumns];
+  const float* ahead[kAheadRows];
 #pragma GCC unroll 3
   for (int row = 0; row < kRows; ++row) {
     left[row] = product.left + (first_row + row) * product.left_row_stride;
@@ -165,12 +220,22 @@ HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
     right[column] =
         product.right + std::min(first_column + column, product.columns - 1) * product.right_stride;
   }
+#pragma GCC unroll 4
+  for (int row = 0; row < kAheadRows; ++row) {
+    const std::int64_t next =
+        first_column + kDotColumns + (row + (first_row > 0 ? kAheadRows : 0)) % kDotColumns;
+    ahead[row] = product.right + std::min(next, product.columns - 1) * product.right_stride;
+  }
   Tile<kRows, kDotColumns> tile;
   tile.clear();
   const std::int64_t depth = product.depth;
   const std::int64_t whole = depth - depth % kLanes;
   if (whole < depth) add_dots(tile, left, right, whole, Part{static_cast<int>(depth - whole)});
-  for (std::int64_t at = 0; at < whole; at += kLanes) add_dots(tile, left, right, at, Whole());
+  for (std::int64_t at = 0; at < whole; at += kLanes) {
+#pragma GCC unroll 4
+    for (const float* row : ahead) __builtin_prefetch(row + at);
+    add_dots(tile, left, right, at, Whole());
+  }
 
   float totals[kRows * kDotColumns];
 #pragma GCC unroll 12
@@ -212,6 +277,8 @@ void pack_rows(const float* matrix, std::int64_t stride, std::int64_t depth, std
 
 // A band's rows stay in the first-level cache while the block's panels stream from the second.
 void convolve_block(const ConvBlock& block, const Epilogue& epilogue) {
+  if (block.is_cached && epilogue.is_plain() && block.channels % kLanes == 0)
+    return convolve_block_plainly(block, PlainEnding(epilogue));
   // A band is one tile or, where tiles are so shallow that starting an epilogue would show, a few.
   constexpr int kShallow = 64;
   constexpr int kMostBandRows = 4 * kTileRows;
@@ -267,15 +334,7 @@ void multiply(const Product& product) {
 void multiply_transposed(const Product& product) {
   const std::int64_t tiles = divide_up(product.rows, kDotRows);
   for (std::int64_t column = 0; column < product.columns; column += kDotColumns) {
-    const std::int64_t next = column + kDotColumns;
-    Lookahead lookahead(
-        {Upcoming{product.right + std::min(next, product.columns - 1) * product.right_stride,
-                  product.right_stride, std::min<std::int64_t>(kDotColumns, product.columns - next),
-                  product.depth}},
-        tiles);
     for (std::int64_t tile = 0; tile < tiles; ++tile) {
-      const Requests& requests = lookahead.advance();
-      std::for_each_n(requests.runs, requests.count, prefetch_run);
       const Range rows = part_of(product.rows, tiles, tile);
       with_constant<kDotRows>(
           rows.size(), [&](auto count) HWY_ATTR { dot_tile<count>(product, rows.begin, column); });

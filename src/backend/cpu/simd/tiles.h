@@ -37,6 +37,7 @@ struct ConvBlock {
   std::int64_t first_channel;
   std::int64_t channels;
   std::int64_t next_floats;  // of panels after these, which the next task will read
+  bool is_cached;  // the sources and the destination are so small that they need no prefetching
 };
 void convolve_block(const ConvBlock& block, const Epilogue& epilogue);
 

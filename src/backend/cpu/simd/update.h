@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 namespace flatout::cpu {
 
@@ -35,7 +36,23 @@ struct AdamConstants {
   bool decoupled;  // weight decay goes around the moments, as in AdamW
 };
 
-void sgd_update(const UpdateRun& run, float momentum, bool nesterov);
-void adam_update(const UpdateRun& run, const AdamConstants& constants);
+struct UpdateRule {
+  float momentum;  // SGD only
+  bool nesterov;
+  std::optional<AdamConstants> adam;
+};
+
+void update_run(const UpdateRun& run, const UpdateRule& rule);
+
+// Up to kTileRows runs of a matrix, whose gradient is left . panels.
+struct FactoredRuns {
+  UpdateRun first;  // without a gradient
+  std::int64_t rows;
+  std::int64_t stride;
+  const float* left;  // [depth][kTileRows]
+  const float* panels;
+  std::int64_t depth;
+};
+void update_from_factors(const FactoredRuns& runs, const UpdateRule& rule);
 
 }  // namespace flatout::cpu
