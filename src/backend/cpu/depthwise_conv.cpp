@@ -66,9 +66,11 @@ class LineWalker {
       };
       for (std::int64_t line = range.begin; line < range.end; ++line) {
         for (const Axis& across : acrosses_) {
-          visit(chunk,
-                locate(line, across, line_at, sources_.in(args, worker), taps_.in(args, worker)),
-                line == range.begin && across.first == 0);
+          DepthwiseLine located =
+              locate(line, across, line_at, sources_.in(args, worker), taps_.in(args, worker));
+          if (shape_.before && !shape_.is_cached())
+            located.upcoming = source + in_ring * source_.width * channels();
+          visit(chunk, located, line == range.begin && across.first == 0);
         }
       }
     });

@@ -18,6 +18,8 @@ constexpr std::int64_t kStripColumns = 96;
 constexpr std::int64_t kStripStride = kStripColumns + kPatchSlack;
 // Below this, copying dy once more for another part of the columns costs more than a few percent.
 constexpr std::int64_t kLeastPartColumns = 384;
+// Each split writes sums of its own, which are then added up. That costs as much as so many pixels.
+constexpr double kSplitPixels = 24;
 constexpr std::int64_t kBand = 16;  // columns that are finished together: a cache line
 
 class DirectWeightGrad {
@@ -33,8 +35,9 @@ class DirectWeightGrad {
         blocks_(divide_up(filters_, kMostFilters)),
         parts_(std::clamp<std::int64_t>(columns_ / kLeastPartColumns, 1,
                                         divide_up(workers.wanted_tasks(), groups_ * blocks_))),
-        splits_(std::min(divide_up(workers.wanted_tasks(), groups_ * blocks_ * parts_),
-                         divide_up(shape.batch * sample_pixels_, 2 * kSlicePixels))),
+        splits_(workers.best_parts(
+            groups_ * blocks_ * parts_, divide_up(shape.batch * sample_pixels_, kSlicePixels),
+            kSplitPixels / static_cast<double>(shape.batch * sample_pixels_))),
         sums_stride_(round_up(filters_, panel_.lanes)),
         sums_(scratch.add(columns_ * sums_stride_, splits_ * groups_)),
         panels_(scratch.add(kSlicePixels * kMostFilters, workers.count())),

@@ -43,11 +43,15 @@ class WinogradConvolution final : public Convolution {
     const std::int64_t patches = shape.batch * grid_.per_sample();
     const std::int64_t most = cached_ ? kFewPatches : kManyRows / grid_.planes();
     chunk_patches_ = round_up(divide_up(patches, divide_up(patches, most)), kTileRows);
+    const std::int64_t panels = divide_up(channels_, panel_.width);
+    while (chunk_patches_ > kTileRows &&
+           divide_up(patches, chunk_patches_) * panels < workers.count())
+      chunk_patches_ -= kTileRows;
     const std::int64_t chunks = divide_up(patches, chunk_patches_);
-    blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks),
-                       divide_up(channels_, kMostOutputChannels));
+    blocks_ = std::min(divide_up(workers.wanted_tasks(), chunks), panels);
     sums_.emplace(scratch, workers, channels_, chunks);
-    inputs_ = scratch.add(grid_.planes() * apart(chunk_patches_ * input_row_), workers.count());
+    inputs_ = scratch.add(grid_.planes() * apart(chunk_patches_ * input_row_),
+                          blocks_ > 1 ? chunks : workers.count());
     products_ =
         scratch.add(grid_.planes() * apart(chunk_patches_ * kMostOutputChannels), workers.count());
   }
@@ -78,22 +82,21 @@ class WinogradConvolution final : public Convolution {
                    const Epilogue& epilogue) const override {
     const std::int64_t total = args.step->samples * grid_.per_sample();
     const std::int64_t chunks = divide_up(total, chunk_patches_);
+    if (blocks_ > 1) share_inputs(args, source, total);
     workers_.run(chunks * blocks_, [&](std::int64_t task, int worker) {
       const std::int64_t chunk = task % chunks;
-      const Range patches{chunk * chunk_patches_, std::min(total, (chunk + 1) * chunk_patches_)};
-      const Range block = part_of(channels_, blocks_, task / chunks, kMostOutputChannels);
+      const Range patches = patches_in(chunk, total);
+      const Range block = part_of(channels_, blocks_, task / chunks, panel_.width);
       Epilogue own = epilogue;
       own.sums = sums_->open(args, chunk);
       if (block.begin == 0) {
         sums_->set_rows(args, chunk,
                         grid_.pixels_before(patches.end) - grid_.pixels_before(patches.begin));
       }
-      const Planes inputs{inputs_.in(args, worker), apart(chunk_patches_ * input_row_), input_row_};
+      const Planes inputs = input_planes(args, blocks_ > 1 ? chunk : worker);
       const Planes products{products_.in(args, worker), apart(chunk_patches_ * kMostOutputChannels),
                             kMostOutputChannels};
-      transform_inputs(grid_, source,
-                       shape_.prologue(shape_.before ? args.in(Conv::kTerms) : nullptr),
-                       zeros_.data(), patches, {0, depth_}, inputs);
+      if (blocks_ == 1) transform(args, source, patches, {0, depth_}, inputs);
       for (std::int64_t first = block.begin; first < block.end; first += kMostOutputChannels) {
         const Range columns{first, std::min(block.end, first + kMostOutputChannels)};
         const float* weights = static_cast<const float*>(args.packed) + first * depth_;
@@ -111,6 +114,32 @@ class WinogradConvolution final : public Convolution {
   }
 
  private:
+  Range patches_in(std::int64_t chunk, std::int64_t total) const {
+    return {chunk * chunk_patches_, std::min(total, (chunk + 1) * chunk_patches_)};
+  }
+  Planes input_planes(const KernelArgs& args, std::int64_t copy) const {
+    return {inputs_.in(args, copy), apart(chunk_patches_ * input_row_), input_row_};
+  }
+  void transform(const KernelArgs& args, const float* source, Range patches, Range channels,
+                 Planes planes) const {
+    planes.data += channels.begin;
+    transform_inputs(grid_, source,
+                     shape_.prologue(shape_.before ? args.in(Conv::kTerms) : nullptr),
+                     zeros_.data(), patches, channels, planes);
+  }
+
+  // Where several tasks take the same patches, those are transformed once, beforehand.
+  void share_inputs(const KernelArgs& args, const float* source, std::int64_t total) const {
+    constexpr std::int64_t kGrain = 16;
+    const std::int64_t chunks = divide_up(total, chunk_patches_);
+    const std::int64_t parts =
+        std::min(divide_up(workers_.wanted_tasks(), chunks), divide_up(depth_, kGrain));
+    workers_.run(chunks * parts, [&](std::int64_t task, int /*worker*/) {
+      transform(args, source, patches_in(task / parts, total),
+                part_of(depth_, parts, task % parts, kGrain), input_planes(args, task / parts));
+    });
+  }
+
   // The memory that follows one plane's product: the next plane's weights, and that plane's share
   // of the outputs and of the next task's inputs.
   UpcomingList upcoming(const float* weights, const float* source, const Epilogue& epilogue,
@@ -125,8 +154,8 @@ class WinogradConvolution final : public Convolution {
     return {Upcoming{next, 0, more ? 1 : 0, depth_ * columns.size()},
             grid_.near(epilogue.destination, grid_.output, patches, columns, plane, planes),
             grid_.near(read, grid_.output, patches, columns, plane, planes),
-            grid_.near(columns.end == channels_ ? source : nullptr, grid_.input, later, {0, depth_},
-                       plane, planes)};
+            grid_.near(blocks_ == 1 && columns.end == channels_ ? source : nullptr, grid_.input,
+                       later, {0, depth_}, plane, planes)};
   }
 
   ConvShape shape_;

@@ -13,6 +13,9 @@ namespace {
 constexpr std::int64_t kSlicePatches = 64;
 // Larger blocks transform each patch fewer times, but their planes leave the cache.
 constexpr std::int64_t kMostChannels = 128;
+// Each split writes sums of its own, which are then added up. That costs as much as so many
+// patches.
+constexpr double kSplitPatches = 24;
 constexpr std::int64_t kBand = 16;  // channels that are finished together: a cache line
 
 class WinogradWeightGrad {
@@ -26,8 +29,10 @@ class WinogradWeightGrad {
         filters_(grid_.output.channels),
         channel_blocks_(divide_up(channels_, kMostChannels)),
         filter_blocks_(divide_up(filters_, kMostChannels)),
-        splits_(std::min(divide_up(workers.wanted_tasks(), channel_blocks_ * filter_blocks_),
-                         divide_up(shape.batch * grid_.per_sample(), 2 * kSlicePatches))),
+        splits_(workers.best_parts(
+            channel_blocks_ * filter_blocks_,
+            divide_up(shape.batch * grid_.per_sample(), kSlicePatches / 2),
+            kSplitPatches / static_cast<double>(shape.batch * grid_.per_sample()))),
         sums_row_(round_up(filters_, panel_.lanes)),
         sums_plane_(apart(channels_ * sums_row_)),
         zeros_(std::max(channels_, filters_)),
@@ -47,8 +52,15 @@ class WinogradWeightGrad {
                  part_of(filters_, filter_blocks_, task % blocks / channel_blocks_, panel_.width),
                  sums_.in(args, task / blocks));
     });
+    if (splits > 1) {
+      workers_.run_ranges(grid_.planes() * sums_plane_, 1, [&](Range floats) {
+        for (std::int64_t split = 1; split < splits; ++split)
+          add_to(sums_.in(args, split) + floats.begin, floats.size(),
+                 sums_.in(args) + floats.begin);
+      });
+    }
     workers_.run(divide_up(channels_, kBand), [&](std::int64_t band, int /*worker*/) {
-      finish_band(args, splits, {band * kBand, std::min(channels_, (band + 1) * kBand)});
+      finish_band(args, {band * kBand, std::min(channels_, (band + 1) * kBand)});
     });
   }
 
@@ -83,15 +95,9 @@ class WinogradWeightGrad {
     }
   }
 
-  void finish_band(const KernelArgs& args, std::int64_t splits, Range channels) const {
-    const std::int64_t start = channels.begin * sums_row_;
+  void finish_band(const KernelArgs& args, Range channels) const {
     const std::int64_t count = channels.size() * sums_row_;
-    float* total = sums_.in(args) + start;
-    for (std::int64_t split = 1; split < splits; ++split) {
-      for (std::int64_t at = 0; at < grid_.planes() * sums_plane_; at += sums_plane_) {
-        add_to(sums_.in(args, split) + start + at, count, total + at);
-      }
-    }
+    float* total = sums_.in(args) + channels.begin * sums_row_;
     transform_weight_gradients(grid_, total, sums_plane_, count);
     for (int tap = 0; tap < grid_.taps(); ++tap) {
       transpose(total + tap * sums_plane_, sums_row_, channels.size(), filters_,

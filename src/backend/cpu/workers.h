@@ -45,6 +45,23 @@ class Workers {
   // Enough tasks that a worker which is late, or busy loading, holds nobody up for long.
   std::int64_t wanted_tasks() const { return count() == 1 ? 1 : 4 * count(); }
 
+  // Into how many parts, up to `most`, each of so many `tasks` is best cut, if a part adds
+  // `part_cost` times the work of an uncut task.
+  std::int64_t best_parts(std::int64_t tasks, std::int64_t most, double part_cost) const {
+    constexpr double kLateShare =
+        0.25;  // of a task, by which the last worker is expected to be late
+    const auto time_with = [&](std::int64_t parts) {
+      return (static_cast<double>(divide_up(tasks * parts, count())) + kLateShare) *
+             (1 / static_cast<double>(parts) + part_cost);
+    };
+    std::int64_t best = 1;
+    for (std::int64_t parts = 2; parts <= std::min(most, divide_up(wanted_tasks(), tasks));
+         ++parts) {
+      if (time_with(parts) < time_with(best)) best = parts;
+    }
+    return best;
+  }
+
   // Calls body(task, worker).
   template <class Body>
   void run(std::int64_t tasks, const Body& body) const {

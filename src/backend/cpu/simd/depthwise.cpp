@@ -55,6 +55,17 @@ HWY_INLINE void slide_over(const float* const* sources, std::int64_t channel, La
   }
 }
 
+// Each vector of a tile asks for its share, so that the requests are spread over the arithmetic.
+template <int kPixels, int kStep>
+HWY_INLINE void prefetch_upcoming(const DepthwiseLine& line, std::int64_t first,
+                                  std::int64_t channel) {
+  if (line.upcoming == nullptr) return;
+  const float* share = line.upcoming + (first * line.channels + channel * kPixels) * kStep * kStep;
+#pragma GCC unroll 32
+  for (int at = 0; at < kPixels * kLanes * kStep * kStep; at += kLineFloats)
+    __builtin_prefetch(share + at, 0, 2);
+}
+
 template <int kPixels, int kTaps, int kStep, class Lanes>
 HWY_INLINE void sum_window(const DepthwiseLine& line, std::int64_t first, const float* weights,
                            std::int64_t channel, Lanes lanes, Vector (&sums)[kPixels][1]) {
@@ -79,6 +90,7 @@ HWY_NOINLINE void convolve_tile(const DepthwiseLine& given, std::int64_t first,
   const std::int64_t first_channel = results.first_channel;
   for_each_vector(results.channels, [&](std::int64_t column, auto lanes) HWY_ATTR {
     Vector sums[kPixels][1];
+    prefetch_upcoming<kPixels, kStep>(line, first, first_channel + column);
     sum_window<kPixels, kTaps, kStep>(line, first, weights, first_channel + column, lanes, sums);
 #pragma GCC unroll 8
     for (int pixel = 0; pixel < kPixels; ++pixel)
@@ -115,10 +127,13 @@ HWY_NOINLINE void add_tile_gradient(const DepthwiseLine& given, std::int64_t fir
                            : line.zeros;
   }
   for_each_vector(line.channels, [&](std::int64_t channel, auto lanes) HWY_ATTR {
+    prefetch_upcoming<kPixels, kStep>(line, first, channel);
     Vector gradient[kPixels];
 #pragma GCC unroll 8
-    for (int pixel = 0; pixel < kPixels; ++pixel)
+    for (int pixel = 0; pixel < kPixels; ++pixel) {
       gradient[pixel] = lanes.load(gradients[pixel] + channel);
+      __builtin_prefetch(gradients[pixel] + channel + kPixels * line.offset_step);
+    }
     for (int run = 0; run < line.runs; ++run) {
       const std::int64_t* places = line.taps + run * kTaps;
       Vector taps[kTaps];
@@ -171,8 +186,9 @@ void convolve_depthwise(const DepthwiseLine& line, const float* weights, const E
                             rows,
                             channel,
                             std::min<std::int64_t>(kBlockChannels, line.channels - channel),
-                            starts_sums && first == 0};
-      if (!line.results_are_cached)
+                            starts_sums && first == 0,
+                            pixels * line.offset_step};
+      if (!line.results_are_cached && (epilogue.function || epilogue.summing == Summing::none))
         prefetch_for(epilogue, offsets + pixels, pixels, channel, results.channels);
       prefetch_sources(line, pixels, first + pixels, channel, results.channels);
       convolve(line, first, weights, results, values);
@@ -187,7 +203,7 @@ void add_depthwise_weight_grad(const DepthwiseLine& line, const float* dy, float
   with_tile(line, [&](auto... sizes) HWY_ATTR { add_tile = add_tile_gradient<sizes...>; });
   for (std::int64_t first = 0; first < line.pixels; first += pixels) {
     prefetch_sources(line, pixels, first + pixels, 0, line.channels);
-    prefetch(dy + line.offset + (first + pixels) * line.offset_step, pixels * line.offset_step);
+
     add_tile(line, first, dy, sums);
   }
 }

@@ -48,6 +48,7 @@ struct DepthwiseLine {
   std::int64_t offset_step;
   bool is_cached;  // the sources have just been written, so they need no prefetching
   bool results_are_cached;
+  const float* upcoming;  // if set, the lines of x that will go through the prologue next
 };
 
 // Weights and their gradient's sums are [tap][channel].

@@ -38,7 +38,8 @@ struct Results {
   int rows;
   std::int64_t first_channel;
   std::int64_t channels;
-  bool starts_sums;  // these are the first rows of their chunk
+  bool starts_sums;        // these are the first rows of their chunk
+  std::int64_t ahead = 0;  // from these rows to later ones, which it asks memory for as it goes
 };
 
 // Adds some rows' share to the sums of their chunk.
@@ -106,6 +107,9 @@ HWY_NOINLINE HWY_FLATTEN void finish_with(const Epilogue& epilogue, const Result
     Vector second = zero();
     for (int row = 0; row < results.rows; ++row) {
       const std::int64_t at = results.offsets[row] + channel;
+      if (kSumming != Summing::none && kSteps != Steps::any)
+        __builtin_prefetch(e.destination + at + results.ahead);
+      if (kSumming == Summing::with_norm) __builtin_prefetch(e.norm_x + at + results.ahead);
       Vector value = finished(row);
       if (kSteps != Steps::any || e.destination != nullptr) lanes.store(value, e.destination + at);
       if (kSumming == Summing::moments) {

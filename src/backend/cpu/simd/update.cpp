@@ -128,11 +128,10 @@ HWY_NOINLINE HWY_FLATTEN void update_by(const Rule rule, const FactoredRuns runs
   for (std::int64_t column = 0; column < whole; column += kPanelWidth)
     update_tile<kTileVectors>(runs, rule, column, runs.panels + column * runs.depth, kPanelWidth,
                               Whole());
-  for (std::int64_t column = whole; column < columns; column += kLanes) {
-    update_tile<1>(runs, rule, column, runs.panels + whole * runs.depth + column - whole,
-                   round_up(columns - whole, kLanes),
-                   Part{static_cast<int>(std::min<std::int64_t>(kLanes, columns - column))});
-  }
+  for_each_vector(columns - whole, [&](std::int64_t at, auto lanes) HWY_ATTR {
+    update_tile<1>(runs, rule, whole + at, runs.panels + whole * runs.depth + at,
+                   round_up(columns - whole, kLanes), lanes);
+  });
 }
 
 }  // namespace
