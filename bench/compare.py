@@ -138,6 +138,7 @@ def main() -> None:
     parser.add_argument(
         "--compile", action="store_true", help="add torch.compile for the large networks"
     )
+    parser.add_argument("--tuned-only", action="store_true", help="leave out PyTorch as installed")
     parser.add_argument("--flatout", default="build/bin/flatout", help="another build to measure")
     parser.add_argument("--photos", type=Path, help="JPEGs, for resnet50-int8 and predict")
     options = parser.parse_args()
@@ -154,6 +155,7 @@ def main() -> None:
             options.steps,
             options.epochs,
             options.compile,
+            options.tuned_only,
             Path(scratch),
             options.photos,
         )

@@ -27,6 +27,8 @@ class Settings:
     steps: int | None
     epochs: int
     compile: bool
+    tuned_only: bool
+
     scratch: Path
     photos: Path | None
 
@@ -107,11 +109,12 @@ class Steps:
 
 def photo_training(settings: Settings, model: str, default_steps: int, batch: int = 32) -> Case:
     steps = Steps(settings, "train", model, batch, default_steps)
-    return steps.against([steps.pytorch("as installed"), *steps.tuned_pytorch("--optimizer=fused")])
+    installed = [] if settings.tuned_only else [steps.pytorch("as installed")]
+    return steps.against([*installed, *steps.tuned_pytorch("--optimizer=fused")])
 
 
 def mlp_training(settings: Settings) -> Case:
-    steps = Steps(settings, "train", "mlp", 10, 2000)
+    steps = Steps(settings, "train", "mlp", 10, 3000)
     peers = [
         steps.pytorch(f"{kind}, {count} thr.", "--tuned", f"--optimizer={kind}", threads=count)
         for kind in ("foreach", "fused")
@@ -120,7 +123,7 @@ def mlp_training(settings: Settings) -> Case:
     return steps.against(peers)
 
 
-def runtimes(steps: Steps, file: str, file_for_one: str | None = None) -> list[Contender]:
+def runtimes(steps: Steps, file: str, file_for_one: str) -> list[Contender]:
     """`file_for_one` has a batch of one, for a network whose batch size cannot be changed."""
 
     def command(model: str, runtime: str) -> list[str]:
@@ -132,7 +135,7 @@ def runtimes(steps: Steps, file: str, file_for_one: str | None = None) -> list[C
     ]
     if steps.batch_size > 1:
         # OpenVINO then gives each core a request of its own.
-        peers += [Contender("OpenVINO, throughput", command(file_for_one or file, "throughput"))]
+        peers += [Contender("OpenVINO, throughput", command(file_for_one, "throughput"))]
     return peers
 
 
@@ -155,7 +158,8 @@ def int8_inference(settings: Settings, batch_size: int, default_steps: int) -> C
     if batch_size == 1:
         data = str(settings.photo_folder())
         preparation += [[settings.flatout, "quantize", f"hf:{PUBLISHED}", data, "--out", ours]]
-    case = steps.against(runtimes(steps, file), preparation, ours)
+    file_for_one = str(settings.scratch / "int8-1.onnx")
+    case = steps.against(runtimes(steps, file, file_for_one), preparation, ours)
     return replace(case, title=f"{case.title}, int8")
 
 
@@ -243,6 +247,7 @@ CASES: dict[str, Callable[[Settings], list[Case]]] = {
     "resnet18-train": lambda settings: [photo_training(settings, "resnet18", 3)],
     "alexnet-train": lambda settings: [photo_training(settings, "alexnet", 3, batch=64)],
     "googlenet-train": lambda settings: [photo_training(settings, "googlenet", 3)],
+    "vgg16-train": lambda settings: [photo_training(settings, "vgg16", 1, batch=8)],
     "mobilenet-train": lambda settings: [photo_training(settings, "mobilenet_v2", 3)],
     "dinov2-train": lambda settings: [photo_training(settings, DINOV2, 1, batch=16)],
     "convnext-train": lambda settings: [photo_training(settings, "convnext_tiny", 1, batch=16)],

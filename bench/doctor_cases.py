@@ -5,6 +5,8 @@ Run it with .peers/venv's Python after scripts/test; the communication case need
 
 import argparse
 import json
+import os
+
 import subprocess
 import sys
 import tempfile
@@ -35,6 +37,7 @@ CASES = {
     "decode-over": Case("decode", "large", f"{SMALL} --memory-limit 90MB"),
     "fetch": Case("fetch", "slow-storage", f"{SMALL} --cache off", THROTTLED),
     "fetch-over": Case("fetch", "slow-storage", f"{SMALL} --memory-limit 90MB", THROTTLED),
+    "busy": Case("other processes", "mnist", "--model cnn --epochs 1"),
     "compute": Case("compute", "few", "--model resnet50 --epochs 3 -b 16"),
     "overhead": Case("overhead", "mnist", "--model mlp -b 2 --epochs 3"),
     "validation": Case("validation", "mnist", "--model mlp -b 10 --val-every 5 --epochs 3"),
@@ -69,6 +72,12 @@ def run(command: list[str], folder: Path) -> Any:
     return json.loads(done.stdout)
 
 
+def keep_cores_busy(stack: ExitStack) -> None:
+    for core in os.sched_getaffinity(0):
+        loop = ["taskset", "-c", str(core), "sh", "-c", "while :; do :; done"]
+        stack.callback(stack.enter_context(subprocess.Popen(loop)).kill)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path, help="class folders of several hundred JPEGs")
@@ -78,17 +87,14 @@ def main() -> None:
     options = parser.parse_args()
     print(
         f"{'case':<14}{'verdict':<15}{'as it is':>9}{'measured':>9}"
-        f"{'advised':>9}{'measured':>9}{'error':>7}{'gain':>7}"
+        f"{'advised':>9}{'measured':>9}{'error':>7}{'from':>9}{'to':>9}"
     )
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         for name in options.cases:
             case = CASES[name]
-            data = (
-                options.mnist.resolve()
-                if case.data == "mnist"
-                else make_data(case.data, options.photos, folder)
-            )
+            given = {"mnist": options.mnist.resolve(), "photos": options.photos.resolve()}
+            data = given.get(case.data) or make_data(case.data, options.photos, folder)
             with ExitStack() as stack:
                 prefix = (
                     stack.enter_context(slow_link()).mpirun()
@@ -96,7 +102,12 @@ def main() -> None:
                     else case.prefix
                 )
                 words = [str(data), "--device", "cpu", *case.flags.split()]
+                if name == "busy":
+                    keep_cores_busy(stack)
                 found = run([*prefix, FLATOUT, "doctor", *words], folder)
+                if name == "busy":
+                    print(f"{name:<14}{found['bottleneck']}: {found['cautions']}", flush=True)
+                    continue
                 advice = found["advice"][0]
                 if advice["before"]:
                     run([*case.prefix, FLATOUT, *advice["before"][1:]], folder)
@@ -107,11 +118,12 @@ def main() -> None:
                 for pack in folder.glob("*.pack"):
                     pack.unlink()
             predicted = advice["predicted_images_per_second"]
+            least, most = advice["predicted_images_per_second_range"]
             verdict = found["bottleneck"] + ("" if found["bottleneck"] == case.cause else " WRONG")
             print(
                 f"{name:<14}{verdict:<15}{found['images_per_second']:>9.1f}{plain:>9.1f}"
                 f"{predicted:>9.1f}{advised:>9.1f}{predicted / advised - 1:>+7.0%}"
-                f"{advised / plain:>6.1f}x  {' '.join(advice['flags'])}",
+                f"{least:>9.1f}{most:>9.1f}  {' '.join(advice['flags'])}",
                 flush=True,
             )
 

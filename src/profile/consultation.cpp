@@ -1,5 +1,7 @@
 #include "profile/consultation.h"
 
+#include <algorithm>
+
 #include "profile/model_changes.h"
 #include "profile/other_processes.h"
 #include "profile/remedies.h"
@@ -10,7 +12,10 @@
 namespace flatout::inline profile {
 namespace {
 
-constexpr double kBriefSeconds = 2;
+// How long a changed step is timed. A machine's speed drifts, but a short run is not worth a long wait.
+double seconds_to_time(const Workload& estimate, double most) {
+  return std::clamp(forecast(estimate).total() / 3, 0.5, most);
+}
 
 // Where the network takes little of the time, no other network can help.
 bool network_matters(const Course& course) {
@@ -74,7 +79,7 @@ class Doctor {
       const bool in_stages = may_work_in_stages(changed, ranks_);
       changed.compute = plan.options.compute;
       if (stand_in) changed.pretrained = "no";
-      if (!in_stages) return {{examination.retimed(work, changed, kBriefSeconds)}};
+      if (!in_stages) return {{examination.retimed(work, changed, seconds_to_time(work, 4))}};
       return StagedExamination(changed, plan, scratch_.path(), observer_).course_of(changed);
     });
     conclude(examination.findings(), others, plan.device);
@@ -85,8 +90,8 @@ class Doctor {
     rank_remedies(found_.remedies, found_.course, 0);
     if (found_.remedies.empty() || !found_.remedies[0].advice.helps) return;
     Remedy& best = found_.remedies[0];
-    best.measured = {{examination.retimed(best.applied_to(examination.workload()),
-                                          best.applied_to(options_), 3 * kBriefSeconds)}};
+    const Workload estimate = best.applied_to(examination.workload());
+    best.measured = {{examination.retimed(estimate, best.applied_to(options_), seconds_to_time(estimate, 10))}};
   }
 
   void add(std::optional<Remedy> remedy) {

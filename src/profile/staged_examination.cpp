@@ -17,7 +17,8 @@ namespace flatout::inline profile {
 namespace {
 
 constexpr std::int64_t kProbeRoom = 64 << 20;
-constexpr double kTimedSeconds = 3;
+
+double seconds_to_time(const Workload& work) { return std::clamp(work.train_images / 100, 0.5, 5.0); }
 
 std::string size_in_words(const ModelSpec& spec) {
   return fmt::format("{}x{}", spec.preprocessing.height, spec.preprocessing.width);
@@ -94,7 +95,7 @@ Leg StagedExamination::frozen_leg(const TrainOptions& options, const std::functi
                 .per_validation = watch.seconds(),
                 .time_limit = parse_seconds(options.time_limit, "time-limit")};
 
-  const Laps laps = time_laps(kTimedSeconds, 2, [&](const Span& span) {
+  const Laps laps = time_laps(seconds_to_time(work), 2, [&](const Span& span) {
     return time_classifier(layers, model.spec.preprocessing, rows, nullptr, device_, span);
   });
   findings_.unsteadiness = std::max(findings_.unsteadiness, laps.spread);
@@ -146,7 +147,7 @@ Leg StagedExamination::fine_tuning_leg(TrainOptions options, int epochs, Model m
   work.train = train_.with(plan.train_loading);
   work.validation = train_.with(plan.validation_loading);
   StepRig rig(plan.spec, for_timing(std::move(plan.start)), plan.step->request(), plan.device);
-  work.compute = rig.time_alone_in_laps(kTimedSeconds, 1).pace.step_seconds();
+  work.compute = rig.time_alone_in_laps(seconds_to_time(work), 1).pace.step_seconds();
   time_reviews(plan, rig, work.compute, scratch_, work);
   work.infer = frozen.infer;
   // Some judges also try two augmentations, and at the end they and the validation images are

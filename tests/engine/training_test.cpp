@@ -103,6 +103,37 @@ TEST_F(Training, FoldsBatchNormWithoutChangingLogits) {
 
 TEST_F(Training, KeepsPaddingOutOfAShortBatch) { expect_near(trained({}, 16), trained({})); }
 
+struct WideLayers : Training {
+  WideLayers() {
+    model = {{find_built_in("mlp"), model.spec.preprocessing, model.spec.classes}};
+    initialize_missing(model, 1);
+  }
+};
+
+TEST_F(WideLayers, AreUpdatedFromTheirFactorsAsFromTheirGradients) {
+  Device device({}, silent);
+  EXPECT_THAT(to_string(start(device)->program().graph()), ::testing::HasSubstr("optimize_linear"));
+  for (const auto method : {Optimize::Method::nesterov, Optimize::Method::adamw}) {
+    settings.optimizer.method = method;
+    settings.forms_every_gradient = false;
+    const Weights factored = trained({.threads = 3}, 16);
+    settings.forms_every_gradient = true;
+    expect_near(factored, trained({.threads = 3}, 16), 0);
+  }
+}
+
+TEST_F(WideLayers, SkipAStepWhoseFactorsAreFiniteButWhoseGradientIsNot) {
+  // The first layer's gradient overflows, while the outputs and the loss stay finite.
+  model.spec.preprocessing.deviation.assign(3, 1e-25F);
+  for (float& weight : model.weights.at("fc1.weight").values) weight *= 1e-30F;
+  for (float& weight : model.weights.at("fc2.weight").values) weight *= 1e20F;
+  Device device({}, silent);
+  const auto learner = start(device);
+  learner->step(batch, 0.05);
+  EXPECT_EQ(learner->totals().skipped_steps, 1);
+  expect_near(learner->weights(), model.weights, 0);
+}
+
 TEST_F(Training, RepeatsBitForBit) {
   const Weights first = trained({.threads = 4});
   for (int again = 0; again < 5; ++again) expect_near(trained({.threads = 4}), first, 0);

@@ -6,6 +6,7 @@
 
 #include "profile/remedies.h"
 #include "train/slowness.h"
+#include "profile/remedy.h"
 
 namespace flatout {
 namespace {
@@ -46,6 +47,44 @@ TEST(Forecast, AddsLoadingToComputeOnlyWhereTheyShareCores) {
   EXPECT_NEAR(rate(work), 1 / 0.0015, 1e-6);
   const Forecast run = forecast(work);
   EXPECT_NEAR(run.device_seconds / run.total(), 2.0 / 3, 1e-9);
+}
+
+TEST(Forecast, CountsSmallerEarlyImages) {
+  Workload work = on_a_gpu();
+  work.growing = 0.5;
+  EXPECT_NEAR(rate(work), 2000, 1e-6);
+}
+
+TEST(Outlook, SpansTheDoubtAndTheStagesThatMayBeLeftOut) {
+  Workload slower = on_a_gpu();
+  slower.compute = 0.3;
+  const Outlook outlook = outlook_of({{on_a_gpu(), "first"}, {slower, "second", false}}, 0.25);
+  EXPECT_NEAR(outlook.minutes, 400.0 / 60, 1e-9);
+  EXPECT_NEAR(outlook.minutes_range.least, 80.0 / 60, 1e-9);
+  EXPECT_NEAR(outlook.minutes_range.most, 500.0 / 60, 1e-9);
+  EXPECT_NEAR(outlook.images_per_second_range.least, 400, 1e-6);
+  EXPECT_NEAR(outlook.images_per_second_range.most, 1250, 1e-6);
+}
+
+TEST(Outlook, EndsAtTheTimeLimit) {
+  Workload work = on_a_gpu();
+  work.time_limit = 30;
+  EXPECT_NEAR(outlook_of({{work}}, 0.1).minutes_range.most, 0.5, 1e-9);
+}
+
+TEST(Remedies, RankTheSameModelFirstAndDistrustAGainWithinTheDoubt) {
+  const auto faster = [](const char* flag, double gain, bool changes_model) {
+    return Remedy{{.flags = {flag}, .changes_model = changes_model}, "", {[gain](Workload& work) { work.compute /= gain; }}};
+  };
+  const auto helpful = [&](double doubt) {
+    std::vector remedies{faster("slight", 1.2, false), faster("other model", 9, true), faster("none", 1, false), faster("large", 2, false)};
+    rank_remedies(remedies, {{on_a_gpu()}}, doubt);
+    std::vector<std::string> flags;
+    for (const Remedy& remedy : remedies) flags.push_back(remedy.advice.helps ? remedy.advice.flags[0] : "-");
+    return flags;
+  };
+  EXPECT_THAT(helpful(0.05), ElementsAre("large", "slight", "other model", "-"));
+  EXPECT_THAT(helpful(0.5), ElementsAre("large", "other model", "-", "-"));
 }
 
 TEST(Forecast, FillsTheCacheFirstAndThenHitsOnlyItsShare) {

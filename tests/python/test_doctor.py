@@ -3,6 +3,9 @@
 import csv
 import json
 import os
+import subprocess
+from contextlib import ExitStack
+
 from pathlib import Path
 
 import pytest
@@ -29,7 +32,7 @@ def test_slow_storage_is_named_and_its_advice_runs(tmp_path, browser):
     assert {"fetch, cold", "forward", "update", "together", "checkpoint"} <= {
         stage["name"] for stage in found["stages"]
     }
-    speeds = [advice["predicted_images_per_second"] for advice in found["advice"]]
+    speeds = [one["predicted_images_per_second"] for one in found["advice"] if one["helps"]]
     assert speeds == sorted(speeds, reverse=True)
     assert found["advice"][0]["trial"]["measured_images_per_second"] > 0
     assert any(advice["why"].startswith("Will not help") for advice in found["advice"])
@@ -46,6 +49,67 @@ def test_slow_storage_is_named_and_its_advice_runs(tmp_path, browser):
     browser.open(Path("doctor.html").resolve())
     assert browser.texts("h1") == ["The bottleneck is fetch"]
     assert "slow-storage <b>" in browser.texts("header p")[0]
+    assert browser.texts("summary") == ["What will not help"]
+
+
+def assert_consistent(found):
+    predictions = [(found, "")] + [
+        (one, "predicted_") for one in found["advice"] + found["what_if"]
+    ]
+    for one, prefix in predictions:
+        for figure in ("images_per_second", "minutes"):
+            least, most = one[f"{prefix}{figure}_range"]
+            assert 0 < least < one[prefix + figure] < most
+    for rate in ("flops_per_second", "bytes_per_second"):
+        assert 0 < found[rate] <= found[f"peak_{rate}"]
+
+
+def test_a_run_folder_gets_changes_of_model_that_run(tmp_path):
+    data = make_classes(tmp_path / "photos", count=10, size=(72, 72))
+    size = ["--img-size", 96, "--epochs", 1]
+    first = flatout_json("train", data, "--model", "resnet18", *size)
+    run = flatout_json("train", data, "--pretrained", first["model"], *size)
+    before = {path: path.read_bytes() for path in Path(run["run_dir"]).glob("*.*")}
+    found = flatout_json("doctor", run["run_dir"], "--epochs", 3)
+    assert before == {path: path.read_bytes() for path in Path(run["run_dir"]).glob("*.*")}
+    assert_consistent(found)
+    seconds = {stage["name"]: stage["seconds"] for stage in found["stages"]}
+    parts = seconds["forward"] + seconds["backward"] + seconds["update"]
+    assert parts == pytest.approx(seconds["whole step"])
+
+    changes = {one["flags"][0]: one for one in found["advice"] if one["changes_model"]}
+    assert set(changes) == {"--freeze", "--img-size", "--model"}
+    assert all("changes the model" in one["why"] for one in changes.values())
+    for flag in ("--freeze", "--img-size"):
+        config = Path(run["run_dir"]) / "config.toml"
+        run_flatout("train", "--config", config, *changes[flag]["flags"])
+
+
+def test_stages_are_forecast(data):
+    start = flatout_json("train", data, "--model", "resnet18", "--epochs", 1)["model"]
+    other = make_classes(Path("other"), seed=1)
+    found = flatout_json("doctor", other, "--model", start, "--effort", "best", "--verify")
+    assert_consistent(found)
+    kinds = [(stage["description"].split(" at ")[0], stage["certain"]) for stage in found["plan"]]
+    assert kinds == [("a head on frozen features", True), ("fine-tuning", False)]
+    assert found["minutes"] == pytest.approx(sum(stage["minutes"] for stage in found["plan"]))
+    assert found["minutes_range"][0] < found["plan"][0]["minutes"]
+    assert found["advice"][0]["flags"] == ["--effort", "quick"]
+    assert found["advice"][0]["trial"]["measured_images_per_second"] > 0
+
+
+def test_other_processes_are_named_first(data):
+    # On one core, so that the test needs one busy loop on any machine.
+    on_one_core = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
+    with ExitStack() as stack:
+        loop = stack.enter_context(
+            subprocess.Popen([*on_one_core, "sh", "-c", "while :; do :; done"])
+        )
+        stack.callback(loop.kill)
+        command = [*on_one_core, BIN / "flatout", "doctor", data, "--model", "mlp"]
+        text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert text.startswith("Other processes took")
+    assert "Bottleneck: other processes" in text
 
 
 def test_the_doctor_works_on_ranks_and_predicts_many_devices(data):

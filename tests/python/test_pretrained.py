@@ -127,7 +127,9 @@ def test_dinov2_features_of_timm(photos):
     network = published_by_timm(name)
     # At its 518 pixels, each photo takes seconds.
     some = photos[::25]
-    assert_same_features(f"timm/{name}", ["config.json"], "head", some, timm_input(network), network)
+    assert_same_features(
+        f"timm/{name}", ["config.json"], "head", some, timm_input(network), network
+    )
 
 
 def test_resnet50_picks_the_classes_that_timm_picks(tmp_path):

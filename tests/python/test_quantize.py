@@ -153,5 +153,7 @@ def test_newer_networks_keep_their_accuracy_in_int8(name):
     words = [f"hf:timm/{name}", shared_data("photos"), "--out", "small"]
     result = flatout_json("quantize", *words, "--val", shared_data("imagenet-sample"))
     for form in ("before", "after"):
-        print(name, form, {key: result[form][key] for key in ("top1", "bytes", "images_per_second")})
+        print(
+            name, form, {key: result[form][key] for key in ("top1", "bytes", "images_per_second")}
+        )
     assert result["after"]["top1"] >= result["before"]["top1"] - 0.015
