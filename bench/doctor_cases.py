@@ -6,7 +6,6 @@ Run it with .peers/venv's Python after scripts/test; the communication case need
 import argparse
 import json
 import os
-
 import subprocess
 import sys
 import tempfile

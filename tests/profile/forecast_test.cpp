@@ -4,9 +4,8 @@
 
 #include <gmock/gmock.h>
 
-#include "profile/remedies.h"
-#include "train/slowness.h"
 #include "profile/remedy.h"
+#include "train/slowness.h"
 
 namespace flatout {
 namespace {
@@ -74,13 +73,17 @@ TEST(Outlook, EndsAtTheTimeLimit) {
 
 TEST(Remedies, RankTheSameModelFirstAndDistrustAGainWithinTheDoubt) {
   const auto faster = [](const char* flag, double gain, bool changes_model) {
-    return Remedy{{.flags = {flag}, .changes_model = changes_model}, "", {[gain](Workload& work) { work.compute /= gain; }}};
+    return Remedy{{.flags = {flag}, .changes_model = changes_model}, "", {[gain](Workload& work) {
+                    work.compute /= gain;
+                  }}};
   };
   const auto helpful = [&](double doubt) {
-    std::vector remedies{faster("slight", 1.2, false), faster("other model", 9, true), faster("none", 1, false), faster("large", 2, false)};
+    std::vector<Remedy> remedies{faster("slight", 1.2, false), faster("other model", 9, true),
+                                 faster("none", 1, false), faster("large", 2, false)};
     rank_remedies(remedies, {{on_a_gpu()}}, doubt);
     std::vector<std::string> flags;
-    for (const Remedy& remedy : remedies) flags.push_back(remedy.advice.helps ? remedy.advice.flags[0] : "-");
+    for (const Remedy& remedy : remedies)
+      flags.push_back(remedy.advice.helps ? remedy.advice.flags[0] : "-");
     return flags;
   };
   EXPECT_THAT(helpful(0.05), ElementsAre("large", "slight", "other model", "-"));
@@ -141,10 +144,10 @@ Remedy remedy(const std::string& flag, std::function<void(Workload&)> change) {
 TEST(Advice, SaysWhatWillNotHelpAndCombinesWhatDoes) {
   Workload work = on_a_gpu();
   work.train.miss = 0.004;
-  const auto ranked =
-      rank_remedies({remedy("--precision", [](Workload& changed) { changed.compute /= 2; }),
-                     remedy("--cache", [](Workload& changed) { changed.train.miss = 0; })},
-                    work);
+  std::vector<Remedy> ranked{remedy("--precision", [](Workload& changed) { changed.compute /= 2; }),
+                             remedy("--cache", [](Workload& changed) { changed.train.miss = 0; })};
+  add_combination(ranked, {{work}});
+  rank_remedies(ranked, {{work}}, 0);
   ASSERT_EQ(ranked.size(), 3);
   EXPECT_THAT(ranked[0].advice.flags, ElementsAre("--precision", "--cache"));
   EXPECT_NEAR(ranked[0].advice.predicted_images_per_second, 2000, 1e-6);

@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 from contextlib import ExitStack
-
 from pathlib import Path
 
 import pytest
