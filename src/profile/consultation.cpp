@@ -12,7 +12,8 @@
 namespace flatout::inline profile {
 namespace {
 
-// How long a changed step is timed. A machine's speed drifts, but a short run is not worth a long wait.
+// How long a changed step is timed. A machine's speed drifts, but a short run is not worth a long
+// wait.
 double seconds_to_time(const Workload& estimate, double most) {
   return std::clamp(forecast(estimate).total() / 3, 0.5, most);
 }
@@ -91,7 +92,8 @@ class Doctor {
     if (found_.remedies.empty() || !found_.remedies[0].advice.helps) return;
     Remedy& best = found_.remedies[0];
     const Workload estimate = best.applied_to(examination.workload());
-    best.measured = {{examination.retimed(estimate, best.applied_to(options_), seconds_to_time(estimate, 10))}};
+    best.measured = {
+        {examination.retimed(estimate, best.applied_to(options_), seconds_to_time(estimate, 10))}};
   }
 
   void add(std::optional<Remedy> remedy) {

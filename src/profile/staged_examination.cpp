@@ -18,7 +18,9 @@ namespace {
 
 constexpr std::int64_t kProbeRoom = 64 << 20;
 
-double seconds_to_time(const Workload& work) { return std::clamp(work.train_images / 100, 0.5, 5.0); }
+double seconds_to_time(const Workload& work) {
+  return std::clamp(work.train_images / 100, 0.5, 5.0);
+}
 
 std::string size_in_words(const ModelSpec& spec) {
   return fmt::format("{}x{}", spec.preprocessing.height, spec.preprocessing.width);
