@@ -134,7 +134,8 @@ __global__ void add_slices(Normalising work) {
     float total = 0;
     for (int slice = 0; slice < work.slices; ++slice)
       total += work.partials[2 * slice * work.channels + i];
-    (i < work.channels ? work.dscale : work.dshift)[i % work.channels] = total;
+    float* sums = i < work.channels ? work.dscale : work.dshift;
+    sums[i % work.channels] = total;
   }
 }
 
