@@ -45,6 +45,13 @@ CASES = {
         "few",
         "--model alexnet -b 32 --epochs 3 --threads 1 --optimizer sgd --comm allreduce",
     ),
+    "staged": Case("compute", "photos", ""),
+    "one-thread": Case("compute", "mnist", "--model cnn_bn --epochs 5 --threads 1"),
+    "growing": Case("compute", "photos", "--model googlenet --no-pretrained --epochs 5"),
+    "unfused": Case("compute", "few", "--model mobilenet_v2 --pretrained --epochs 5 --no-fusion"),
+    "checkpoints": Case(
+        "validation", "few", "--model resnet18 --img-size 64 --epochs 20 --checkpoint-every 0.1s"
+    ),
 }
 
 

@@ -151,10 +151,21 @@ class Search {
     remedy.settings = {[batch](TrainOptions& options) { options.batch_size = batch; }};
   }
 
-  // For the device as it is set now.
-  Remedy& add_for_arithmetic(const std::string& name) {
-    const Examination::StepTimes times = examination_.time_step(examination_.request());
-    const double gain = step_of(work_) / times.step;
+  // `use` switches the device to the change, and back.
+  Remedy& add_for_arithmetic(const std::string& name, const std::function<void(bool)>& use) {
+    const auto time = [&](bool changed) {
+      use(changed);
+      const Examination::StepTimes times = examination_.time_step(examination_.request());
+      use(false);
+      return times;
+    };
+    const Examination::StepTimes times = time(true);
+    double gain = step_of(work_) / times.step;
+    // The machine's speed may have drifted since the run's own step was timed.
+    if (gain >= kLeastGain) {
+      const double unchanged = time(false).step;
+      gain = std::min(gain, unchanged / time(true).step);
+    }
     const double inference_gain = times.infer > 0 ? work_.infer / times.infer : 1;
     Remedy& remedy = found_.emplace_back();
     remedy.effect = fmt::format("{} makes compute {:.2f}x as fast", name, gain);
@@ -169,22 +180,21 @@ class Search {
   void arithmetic() {
     Device& device = plan_.device;
     if (!options_.compute.fusion) {
-      device.use_fusion(true);
-      Remedy& remedy = add_for_arithmetic("Fusion");
+      Remedy& remedy =
+          add_for_arithmetic("Fusion", [&](bool changed) { device.use_fusion(changed); });
       remedy.advice.flags = {"--fusion"};
       remedy.settings = {[](TrainOptions& options) { options.compute.fusion = true; }};
-      device.use_fusion(false);
     }
     // The fastest, or else the one that people expect to be.
     const std::vector<Precision> all = device.backend().precisions();
     const bool has_fastest = name_of(all[0]) == options_.compute.precision;
     if (has_fastest && is_half(dtype_of(all[0]))) return;
     const std::string other(name_of(all[has_fastest ? 1 : 0]));
-    device.use_precision(other);
-    Remedy& remedy = add_for_arithmetic(other);
+    Remedy& remedy = add_for_arithmetic(other, [&](bool changed) {
+      device.use_precision(changed ? other : options_.compute.precision);
+    });
     remedy.advice = {.flags = {"--precision", other}, .changes_training = true};
     remedy.settings = {[other](TrainOptions& options) { options.compute.precision = other; }};
-    device.use_precision(options_.compute.precision);
   }
 
   void communication() {
