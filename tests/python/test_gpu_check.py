@@ -68,7 +68,7 @@ def test_a_failing_a_crashing_and_a_hanging_stage_leave_all_other_results(bundle
     assert broken == ["failed", "crashed", "timed out"]
     assert {outcomes.pop(name) for name in ("pytorch-compiled", "sanitizer")} == {"skipped"}
     assert outcomes.pop("cpu-4") in ("passed", "skipped")
-    assert len(outcomes) == 11 and set(outcomes.values()) == {"passed"}, done.stdout
+    assert len(outcomes) == 12 and set(outcomes.values()) == {"passed"}, done.stdout
     assert all(stages[name]["report"] for name in outcomes)
     sleeper = Path(f"/proc/{(folder / 'sleeper').read_text().strip()}/cmdline")
     assert not sleeper.exists() or not sleeper.read_bytes()
