@@ -77,8 +77,8 @@ void add_quantize(const Command& root) {
 }
 
 void add_export(const Command& root) {
-  const Command command = root.subcommand(
-      "export", "Write a model as ONNX", "  flatout export runs/photos-dinov2 --out photos.onnx");
+  const Command command = root.subcommand("export", "Write a model as ONNX",
+                                          "  flatout export runs/photos-dinov2 --out photos.onnx");
   const auto model = std::make_shared<std::string>();
   const auto out = std::make_shared<std::string>();
   command.argument("MODEL", *model, kModelHelp);

@@ -112,7 +112,7 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
   const KnownClasses known = knows_classes ? known_classes(model) : KnownClasses();
   const std::vector<std::string> fresh = transplant(model, wanted, source);
   const bool is_last_alone = fresh == std::vector{model.spec.layers().back().name};
- if (const int kept = is_last_alone ? restore_known_classes(known, model) : 0; kept > 0) {
+  if (const int kept = is_last_alone ? restore_known_classes(known, model) : 0; kept > 0) {
     return fmt::format("from {}, with what its head knew of {} of the classes", options.pretrained,
                        kept);
   }
@@ -190,8 +190,8 @@ Model starting_model(TrainOptions& options, const TrainingData& data, const Imag
                    options.preprocessing.crop_pct);
   }
   // A size that does not fit is no fault of the download.
- if (wanted.network && !options.img_size.empty()) wanted.forward(1, Mode::inference);
-Model model{wanted};
+  if (wanted.network && !options.img_size.empty()) wanted.forward(1, Mode::inference);
+  Model model{wanted};
   const std::string origin = options.pretrained == "no"
                                  ? "from random weights"
                                  : fine_tune(model, wanted, options, tiny, observer);
