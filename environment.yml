@@ -8,6 +8,7 @@ dependencies:
   - ninja
   - pkg-config
   - cli11
+  - ffmpeg
   - fmt
   - giflib
   - libcurl

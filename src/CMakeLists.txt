@@ -67,6 +67,7 @@ if(MPI_FOUND)
   target_link_libraries(flatout_mpi PRIVATE flatout_comm MPI::MPI_CXX)
 endif()
 
+add_subdirectory(image/ffmpeg)
 add_subdirectory(image/heif)
 add_subdirectory(data/parquet)
 flatout_module(tar data/tar/module.cpp)

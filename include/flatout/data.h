@@ -26,6 +26,9 @@ struct ReadOptions {
   std::string bands;        // such as "4,3,2", counted from 1
   std::string pixel_range;  // of 16-bit and float images, such as "0,4095"
   std::string alpha;        // "contrast", "white", "black" or "drop"
+
+  std::optional<bool> multi_label;  // whether an image may have several labels, or none
+  std::optional<int> frames;        // taken from each clip
 };
 
 // How images are loaded. Each member is the flag of the same name.

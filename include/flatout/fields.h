@@ -24,6 +24,11 @@ void for_each_field(ReadOptions& options, Visit&& visit) {
   visit("alpha", options.alpha,
         "Transparent parts: white, black, drop, or contrast: white unless the drawing is (default: "
         "the model's, or contrast)");
+  visit("multi-label", options.multi_label,
+        "An image may have several labels (default: if the table clearly says so)");
+  visit("frames", options.frames,
+        "Frames to take from each video or folder of frames (default: the model's, or 8 for "
+        "videos)");
 }
 
 template <class Visit>
@@ -98,6 +103,9 @@ void for_each_model_field(TrainOptions& options, Visit&& visit) {
   visit("model", options.model,
         "A built-in network (`flatout models` lists them), a network file, or a model to "
         "fine-tune (default: pretrained DINOv2 in stages, or cnn for tiny grey images)");
+  visit("time-head", options.time_head,
+        "What joins a clip's frames: motion, pool, lstm or bilstm (default: the better of motion "
+        "and bilstm in stages, or else bilstm)");
   visit("effort", options.effort,
         "How far training in stages goes: quick, normal (the default) or best");
   visit("folds", options.folds, "Also give a score by cross-validation in this many parts");
@@ -127,7 +135,8 @@ void for_each_recipe_field(TrainOptions& options, Visit&& visit) {
   visit("lr-factor", options.lr_factor, "Such multiples for any layers: fc=5,conv1..layer2=0.1");
   visit("layer-decay", options.layer_decay,
         "Multiplies the rate once more for each block that lies before the head");
-  visit("freeze", options.freeze, "Layers to keep as they are: backbone, or conv1..layer2,*.bn1");
+  visit("freeze", options.freeze,
+        "Layers to keep as they are: none, backbone, or conv1..layer2,*.bn1");
   visit("momentum", options.momentum, "SGD's momentum, or Adam's first beta");
   visit("beta2", options.beta2, "Adam's second beta");
   visit("opt-eps", options.opt_eps, "Adam's epsilon");

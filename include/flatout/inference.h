@@ -29,7 +29,8 @@ struct InferenceOptions {
   ComputeOptions compute;
   ReadOptions reading;
   PreprocessingOptions preprocessing;
-  bool score_seen = false;  // `evaluate` also scores images that the model was trained on
+  bool score_seen = false;      // `evaluate` also scores images that the model was trained on
+  std::optional<double> every;  // `predict` answers for each stretch of so many seconds of a video
 };
 
 struct ClassScore {
@@ -43,7 +44,8 @@ struct Evaluation {
   std::int64_t samples = 0;  // those that were scored
   double top1 = 0;
   double top5 = 0;
-  std::vector<ClassScore> per_class;  // of the classes that have samples
+  std::vector<ClassScore>
+      per_class;  // of the classes that have samples; with several labels, see `score`
   double images_per_second = 0;
   std::vector<SkippedFile> skipped;
   Score score;  // `top1`, with what it rests on
@@ -57,9 +59,18 @@ struct Guess {
   double probability = 0;
 };
 
+// Of a video, in seconds from its first frame.
+struct Stretch {
+  double start = 0;
+  double end = 0;
+};
+
 struct Prediction {
   std::string path;
   std::vector<Guess> top;  // the most probable first
+  // From a model that gives several labels: those that reach their thresholds, in the same order.
+  std::optional<std::vector<Guess>> labels;
+  std::optional<Stretch> stretch;  // with `every`
 };
 
 struct Predictions {
@@ -67,7 +78,7 @@ struct Predictions {
   std::vector<SkippedFile> skipped;
 };
 
-// `paths` are image files, or folders of them. Each prediction has up to `top` guesses.
+// `paths` are image files or videos, or folders of them. Each prediction has up to `top` guesses.
 Predictions predict(const InferenceOptions& options, const std::vector<std::string>& paths, int top,
                     Observer& observer);
 

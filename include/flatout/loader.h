@@ -36,11 +36,15 @@ struct BatchLoaderOptions {
 };
 
 struct LoadedBatch {
-  // [labels.size()][height][width][3]. They are the holder's: no later batch overwrites them.
+  // [labels.size()][frames][height][width][3]. They are the holder's: no later batch overwrites
+  // them.
   std::shared_ptr<std::uint8_t> pixels;
   int height = 0;
   int width = 0;
   std::vector<std::int64_t> labels;
+  int frames = 1;
+  // With several labels an image, these count in place of `labels`: [images][classes], 0 or 1.
+  std::vector<float> marks;
 };
 
 // Of the caller's loop, over all its epochs so far.

@@ -73,6 +73,7 @@ struct TrainOptions {
   std::string effort;  // "quick", "normal" or "best": how far training in stages goes
   int folds = 0;       // also gives a score by cross-validation in so many parts
   std::optional<bool> progressive;
+  std::string time_head;  // for clips: "motion", "pool", "lstm" or "bilstm"
 };
 
 // One stage of a run that works in stages.
@@ -81,6 +82,7 @@ struct StageResult {
   double seconds = 0;              // from the start of the call to the stage's end
   std::optional<double> val_top1;  // of the stage's own model, which plays no part in `kept`
   bool kept = false;               // its model took the place of the one before
+  std::optional<double> val_map;   // in place of `val_top1`, with several labels an image
 };
 
 struct TrainResult {
@@ -91,8 +93,9 @@ struct TrainResult {
   std::int64_t val_samples = 0;
   std::int64_t steps = 0;
   int batch_size = 0;
-  double images_per_second = 0;    // end to end: with validation and checkpoints, without set-up
-  std::optional<double> val_top1;  // of `model`; unset without validation data
+  double images_per_second = 0;  // end to end: with validation and checkpoints, without set-up
+  std::optional<double>
+      val_top1;  // of `model`; unset without validation data, or with several labels
   std::vector<SkippedFile> skipped;
   std::string ended;                // why: "epochs", "patience", "time-limit" or "interrupted"
   std::optional<Score> validation;  // `val_top1`, with what it rests on

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from flatout import _native
 from flatout._types import AnyPath, Option, Skipped
 
-Batch = tuple[NDArray[numpy.uint8], NDArray[numpy.int64]]
+Batch = tuple[NDArray[numpy.uint8], NDArray[numpy.int64] | NDArray[numpy.float32]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,9 @@ class LoaderReport:
 
 class Loader:
     """Batches of uint8 images [N, height, width, 3] and int64 labels [N], made in the background.
+
+    Clips are [N, frames, height, width, 3]. With several labels an image, the labels are float32
+    [N, classes], of 0 and 1.
 
     `torch.from_dlpack` takes both without a copy, and no later batch overwrites one that is held.
     Each `for` loop is the next epoch. With `train`, images are shuffled and augmented; without,

@@ -23,6 +23,10 @@ class Prediction:
     """For an image in memory, its place in the call."""
     top: list[Guess]
     """The most probable first."""
+    labels: list[str] | None = None
+    """From a model that gives several labels: those that reach their thresholds."""
+    stretch: tuple[float, float] | None = None
+    """Of a video, in seconds, if the model was loaded with `every`."""
 
 
 class Model:
@@ -47,7 +51,15 @@ class Model:
         else:
             arrays = [pixels for item in items for pixels in as_pixels(item)]
             found, _ = self._native.predict_arrays(arrays, top)
-        return [Prediction(path, [Guess(*guess) for guess in guesses]) for path, guesses in found]
+        return [
+            Prediction(
+                path,
+                [Guess(*guess) for guess in guesses],
+                None if labels is None else [label[0] for label in labels],
+                stretch,
+            )
+            for path, guesses, labels, stretch in found
+        ]
 
 
 def load(model: AnyPath, **options: Option) -> Model:

@@ -1,13 +1,16 @@
 from collections.abc import Mapping, Sequence
 
-from numpy import int64, uint8
+from numpy import float32, int64, uint8
 from numpy.typing import NDArray
 
 from flatout._types import AnyPath, Option
 
 _Pairs = list[tuple[str, str]]
-_Predictions = tuple[list[tuple[str, list[tuple[str, int, float]]]], _Pairs]
-_Score = tuple[str, int, float, tuple[float, float], float | None, list[str], int, bool] | None
+_Guesses = list[tuple[str, int, float]]
+_Span = tuple[float, float]
+_Predictions = tuple[list[tuple[str, _Guesses, _Guesses | None, _Span | None]], _Pairs]
+_Figure = float | None
+_Score = tuple[str, int, float, _Span, _Figure, list[str], int, bool, _Figure, _Figure] | None
 
 version: str
 
@@ -28,5 +31,5 @@ class Batches:
     def classes(self) -> list[str]: ...
     def length(self) -> int: ...
     def start_epoch(self, epoch: int, /) -> None: ...
-    def next(self) -> tuple[NDArray[uint8], NDArray[int64]] | None: ...
+    def next(self) -> tuple[NDArray[uint8], NDArray[int64] | NDArray[float32]] | None: ...
     def report(self) -> tuple[int, float, float, str, _Pairs]: ...

@@ -10,6 +10,7 @@ class Score:
     """Which were scored, in words."""
     samples: int
     top1: float
+    """With several labels an image, the share of the images on which all are right."""
     interval: tuple[float, float]
     """The 95% interval of `top1`."""
     balanced_accuracy: float | None
@@ -18,6 +19,9 @@ class Score:
     seen_in_training: int
     training_accuracy: bool
     """Whether images that were trained on are among `samples`. Otherwise they were left out."""
+    map: float | None = None
+    """Given with several labels an image, as is `micro_f1`."""
+    micro_f1: float | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,14 @@ class Run:
     test: Score | None
     cross_validation: Score | None
     """Given with `folds`."""
+
+    @property
+    def val_map(self) -> float | None:
+        return self.validation.map if self.validation else None
+
+    @property
+    def val_micro_f1(self) -> float | None:
+        return self.validation.micro_f1 if self.validation else None
 
 
 def train(data: AnyPath | None = None, **options: Option) -> Run:

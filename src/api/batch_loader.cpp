@@ -27,7 +27,8 @@ const BatchLoaderOptions& checked(const BatchLoaderOptions& options) {
 Preprocessing preprocessing_for(const BatchLoaderOptions& options, const ImageSurvey& survey) {
   Preprocessing input{.interpolation = Interpolation::bilinear,
                       .crop_fraction = 224.0 / 256,
-                      .pixels = survey.rule};
+                      .pixels = survey.rule,
+                      .frames = frames_to_take(options.reading, survey)};
   if (is_tiny(survey)) {
     input.height = survey.median_height;
     input.width = survey.median_width;
@@ -93,10 +94,10 @@ class BatchLoader::Parts {
     running_ = batch != nullptr;
     if (batch == nullptr) return std::nullopt;
     images_ += batch->size;
-    return LoadedBatch{loader_->keep_pixels(),
-                       loading_.preprocessing.height,
-                       loading_.preprocessing.width,
-                       {batch->labels, batch->labels + batch->size}};
+    const std::size_t marks = batch->marks != nullptr ? batch->size * classes_.size() : 0;
+    return LoadedBatch{loader_->keep_pixels(),        loading_.preprocessing.height,
+                       loading_.preprocessing.width,  {batch->labels, batch->labels + batch->size},
+                       loading_.preprocessing.frames, {batch->marks, batch->marks + marks}};
   }
 
   LoaderReport report() const {
@@ -112,6 +113,7 @@ class BatchLoader::Parts {
     if (loading_.data.cache == "off")
       return "Leave out cache=\"off\", so that only the first epoch decodes.";
     if (epochs_ <= 1) return "The first epoch fills the cache; ask again after the second.";
+    if (samples_.are_clips()) return "Give the cache more memory, or take fewer frames.";
     const PixelRule& rule = loading_.preprocessing.pixels;
     return fmt::format(
         "Give the cache more memory, or store the images shrunken and load that file: flatout data "

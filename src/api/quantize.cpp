@@ -10,6 +10,7 @@
 #include "flatout/deploy.h"
 #include "model_io/open_model.h"
 #include "models/model_file.h"
+#include "predict/inference_model.h"
 #include "profile/step_timing.h"
 #include "quantize/quantizer.h"
 #include "run/lineage.h"
@@ -68,9 +69,10 @@ void take(std::vector<std::uint32_t>& from, std::int64_t count, std::vector<std:
 
 Images open_images(const QuantizeOptions& options, const Model& model, Context context) {
   constexpr std::int64_t kMostScored = 1000;
+  const ReadOptions reading = reading_for(options.reading, model.spec);
   const auto open_labelled = [&](const std::string& data, Context heard, std::string& origin) {
     const std::vector<ClassLabel>& classes = model.spec.classes;
-    Samples samples = open_evaluation_data(data, classes, heard, options.reading, &origin);
+    Samples samples = open_evaluation_data(data, classes, heard, reading, &origin);
     if (model.has_unnamed_classes) require_known_order(samples, classes.size(), options.model);
     return samples;
   };
@@ -80,7 +82,7 @@ Images open_images(const QuantizeOptions& options, const Model& model, Context c
     Observer quiet;
     all = open_labelled(options.data, {context.pool, quiet}, images.origin);
   } catch (const InputError&) {
-    all = open_unlabelled_data({options.data}, context, options.reading);
+    all = open_unlabelled_data({options.data}, context, reading);
     images.labelled = false;
   }
   if (!options.val.empty()) {
@@ -111,24 +113,27 @@ Images open_images(const QuantizeOptions& options, const Model& model, Context c
   return images;
 }
 
+using Answer = std::pair<int, std::vector<bool>>;
+
 // A model, ready to be scored and timed.
 class Contender {
  public:
   Contender(const Model& model, Device& device)
       : spec_(model.spec),
         device_(device),
-        classifier_(fastest_form(model.spec, kBatch, device), kBatch, device) {
+        batch_(std::max(1, kBatch / spec_.preprocessing.frames)),
+        classifier_(fastest_form(model.spec, batch_, device), batch_, device) {
     classifier_.start(model.weights);
   }
 
-  // Returns each readable image's class.
-  std::vector<int> score(const Images& images, bool score_seen, const char* activity,
-                         ModelFigures& figures, std::vector<SkippedFile>& skipped) {
+  // Returns each readable image's class, or its labels.
+  std::vector<Answer> score(const Images& images, bool score_seen, const char* activity,
+                            ModelFigures& figures, std::vector<SkippedFile>& skipped) {
     Samples samples = images.scored;
     samples.keep_content_keys();
-    Loader loader(samples, {spec_.preprocessing, kBatch}, device_.context());
-    const Outcomes outcomes = judge_all(task_of(spec_), classifier_, loader, samples, activity,
-                                        device_.context().observer);
+    Loader loader(samples, {spec_.preprocessing, batch_}, device_.context());
+    const Outcomes outcomes =
+        judge_all(spec_, classifier_, loader, samples, activity, device_.context().observer);
     if (images.labelled) {
       Score& score = figures.score.emplace(
           task_of(spec_)
@@ -136,20 +141,23 @@ class Contender {
                                     images.record ? &*images.record : nullptr, score_seen})
               .score);
       if (score.seen_in_training) *score.seen_in_training += images.passed_over;
-      figures.top1 = score.top1;
+      if (!score.multi_label) figures.top1 = score.top1;
     }
     skipped = loader.skipped();
-    std::vector<int> answers;
-    for (const Scores::Outcome& outcome : outcomes) answers.push_back(outcome.guess.predicted);
+    std::vector<Answer> answers;
+    for (const Scores::Outcome& outcome : outcomes) {
+      Answer& answer = answers.emplace_back(outcome.guess.predicted, std::vector<bool>());
+      for (const LabelCall& call : outcome.calls) answer.second.push_back(call.is_chosen);
+    }
     return answers;
   }
 
   // Keeps the better of this and any earlier turn.
   void time(ModelFigures& figures) {
-    BenchInput input({}, {spec_.preprocessing, kBatch}, classifier_.classes(), device_.context());
+    BenchInput input({}, {spec_.preprocessing, batch_}, classifier_.classes(), device_.context());
     const Pace pace = time_steps(device_, alone(), {0.3}, [&] {
       classifier_.logits(input.next());
-      return kBatch;
+      return batch_;
     });
     figures.images_per_second = std::max(figures.images_per_second, pace.images_per_second());
   }
@@ -157,6 +165,7 @@ class Contender {
  private:
   const ModelSpec& spec_;
   Device& device_;
+  int batch_;
   Classifier classifier_;
 };
 
@@ -165,10 +174,11 @@ void warn_of_losses(const QuantizeOptions& options, const QuantizeResult& result
   const char* remedy =
       options.bits == 4 ? "try --bits 8"
                         : "calibrate on more images, like those it will meet, or keep the original";
-  const double drop = result.before.top1.value_or(0) - result.after.top1.value_or(0);
+  const double drop =
+      result.after.score ? result.before.score->headline() - result.after.score->headline() : 0;
   if (drop > 0.01) {
     observer.warning(fmt::format("accuracy drops by {:.1f} points; {}", 100 * drop, remedy));
-  } else if (!result.after.top1 && result.agreement < 0.95) {
+  } else if (!result.after.score && result.agreement < 0.95) {
     observer.warning(
         fmt::format("{:.0f}% of the answers change, so accuracy may drop; measure it with --val, "
                     "and if it does, {}",
@@ -211,9 +221,9 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer) {
   QuantizeResult result{.spared_layers = rounded.spared};
   Contender before(model, device);
   Contender after(rounded.model, device);
-  const std::vector<int> wanted = before.score(images, options.score_seen, "scoring the original",
-                                               result.before, result.skipped);
-  const std::vector<int> found =
+  const std::vector<Answer> wanted = before.score(
+      images, options.score_seen, "scoring the original", result.before, result.skipped);
+  const std::vector<Answer> found =
       after.score(images, options.score_seen, "scoring the result", result.after, result.skipped);
   result.skipped.insert(result.skipped.end(), held.skipped().begin(), held.skipped().end());
   result.samples = std::ssize(found);

@@ -24,16 +24,17 @@ Json json_of(const ModelFigures& figures) {
 
 std::string row_of(const std::string& name, const ModelFigures& figures) {
   return fmt::format("{:<8}{:>10}{:>11}{:>10.1f}\n", name,
-                     figures.top1 ? fmt::format("{:.1f}%", 100 * *figures.top1) : "no labels",
+                     figures.score ? headline_text(*figures.score) : "no labels",
                      format_bytes(figures.bytes), figures.images_per_second);
 }
 
 Report report(const QuantizeOptions& options, const QuantizeResult& result) {
-  std::string text = fmt::format("{:<8}{:>10}{:>11}{:>10}\n", "", "top-1", "size", "img/s") +
-                     row_of("before", result.before) +
-                     row_of(fmt::format("int{}", options.bits), result.after) +
-                     fmt::format("The same class for {:.1f}% of {} images\n",
-                                 100 * result.agreement, result.samples);
+  std::string text =
+      fmt::format("{:<8}{:>10}{:>11}{:>10}\n", "",
+                  headline_name(result.after.score.value_or(Score())), "size", "img/s") +
+      row_of("before", result.before) + row_of(fmt::format("int{}", options.bits), result.after) +
+      fmt::format("The same class for {:.1f}% of {} images\n", 100 * result.agreement,
+                  result.samples);
   if (result.before.score && result.after.score) {
     text += "Before: " + printable(score_in_words(*result.before.score)) + '\n' +
             score_text("After", *result.after.score);

@@ -24,8 +24,9 @@ struct Request {
   bool force = false;
 };
 
+constexpr std::size_t kMostRows = 20;
+
 std::string class_table(std::vector<ClassScore> scores) {
-  constexpr std::size_t kMostRows = 20;
   std::string text;
   if (scores.size() > kMostRows) {
     std::stable_sort(scores.begin(), scores.end(),
@@ -42,7 +43,48 @@ std::string class_table(std::vector<ClassScore> scores) {
   return text;
 }
 
+std::string label_table(std::vector<LabelScore> scores) {
+  std::string text;
+  if (scores.size() > kMostRows) {
+    std::ranges::stable_sort(
+        scores, {}, [](const LabelScore& score) { return score.average_precision.value_or(2); });
+    text = fmt::format("The weakest {} of {} labels (--json has all):\n", kMostRows, scores.size());
+    scores.resize(kMostRows);
+  }
+  text += "     AP  precision  recall     F1  images  label\n";
+  for (const LabelScore& score : scores) {
+    text +=
+        fmt::format("{:>7}{:11.3f}{:8.3f}{:7.3f}{:8}  {}\n",
+                    score.average_precision ? fmt::format("{:.3f}", *score.average_precision) : "-",
+                    score.precision, score.recall, score.f1, score.samples, printable(score.name));
+  }
+  return text;
+}
+
+Report report_of_labels(const Evaluation& result) {
+  const std::vector<LabelScore>& labels = result.score.multi_label->labels;
+  Json per_class = Json::array();
+  for (const LabelScore& score : labels) {
+    per_class.push_back(
+        {{"class", score.name},
+         {"index", &score - labels.data()},
+         {"samples", score.samples},
+         {"average_precision", score.average_precision ? Json(*score.average_precision) : Json()},
+         {"precision", score.precision},
+         {"recall", score.recall},
+         {"f1", score.f1}});
+  }
+  Json json = score_json(result.score);
+  json.update({{"per_class", per_class},
+               {"images_per_second", result.images_per_second},
+               {"skipped", skipped_json(result.skipped)}});
+  return {dump(json), label_table(labels) + skipped_text(result.skipped) +
+                          fmt::format("Scored at {:.1f} img/s\n", result.images_per_second) +
+                          score_text("mAP", result.score)};
+}
+
 Report report(const Evaluation& result) {
+  if (result.score.multi_label) return report_of_labels(result);
   Json per_class = Json::array();
   for (const ClassScore& score : result.per_class) {
     per_class.push_back({{"class", score.label.name},
@@ -105,11 +147,13 @@ void add_inference_commands(const Command& root) {
     return report(evaluate(scoring->options, scoring->data, observer));
   });
 
-  const Command classify = root.subcommand("predict", "Classify image files or folders",
+  const Command classify = root.subcommand("predict", "Classify images or videos",
                                            "  flatout predict hf:timm/resnet50.a1_in1k cat.jpg");
   const auto request = add_model_flags(classify);
-  classify.arguments("PATH", request->paths, "Image files, or folders of them");
+  classify.arguments("PATH", request->paths, "Image files or videos, or folders of them");
   classify("top", request->top, "How many classes to show for each image");
+  classify("every", request->options.every,
+           "Give a time line of each video, with an answer for every so many seconds");
   classify.flag("csv", "FILE", Command::Value::required,
                 "Also write the predictions to FILE, a row for each image",
                 [request](const std::string& file) { request->csv = file; });

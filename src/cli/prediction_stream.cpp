@@ -13,9 +13,13 @@ namespace flatout::cli {
 namespace {
 
 std::string text_of(const Prediction& prediction) {
-  std::string text = printable(prediction.path) + ':';
-  for (const Guess& guess : prediction.top) {
-    text += fmt::format("{} {} {:.1f}%", &guess == prediction.top.data() ? "" : ",",
+  std::string text = printable(prediction.path);
+  if (const auto& stretch = prediction.stretch)
+    text += fmt::format(", {:.2f} to {:.2f} s", stretch->start, stretch->end);
+  const std::vector<Guess>& shown = prediction.labels ? *prediction.labels : prediction.top;
+  text += shown.empty() ? ": no label" : ":";
+  for (const Guess& guess : shown) {
+    text += fmt::format("{} {} {:.1f}%", &guess == shown.data() ? "" : ",",
                         printable(guess.label.name), 100 * guess.probability);
   }
   return text + '\n';
@@ -29,7 +33,15 @@ std::string json_of(const Prediction& prediction) {
                    {"index", guess.index},
                    {"probability", guess.probability}});
   }
-  return Json{{"path", valid_utf8(prediction.path)}, {"top", std::move(top)}}.dump();
+  Json json{{"path", valid_utf8(prediction.path)}};
+  if (const auto& stretch = prediction.stretch)
+    json.update({{"start", stretch->start}, {"end", stretch->end}});
+  if (prediction.labels) {
+    Json& labels = json["labels"] = Json::array();
+    for (const Guess& guess : *prediction.labels) labels.push_back(valid_utf8(guess.label.name));
+  }
+  json["top"] = std::move(top);
+  return json.dump();
 }
 
 // Closes the list of predictions, and the document with `members`.

@@ -9,16 +9,29 @@ Json seen_json(const std::optional<Score>& score) {
   return score && score->seen_in_training ? Json(*score->seen_in_training) : Json();
 }
 
+Json top1_json(const std::optional<Score>& score) {
+  return score && !score->multi_label ? Json(score->top1) : Json();
+}
+
+Json label_score_json(const std::optional<Score>& score, double MultiLabelScore::*figure) {
+  return score && score->multi_label ? Json((*score->multi_label).*figure) : Json();
+}
+
 Json score_json(const std::optional<Score>& score) {
   if (!score) return {};
-  return {{"images", score->images},
-          {"samples", score->samples},
-          {"top1", score->top1},
-          {"interval", {score->low, score->high}},
-          {"balanced_accuracy", score->balanced ? Json(*score->balanced) : Json()},
-          {"never_predicted", score->never_predicted},
-          {"seen_in_training", seen_json(score)},
-          {"training_accuracy", score->training_accuracy}};
+  Json json{{"images", score->images},
+            {"samples", score->samples},
+            {"top1", top1_json(score)},
+            {"interval", {score->low, score->high}},
+            {"balanced_accuracy", score->balanced ? Json(*score->balanced) : Json()},
+            {"never_predicted", score->never_predicted},
+            {"seen_in_training", seen_json(score)},
+            {"training_accuracy", score->training_accuracy}};
+  if (!score->multi_label) return json;
+  json.update({{"map", score->multi_label->map},
+               {"micro_f1", score->multi_label->micro_f1},
+               {"exact_match", score->top1}});
+  return json;
 }
 
 std::string score_text(const std::string& title, const Score& score) {

@@ -29,6 +29,7 @@ Report report(const TrainResult& result) {
     stages.push_back({{"description", stage.description},
                       {"seconds", stage.seconds},
                       {"val_top1", stage.val_top1 ? Json(*stage.val_top1) : Json()},
+                      {"val_map", stage.val_map ? Json(*stage.val_map) : Json()},
                       {"kept", stage.kept}});
   }
   const Json json{{"run_dir", result.run_dir},
@@ -40,7 +41,9 @@ Report report(const TrainResult& result) {
                   {"batch_size", result.batch_size},
                   {"images_per_second", result.images_per_second},
                   {"val_top1", result.val_top1 ? Json(*result.val_top1) : Json()},
-                  {"test_top1", result.test ? Json(result.test->top1) : Json()},
+                  {"val_map", label_score_json(result.validation, &MultiLabelScore::map)},
+                  {"val_micro_f1", label_score_json(result.validation, &MultiLabelScore::micro_f1)},
+                  {"test_top1", top1_json(result.test)},
                   {"seen_in_training", seen_json(result.validation)},
                   {"validation", score_json(result.validation)},
                   {"test", score_json(result.test)},
@@ -51,13 +54,15 @@ Report report(const TrainResult& result) {
   std::string text = skipped_text(result.skipped);
   const bool is_folded = result.cross_validation && result.validation &&
                          result.validation->images == result.cross_validation->images;
+  const auto show = [&](const std::string& part, const Score& score) {
+    text += score_text(part + ' ' + headline_name(score), score);
+  };
   if (result.validation && !is_folded) {
-    const char* title = result.stages.empty() ? "Best validation top-1" : "Validation top-1";
-    text += score_text(result.validated_on_test ? "Test top-1" : title, *result.validation);
+    const char* part = result.stages.empty() ? "Best validation" : "Validation";
+    show(result.validated_on_test ? "Test" : part, *result.validation);
   }
-  if (result.cross_validation)
-    text += score_text("Cross-validated top-1", *result.cross_validation);
-  if (result.test) text += score_text("Test top-1", *result.test);
+  if (result.cross_validation) show("Cross-validated", *result.cross_validation);
+  if (result.test) show("Test", *result.test);
   if (!result.model.empty()) text += fmt::format("Model: {}\n", printable(result.model));
   text += fmt::format("Report: {}\n",
                       printable((std::filesystem::path(result.run_dir) / "report.html").string()));

@@ -6,8 +6,10 @@
 namespace flatout::inline data {
 
 BatchSlot::BatchSlot(int rows, const Preprocessing& preprocessing)
-    : first_{nullptr, preprocessing.height, preprocessing.width, preprocessing.channels},
+    : first_{nullptr, preprocessing.frames * preprocessing.height, preprocessing.width,
+             preprocessing.channels},
       samples_(rows),
+      other_samples_(rows),
       labels_(rows),
       other_labels_(rows),
       other_shares_(rows),
@@ -37,7 +39,7 @@ Canvas BatchSlot::image(int row) const {
 }
 
 void BatchSlot::set_sample(int row, std::int64_t sample, int label) {
-  samples_[row] = sample;
+  samples_[row] = other_samples_[row] = sample;
   labels_[row] = other_labels_[row] = label;
   other_shares_[row] = 0;
   faults_[row].clear();
@@ -45,6 +47,8 @@ void BatchSlot::set_sample(int row, std::int64_t sample, int label) {
 }
 
 void BatchSlot::set_mixed(int row, int other, float share) {
+  other_samples_[row] = samples_[other];
+  other_samples_[other] = samples_[row];
   other_labels_[row] = labels_[other];
   other_labels_[other] = labels_[row];
   other_shares_[row] = other_shares_[other] = share;
@@ -76,6 +80,7 @@ Batch BatchSlot::finish(int rows, std::vector<Fault>& faults) {
     if (kept != row) {
       copy_pixels(image(row), image(kept));
       samples_[kept] = samples_[row];
+      other_samples_[kept] = other_samples_[row];
       deferred_[kept] = deferred_[row];
       labels_[kept] = labels_[row];
       other_labels_[kept] = other_labels_[row];
@@ -91,6 +96,19 @@ Batch BatchSlot::finish(int rows, std::vector<Fault>& faults) {
           samples_.data(),
           {},
           deferred(kept)};
+}
+
+const float* BatchSlot::marks(int rows, const Samples& samples) {
+  marks_.clear();
+  for (int row = 0; row < rows; ++row) {
+    const std::size_t start = marks_.size();
+    samples.append_marks(samples_[row], marks_);
+    for (const int label : samples.labels(samples_[row]))
+      marks_[start + label] -= other_shares_[row];
+    for (const int label : samples.labels(other_samples_[row]))
+      marks_[start + label] += other_shares_[row];
+  }
+  return marks_.data();
 }
 
 }  // namespace flatout::inline data

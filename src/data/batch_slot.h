@@ -36,6 +36,8 @@ class BatchSlot {
 
   // Lists the faults among the first `rows` rows and closes their gaps. May leave the batch empty.
   Batch finish(int rows, std::vector<Fault>& faults);
+  // Batch::marks for the finished batch, of samples that have several labels.
+  const float* marks(int rows, const Samples& samples);
   // The slot goes on with other memory, and gets this back when its last holder lets go.
   std::shared_ptr<std::uint8_t> give_pixels();
 
@@ -49,9 +51,11 @@ class BatchSlot {
   std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
   Canvas first_;
   std::vector<std::int64_t> samples_;
+  std::vector<std::int64_t> other_samples_;
   std::vector<std::int32_t> labels_;
   std::vector<std::int32_t> other_labels_;
   std::vector<float> other_shares_;
+  std::vector<float> marks_;
   std::vector<std::string> faults_;
   std::vector<DeviceImage> deferred_;  // by row; without bytes for the others
   std::vector<Buffer> copies_;

@@ -8,8 +8,10 @@
 #include "data/dataset.h"
 #include "data/survey.h"
 #include "data/sweep.h"
+#include "data/tags.h"
 #include "data/tools.h"
 #include "data/unsupported.h"
+#include "image/preprocessing.h"
 
 namespace flatout::inline data {
 namespace {
@@ -59,14 +61,21 @@ Examined examine(const Source& source, OpenImage& opened) {
     const auto [least, most] = std::ranges::minmax(row);
     result.values.add(Extent{static_cast<float>(least), static_cast<float>(most)});
   }
-  result.image.picture = result.blank ? result.image.content : sums[0];
+  // Clips that share one frame may differ in the others.
+  const bool is_clip = source.clips() != nullptr;
+  if (is_clip) {
+    opened.frames.read(
+        *source.clips(), opened.index, {kUsualFrames}, opened.decoder,
+        [&](int /*place*/) { result.blank = result.blank && is_blank(opened.decoder.whole()); });
+  }
+  result.image.picture = result.blank || is_clip ? result.image.content : sums[0];
   return result;
 }
 
 class Checker {
  public:
   Checker(const TrainingData& data, CheckResult& result)
-      : parts_{data.train, data.validation, data.test}, result_(result) {}
+      : parts_{data.train, data.validation, data.test}, classes_(data.classes), result_(result) {}
 
   void read_all(const PixelRule& rule, Context context) {
     constexpr auto kActivities = std::to_array<const char*>(
@@ -97,16 +106,21 @@ class Checker {
 
  private:
   std::string name(const Checked& image) const { return parts_[image.part].name(image.sample); }
-  int label(const Checked& image) const { return parts_[image.part].label(image.sample); }
+  std::string label(const Checked& image) const {
+    return label_names(parts_[image.part], image.sample, classes_);
+  }
 
   void count(PartIndex part, std::int64_t sample, const Examined& examined) {
     Checked& image = images_.emplace_back(examined.image);
     image.sample = static_cast<std::uint32_t>(sample);
     image.part = part;
-    ClassCount& counts = result_.classes[label(image)];
-    ++counts.count;
-    counts.val_count += part == kValidation ? 1 : 0;
-    counts.test_count += part == kTest ? 1 : 0;
+    for (const int label : parts_[part].labels(sample)) {
+      ClassCount& counts = result_.classes[label];
+      ++counts.count;
+      counts.val_count += part == kValidation ? 1 : 0;
+      counts.test_count += part == kTest ? 1 : 0;
+    }
+    ++result_.samples;
     result_.val_samples += part == kValidation ? 1 : 0;
     result_.test_samples += part == kTest ? 1 : 0;
     if (examined.blank) result_.blank.push_back(name(image));
@@ -116,7 +130,7 @@ class Checker {
   void skip(const Samples& samples, std::int64_t sample, std::string reason) {
     const Format named = named_format(samples, sample);
     if (is_unsupported(named)) reason = unsupported_reason(named);
-    for (auto format = Format::jpeg; format < Format::unknown;
+    for (auto format = Format::jpeg; format < Format::video;
          format = static_cast<Format>(static_cast<int>(format) + 1)) {
       if (reason == unsupported_reason(format))
         ++result_.unsupported[std::string(format_name(format))];
@@ -158,13 +172,13 @@ class Checker {
   void find_conflicts() {
     for_each_copy(&Checked::picture, [&](const Checked& image, const Checked& original) {
       if (label(image) == label(original)) return;
-      result_.conflicts.push_back({name(image), result_.classes[label(image)].name, name(original),
-                                   result_.classes[label(original)].name});
+      result_.conflicts.push_back({name(image), label(image), name(original), label(original)});
     });
     std::ranges::sort(result_.conflicts, {}, &LabelConflict::path);
   }
 
   std::array<Samples, 3> parts_;
+  const std::vector<ClassLabel>& classes_;
   CheckResult& result_;
   std::vector<Checked> images_;
   std::map<float, Extent> values_by_top_;
@@ -176,7 +190,8 @@ TrainingData open_for_checking(const CheckOptions& options, Opening& opening, st
   kind = dataset.kind;
   if (!options.val.empty()) {
     opening.one_part = true;
-    opening.known_classes = {dataset.train->class_ids().begin(), dataset.train->class_ids().end()};
+    for (const std::string& label : labels_in(*dataset.train)) opening.known_classes.insert(label);
+    if (has_tag_sets(*dataset.train)) opening.reading.multi_label = true;
     dataset.validation = open_dataset(options.val, opening).evaluation_part();
   }
   // As in training.
@@ -214,7 +229,6 @@ CheckResult check_data(const CheckOptions& options, Context context) {
   checker.read_all(rule, context);
   std::vector<std::string> untrained;
   for (const ClassCount& counts : result.classes) {
-    result.samples += counts.count;
     if (counts.count == counts.val_count + counts.test_count) untrained.push_back(counts.name);
   }
   if (result.samples == 0) refuse_unreadable(options.data, result.skipped);

@@ -11,6 +11,7 @@
 #include "base/text_file.h"
 #include "data/ignored_files.h"
 #include "data/sources/names.h"
+#include "data/tags.h"
 
 namespace flatout::inline data {
 namespace {
@@ -129,6 +130,38 @@ std::vector<int> match_classes(const std::vector<std::string>& ids,
   return places;
 }
 
+Samples label_samples(const std::shared_ptr<const Source>& source,
+                      const std::vector<ClassLabel>& classes, bool multi_label,
+                      const std::filesystem::path& data, const std::string& owner) {
+  if (!multi_label && has_tag_sets(*source)) {
+    reject(
+        "{} gives an image several labels, but {} has one for each; use data of the same kind, or "
+        "train with --multi-label",
+        data.string(), owner);
+  }
+  const std::vector<std::string> ids = labels_in(*source);
+  std::vector<int> places = match_classes(ids, classes, data, owner);
+  if (!multi_label) return {source, std::move(places)};
+
+  std::map<std::string, int> place_of;
+  for (std::size_t index = 0; index < ids.size(); ++index) place_of[ids[index]] = places[index];
+  std::vector<std::vector<int>> sets;
+  for (const std::string& id : source->class_ids()) {
+    std::set<int> labels;
+    for (const std::string& tag : tags_of(id)) labels.insert(place_of.at(tag));
+    sets.emplace_back(labels.begin(), labels.end());
+  }
+  return {source, std::move(sets), static_cast<int>(classes.size())};
+}
+
+std::string label_names(const Samples& samples, std::int64_t sample,
+                        const std::vector<ClassLabel>& classes) {
+  std::string names;
+  for (const int label : samples.labels(sample))
+    names += (names.empty() ? "" : "|") + classes[label].name;
+  return names;
+}
+
 void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observer) {
   std::map<std::string, std::string> seen;
   std::vector<std::string> pairs;
@@ -142,6 +175,22 @@ void warn_of_lookalikes(const std::vector<ClassLabel>& classes, Observer& observ
 }
 
 TrainingData label_dataset(const Dataset& dataset) {
+  std::set<std::string> ids;
+  bool multi_label = false;
+  for (const auto& part : {dataset.train, dataset.validation, dataset.test}) {
+    if (!part) continue;
+    for (const std::string& id : labels_in(*part)) ids.insert(id);
+    multi_label = multi_label || has_tag_sets(*part);
+  }
+  if (ids.empty()) reject("no image has a label; add the labels to the table");
+  const std::vector<ClassLabel> classes = classes_in_order({ids.begin(), ids.end()});
+  const auto label = [&](const std::shared_ptr<const Source>& part) {
+    return part ? label_samples(part, classes, multi_label, {}, {}) : Samples();
+  };
+  return {classes, label(dataset.train), label(dataset.validation), label(dataset.test)};
+}
+
+TrainingData label_dataset_by_ids(const Dataset& dataset) {
   std::set<std::string> ids;
   for (const auto& part : {dataset.train, dataset.validation, dataset.test}) {
     if (part) ids.insert(part->class_ids().begin(), part->class_ids().end());

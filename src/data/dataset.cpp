@@ -3,6 +3,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "data/sources/clips.h"
 #include "data/sources/containers.h"
 #include "data/sources/folder_layout.h"
 #include "data/sources/folders.h"
@@ -83,6 +84,7 @@ bool has_dataset_name(const fs::path& path) {
 }
 
 Dataset open_dataset(const fs::path& path, Opening& opening) {
+  opening.files.take_frames(opening.reading.frames);
   mount_archives_in(path, opening);
   check_exists(path, opening.files);
   Dataset dataset;
@@ -99,6 +101,8 @@ Dataset open_dataset(const fs::path& path, Opening& opening) {
         "{} has no labelled images; a table needs a column of labels, and a tar shard a member "
         "NAME.cls for each NAME.jpg",
         path.string());
+  for (auto* part : {&dataset.train, &dataset.validation, &dataset.test})
+    *part = as_clips_if_any(*part, opening.files);
   return dataset;
 }
 

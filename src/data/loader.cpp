@@ -143,6 +143,7 @@ class Loader::Ring : public BackgroundWork {
     std::vector<Fault> faults;
     batch_ = slot.finish(rows, faults);
     batch_.images = images_.get();
+    if (samples_.is_multi_label()) batch_.marks = slot.marks(batch_.size, samples_);
     batch_.rank_sizes = share_.compare_notes(batch_.size, faults);
     for (const Fault& fault : faults) skips_.add(fault.sample, fault.reason);
     if (!told_of_bands_ && std::ranges::any_of(makers_, &SampleMaker::has_dropped_bands)) {
@@ -286,8 +287,12 @@ class Loader::Ring : public BackgroundWork {
       // Neighbours are as random a pair as any, and mixing them needs no pass over the batch.
       if (plan_.augmentation.mixes() && row % 2 == 1 && !slot.has_fault(row) &&
           !slot.has_fault(row - 1)) {
-        const double share =
-            mix_images(plan_.augmentation, slot.image(row - 1), slot.image(row), random);
+        double share = 0;
+        for (int frames = plan_.preprocessing.frames, place = 0; place < frames; ++place) {
+          Random same = random;
+          share = mix_images(plan_.augmentation, frame_of(slot.image(row - 1), frames, place),
+                             frame_of(slot.image(row), frames, place), same);
+        }
         slot.set_mixed(row - 1, row, static_cast<float>(share));
       }
     }

@@ -68,7 +68,7 @@ void resolve_device_loading(LoaderOptions& options, const Samples& train, const 
 struct Batch {
   // Short at an epoch's end and where files were skipped; 0 only if other ranks have some.
   int size = 0;
-  const std::uint8_t* pixels = nullptr;  // NHWC
+  const std::uint8_t* pixels = nullptr;  // NHWC; a clip has all its frames in a row
   const std::int32_t* labels = nullptr;
   // With mixup or cutmix: the label mixed in and its share. Otherwise `labels` and zeros.
   const std::int32_t* other_labels = nullptr;
@@ -78,6 +78,8 @@ struct Batch {
   // Rows that are not in `pixels`, but have to be drawn by `images`.
   std::span<const DeviceImage> deferred;
   ImageDevice* images = nullptr;
+  // With several labels a sample: [size][classes], from 0 to 1 and already mixed.
+  const float* marks = nullptr;
 
   int whole_size() const {
     return rank_sizes.empty() ? size : std::accumulate(rank_sizes.begin(), rank_sizes.end(), 0);

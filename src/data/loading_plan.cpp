@@ -40,11 +40,11 @@ void resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& s
   if (data.cache_form == "auto") {
     // Pixels save decoding as well as reading, but a miss then decodes more than the crop. That
     // pays if most samples hit, or if more do than would as files.
-    const bool pays = pixel_bytes <= 2 * limit || pixel_bytes <= file_bytes;
+    const bool pays = pixel_bytes <= 2 * limit || pixel_bytes <= file_bytes || train.are_clips();
     data.cache_form = limit > 0 && pays && data.decode != "exact" ? "pixels" : "encoded";
   }
-  if (limit == 0) return;
   const bool pixels = data.cache_form == "pixels";
+  if (limit == 0 || (train.are_clips() && !pixels)) return;
   const std::int64_t needed = pixels ? pixel_bytes : file_bytes;
   observer.note(fmt::format(
       "cache: {} from the second epoch on, about {} with a limit of {}{}{}",
@@ -90,7 +90,14 @@ LoadingPlan make_loading_plan(const LoaderOptions& options, const Samples& sampl
       !samples.source().is_decoded()) {
     plan.cache_form = cache_form(options);
   }
-  if (options.open_images && options.augment && !plan.exact &&
+  // Only parts of a video are read, and the system's own cache keeps those.
+  if (samples.are_clips() && plan.cache_form == CacheForm::encoded)
+    plan.cache_form = CacheForm::none;
+  if (!samples.are_clips() && samples.size() > 0 && options.preprocessing.frames > 1)
+    reject("{} is a still image, but the model takes clips; give videos, or folders of frames",
+           samples.name(0));
+
+  if (options.open_images && options.augment && !plan.exact && !samples.are_clips() &&
       plan.augmentation.only_moves_pixels()) {
     const bool has_pixels = plan.cache_form == CacheForm::shrunken || samples.source().is_decoded();
     // The device takes a source's pixels as they are.
@@ -116,7 +123,7 @@ std::int64_t cache_limit(const DataOptions& data, const CacheRoom& room) {
 std::int64_t shrunken_bytes(const ImageSurvey& survey, const Preprocessing& preprocessing) {
   return shrunken_size({survey.median_height, survey.median_width}, shrunken_side(preprocessing))
              .area() *
-         (survey.grey ? 1 : preprocessing.channels);
+         (survey.grey ? 1 : preprocessing.channels) * preprocessing.frames;
 }
 
 int shrunken_side(const Preprocessing& preprocessing) {

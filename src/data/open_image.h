@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "data/file_buffer.h"
+#include "data/frame_reader.h"
 #include "data/source.h"
 #include "image/decoder.h"
 #include "image/resizer.h"
@@ -13,17 +14,19 @@ namespace flatout::inline data {
 struct OpenImage {
   OpenImage(const PixelRule& rule, Scrutiny scrutiny) : decoder(rule, scrutiny) {}
 
-  // May wait for memory. Throws BadImage.
+  // Of a clip, the middle frame. May wait for memory. Throws BadImage.
   void open(const Source& source, std::int64_t index_in_source) {
     index = index_in_source;
     record = source.read(index, file.get());
-    record.open_in(decoder);
+    if (record.clips == nullptr) return record.open_in(decoder);
+    frames.read(*record.clips, index, {}, decoder, [](int /*place*/) {});
   }
 
   // Lets other threads have that memory.
   void close() {
     resizer.trim();
     decoder.close();
+    frames.close();
     file.release();
   }
 
@@ -32,6 +35,7 @@ struct OpenImage {
   Decoder decoder;
   Resizer resizer;
   FileBuffer file;
+  FrameReader frames;
   Buffer scratch;
 };
 

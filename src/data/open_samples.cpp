@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "data/class_table.h"
+#include "data/sources/clips.h"
 #include "data/sources/folders.h"
+#include "data/tags.h"
 
 namespace flatout::inline data {
 
@@ -19,7 +21,7 @@ std::shared_ptr<const Source> open_one_part(const fs::path& path,
   auto source = dataset.evaluation_part();
   const char* part = dataset.validation ? "validation part" : dataset.test ? "test part" : nullptr;
   context.observer.note(fmt::format("{}: {}; {} images of {} classes{}", path.string(),
-                                    dataset.kind, source->size(), source->class_ids().size(),
+                                    dataset.kind, source->size(), labels_in(*source).size(),
                                     part != nullptr ? fmt::format(" in its {}", part) : ""));
   if (origin != nullptr)
     *origin = part != nullptr ? fmt::format("of the {} of {}", part, path.string())
@@ -44,7 +46,7 @@ Samples open_without_labels(const fs::path& path, Context context, const ReadOpt
 Samples open_evaluation_data(const fs::path& data, const std::vector<ClassLabel>& classes,
                              Context context, const ReadOptions& reading, std::string* origin) {
   const auto source = open_one_part(data, classes, context, reading, origin);
-  return {source, match_classes(source->class_ids(), classes, data, "the model")};
+  return label_samples(source, classes, reading.multi_label == true, data, "the model");
 }
 
 Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context,
@@ -53,6 +55,8 @@ Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context
     return open_without_labels(paths[0], context, reading);
   auto source = std::make_shared<FileSource>();
   IgnoredFiles ignored;
+  DataFiles files;
+  files.take_frames(reading.frames);
   std::vector<std::string> names;
   for (const fs::path& path : paths) {
     std::error_code error;
@@ -60,7 +64,10 @@ Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context
       reject("cannot open {}: {}; check the path", path.string(), error.message());
     }
     if (fs::is_directory(path, error)) {
-      add_unlabelled_images(path, *source, ignored, context);
+      add_unlabelled_images(path, *source, ignored, context, files);
+    } else if (files.takes_clips() && !has_video_extension(path.native())) {
+      reject("{} is no video, and the model takes clips; give a video, or a folder of frames",
+             path.string());
     } else {
       source->add("", path.native(), "");
     }
@@ -74,7 +81,7 @@ Samples open_unlabelled_data(const std::vector<fs::path>& paths, Context context
       return open_without_labels(paths[0], context, reading);
     reject("no images in {}; give image files, or folders that hold some", list_some(names));
   }
-  return {source, {0}};
+  return {as_clips_if_any(source, files), std::vector{0}};
 }
 
 }  // namespace flatout::inline data

@@ -22,6 +22,9 @@ bool has(std::string_view text, std::string_view part) {
 bool is_predictions_table(std::string_view file) {
   if (!file.starts_with(kPredictionsOpening)) return false;
   file.remove_prefix(kPredictionsOpening.size());
+  for (const std::string_view columns : {kStretchColumns, kLabelsColumn}) {
+    if (file.starts_with(columns)) file.remove_prefix(columns.size());
+  }
   for (int rank = 1;; ++rank) {
     const std::string columns = fmt::format(",class_{0},probability_{0}", rank);
     if (!file.starts_with(columns)) return rank > 1 && file.starts_with("\r\n");

@@ -29,6 +29,8 @@ enum class OutputKind {
 constexpr std::string_view kPreviewMark{"tEXtSoftware\0flatout data preview", 33};  // a PNG chunk
 // Without the byte order mark, Excel reads the file in a legacy code page.
 constexpr std::string_view kPredictionsOpening = "\xef\xbb\xbfpath";
+constexpr std::string_view kStretchColumns = ",start,end";  // these two may follow it
+constexpr std::string_view kLabelsColumn = ",labels";
 constexpr std::string_view kTraceOpening = R"({"creator":"flatout","traceEvents":[)";
 constexpr std::string_view kPageOpening = "<!doctype html>\n<!-- flatout -->\n";
 

@@ -8,6 +8,7 @@
 #include "data/sources/pack_format.h"
 #include "data/survey.h"
 #include "data/sweep.h"
+#include "data/tags.h"
 #include "data/tools.h"
 
 namespace flatout::inline data {
@@ -47,7 +48,9 @@ class PackWriter {
         context_(context),
         file_(link_target(options.out)),
         pending_(kPackMagic) {
-    append_number(pending_, kPackVersion);
+    append_number(pending_, std::ranges::any_of(classes, is_tag_set, &ClassLabel::id)
+                                ? kPackVersion
+                                : kPackVersionWithoutTags);
     append_number(index_, options.shrink);
     append_number(index_, classes.size());
     for (const ClassLabel& label : classes) append_text(index_, label.id);
@@ -139,7 +142,9 @@ PackResult pack_data(const PackOptions& options, Context context) {
   check_output(
       {options.out, OutputKind::pack, "--out", options.force, {options.data}, "", options.reading});
   Opening opening{.context = context, .reading = options.reading};
-  const TrainingData data = label_dataset(open_dataset(options.data, opening));
+  const TrainingData data = label_dataset_by_ids(open_dataset(options.data, opening));
+  if (data.train.are_clips())
+    reject("{} holds clips, and a pack holds only images; train on it as it is", options.data);
   const RuleRequest request = rule_request(options.reading);
   std::optional<PixelRule> rule;
   if (options.shrink > 0 || data.train.source().applied_rule() != nullptr) {

@@ -24,7 +24,9 @@ constexpr int kSmallestShownSide = 96;
 constexpr int kGap = 4;
 
 Preprocessing preprocessing_for(const PreviewOptions& options, const ImageSurvey& survey) {
-  Preprocessing preprocessing{.channels = survey.grey ? 1 : 3, .pixels = survey.rule};
+  Preprocessing preprocessing{.channels = survey.grey ? 1 : 3,
+                              .pixels = survey.rule,
+                              .frames = frames_to_take(options.reading, survey)};
   ImageSize size{preprocessing.height, preprocessing.width};
   if (is_tiny(survey)) {
     size = {survey.median_height, survey.median_width};
@@ -63,14 +65,15 @@ std::string contact_sheet(const Batch& batch, const Preprocessing& input, int co
   const int zoom =
       static_cast<int>(divide_up(kSmallestShownSide, std::max(input.height, input.width)));
   const ImageSize tile{input.height * zoom, input.width * zoom};
-  const int rows = static_cast<int>(divide_up(batch.size, columns));
+  const int tiles = batch.size * input.frames;
+  const int rows = static_cast<int>(divide_up(tiles, columns));
   Buffer buffer;
   const Canvas sheet = make_canvas(
       buffer, {rows * (tile.height + kGap) + kGap, columns * (tile.width + kGap) + kGap},
       input.channels);
   std::memset(sheet.data, 255, sheet.byte_count());
   ImageView image{batch.pixels, input.height, input.width, input.channels};
-  for (int index = 0; index < batch.size; ++index, image.data += image.byte_count()) {
+  for (int index = 0; index < tiles; ++index, image.data += image.byte_count()) {
     enlarge(image, zoom,
             sheet.part({kGap + index / columns * (tile.height + kGap),
                         kGap + index % columns * (tile.width + kGap), tile.height, tile.width}));
@@ -100,7 +103,9 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
                         .augment = options.augmentation,
                         .seed = static_cast<std::uint64_t>(options.seed)};
   const Preprocessing& input = loading.preprocessing;
-  if (std::int64_t{options.count} * input.height * input.width > kMostTilePixels) {
+  loading.batch_size = static_cast<int>(divide_up(options.count, input.frames));
+  if (std::int64_t{loading.batch_size} * input.frames * input.height * input.width >
+      kMostTilePixels) {
     reject("the sheet would have over 100 megapixels; lower --count or --img-size");
   }
   resolve_loading(loading.data, *loading.augment, data.train, survey, input, context);
@@ -109,11 +114,14 @@ PreviewResult preview_data(const PreviewOptions& options, Context context) {
   const Batch* first = loader.next();
   if (first == nullptr) reject("no image was readable; `flatout data check` lists the reasons");
   const Batch& batch = *first;
-  PreviewResult result{.columns = static_cast<int>(std::ceil(std::sqrt(batch.size))),
+  // A clip has a row to itself.
+  PreviewResult result{.columns = input.frames > 1
+                                      ? input.frames
+                                      : static_cast<int>(std::ceil(std::sqrt(batch.size))),
                        .skipped = loader.skipped()};
-  for (int index = 0; index < batch.size; ++index) {
-    result.tiles.push_back(
-        {data.train.name(batch.samples[index]), data.classes[batch.labels[index]].name});
+  for (const std::int64_t sample : std::span(batch.samples, batch.size)) {
+    result.tiles.insert(result.tiles.end(), input.frames,
+                        {data.train.name(sample), label_names(data.train, sample, data.classes)});
   }
   write_file(link_target(options.out), contact_sheet(batch, input, result.columns));
   return result;

@@ -56,6 +56,7 @@ std::optional<DeviceImage> SampleMaker::defer(std::int64_t sample, Record record
 void SampleMaker::close() {
   resizer_.trim();
   decoder_.close();
+  frames_.close();
 }
 
 void SampleMaker::open(const Record& record) {
@@ -64,7 +65,29 @@ void SampleMaker::open(const Record& record) {
   if (found.spare_bands && !has_dropped_bands_) has_dropped_bands_ = true;
 }
 
+FrameReader::Request SampleMaker::frames_at(std::function<ImageSize(ImageSize)> size_for) const {
+  return {plan_.preprocessing.frames,
+          {std::move(size_for), plan_.preprocessing.interpolation == Interpolation::bicubic}};
+}
+
+Record SampleMaker::shrunken_clip(const Record& record) {
+  const Preprocessing& input = plan_.preprocessing;
+  const auto shrunk = [&](ImageSize size) { return shrunken_size(size, plan_.shrunken_side); };
+  Canvas all;
+  frames_.read(*record.clips, record.clip, frames_at(shrunk), decoder_, [&](int place) {
+    if (place == 0) {
+      const ImageSize size = shrunk(decoder_.size());
+      all = make_canvas(shrunken_, {input.frames * size.height, size.width}, input.channels);
+    }
+    const Canvas frame = frame_of(all, input.frames, place);
+    const Rect whole{0, 0, decoder_.size().height, decoder_.size().width};
+    resizer_.fast(decoder_, stretch_framing(whole, frame.size()), input.interpolation, frame);
+  });
+  return {.pixels = all, .ruled = true};
+}
+
 Record SampleMaker::shrunken(const Record& record) {
+  if (record.clips != nullptr) return shrunken_clip(record);
   open(record);
   return {.pixels = resizer_.shrink(decoder_, plan_.shrunken_side, plan_.preprocessing.channels,
                                     shrunken_),
@@ -82,7 +105,39 @@ Framing SampleMaker::draw_framing(Random& random) {
 }
 
 void SampleMaker::make(const Record& record, Random& random, const Canvas& out) {
+  if (record.clips != nullptr || plan_.preprocessing.frames > 1)
+    return make_clip(record, random, out);
   open(record);
+  make_image(random, out);
+}
+
+// Each frame draws the same random numbers, and so gets the same crop, flip and colours.
+void SampleMaker::make_clip(const Record& record, Random& random, const Canvas& out) {
+  const Preprocessing& input = plan_.preprocessing;
+  const Random first = random;
+  const auto make_frame = [&](int place) {
+    random = first;
+    make_image(random, frame_of(out, input.frames, place));
+  };
+  if (record.clips == nullptr) {
+    for (int place = 0; place < input.frames; ++place) {
+      decoder_.open(frame_of(record.pixels, input.frames, place), record.ruled);
+      make_frame(place);
+    }
+    return;
+  }
+  // Scaling a frame as it is turned into RGB costs less than turning all of it.
+  const auto needed = [&](ImageSize size) {
+    if (plan_.augmentation.crop_scale < 1) return shrunken_size(size, plan_.shrunken_side);
+    const Framing framing = evaluation_framing(size, input);
+    return ImageSize{static_cast<int>(std::min<std::int64_t>(framing.height, size.height)),
+                     static_cast<int>(std::min<std::int64_t>(framing.width, size.width))};
+  };
+  frames_.read(*record.clips, record.clip, plan_.exact ? frames_at({}) : frames_at(needed),
+               decoder_, make_frame);
+}
+
+void SampleMaker::make_image(Random& random, const Canvas& out) {
   const Framing framing = draw_framing(random);
   if (plan_.exact) {
     resizer_.exact(decoder_, framing, plan_.preprocessing.interpolation, out);

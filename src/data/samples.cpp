@@ -1,5 +1,6 @@
 #include "data/samples.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "data/cache.h"
@@ -13,6 +14,25 @@ Samples::Samples(std::shared_ptr<const Source> source, std::vector<int> class_ma
       class_map_(std::make_shared<std::vector<int>>(std::move(class_map))),
       cache_use_(std::make_shared<CacheUse>()) {}
 
+Samples::Samples(std::shared_ptr<const Source> source, std::vector<std::vector<int>> label_sets,
+                 int classes)
+    : source_(std::move(source)), classes_(classes), cache_use_(std::make_shared<CacheUse>()) {
+  std::vector<std::int64_t> counts(classes);
+  for (std::int64_t index = 0; index < source_->size(); ++index) {
+    for (const int label : label_sets[source_->class_of(index)]) ++counts[label];
+  }
+  const auto commonest = static_cast<int>(std::ranges::max_element(counts) - counts.begin());
+  std::vector<int> rarest;
+  for (std::vector<int>& labels : label_sets) {
+    std::ranges::sort(labels);
+    rarest.push_back(labels.empty() ? commonest : std::ranges::min(labels, {}, [&](int label) {
+      return counts[label];
+    }));
+  }
+  class_map_ = std::make_shared<std::vector<int>>(std::move(rarest));
+  label_sets_ = std::make_shared<std::vector<std::vector<int>>>(std::move(label_sets));
+}
+
 std::int64_t Samples::size() const {
   if (chosen_) return static_cast<std::int64_t>(chosen_->size());
   return source_ ? source_->size() : 0;
@@ -21,6 +41,20 @@ std::int64_t Samples::size() const {
 int Samples::label(std::int64_t sample) const {
   return (*class_map_)[source_->class_of(index_in_source(sample))];
 }
+
+std::span<const int> Samples::labels(std::int64_t sample) const {
+  const int own = source_->class_of(index_in_source(sample));
+  return label_sets_ ? std::span((*label_sets_)[own]) : std::span(&(*class_map_)[own], 1);
+}
+
+void Samples::append_marks(std::int64_t sample, std::vector<float>& marks) const {
+  if (!label_sets_) return;
+  const std::size_t start = marks.size();
+  marks.resize(start + classes_);
+  for (const int label : labels(sample)) marks[start + label] = 1;
+}
+
+bool Samples::are_clips() const { return source_ && source_->clips() != nullptr; }
 
 std::string Samples::name(std::int64_t sample) const {
   return source_->name(index_in_source(sample));

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,10 +26,21 @@ class Samples {
   Samples() = default;
   // `class_map` turns the source's classes into those of a class table.
   Samples(std::shared_ptr<const Source> source, std::vector<int> class_map);
+  // With several labels an image: `label_sets` has those of each of the source's classes, out of a
+  // table of so many `classes`.
+  Samples(std::shared_ptr<const Source> source, std::vector<std::vector<int>> label_sets,
+          int classes);
 
   std::int64_t size() const;
-  // An index into the class table the samples were opened with; 0 for unlabelled ones.
+  // An index into the class table the samples were opened with; 0 for unlabelled ones. Of several
+  // labels it is the rarest, so that whatever spreads the classes evenly spreads rare labels.
   int label(std::int64_t sample) const;
+  // All of them, in the table's order.
+  std::span<const int> labels(std::int64_t sample) const;
+  bool is_multi_label() const { return label_sets_ != nullptr; }
+  // With several labels, adds a row to `marks`: 1 for each label that the sample has, and else 0.
+  void append_marks(std::int64_t sample, std::vector<float>& marks) const;
+  bool are_clips() const;
   // What to call the sample in results and messages: usually its path.
   std::string name(std::int64_t sample) const;
 
@@ -56,6 +68,8 @@ class Samples {
  private:
   std::shared_ptr<const Source> source_;
   std::shared_ptr<const std::vector<int>> class_map_;
+  std::shared_ptr<const std::vector<std::vector<int>>> label_sets_;
+  int classes_ = 0;                                           // with those
   std::shared_ptr<const std::vector<std::uint32_t>> chosen_;  // null: all
   std::shared_ptr<CacheUse> cache_use_;
   std::shared_ptr<std::vector<std::uint64_t>> content_keys_;  // by index in the source
@@ -111,7 +125,7 @@ Samples open_evaluation_data(const std::filesystem::path& data,
                              const std::vector<ClassLabel>& classes, Context context,
                              const ReadOptions& reading = {}, std::string* origin = nullptr);
 
-// Image files, and folders of them at any depth; or one IDX, manifest, tar or pack file.
+// Image files or videos, and folders of them at any depth; or one IDX, manifest, tar or pack file.
 Samples open_unlabelled_data(const std::vector<std::filesystem::path>& paths, Context context,
                              const ReadOptions& reading = {});
 

@@ -29,7 +29,7 @@ void SkipLog::add(std::int64_t sample, const std::string& reason) {
         "raise --max-skipped. The last was {}",
         allowed_, samples_.size(), fault);
   }
-  if (needs_every_class_) count_against_class(sample, fault);
+  if (needs_every_class_ && !samples_.is_multi_label()) count_against_class(sample, fault);
   if (!told_of_unsupported_ || !is_unsupported(format)) observer_.warning("skipped " + fault);
 }
 

@@ -12,11 +12,16 @@
 
 namespace flatout::inline data {
 
-// One stored image: upright pixels if it has any, or else the bytes of its file.
+class ClipSource;
+
+// One stored image: upright pixels if it has any, or else the bytes of its file. Of a clip it only
+// tells where to find it.
 struct Record {
   Bytes encoded;
   ImageView pixels;
   bool ruled = false;  // they have been through a pixel rule
+  const ClipSource* clips = nullptr;
+  std::int64_t clip = 0;
 
   bool is_decoded() const { return pixels.data != nullptr; }
   Bytes bytes() const { return is_decoded() ? Bytes(pixels.data, pixels.byte_count()) : encoded; }
@@ -35,6 +40,8 @@ class Source {
   virtual bool is_in_memory() const { return false; }
   // True if its records need no decoding, so that a cache has nothing to save.
   virtual bool is_decoded() const { return false; }
+  // Null unless its samples are clips.
+  virtual const ClipSource* clips() const { return nullptr; }
   // The rule that its pixels have been through, if any.
   virtual const PixelRule* applied_rule() const { return nullptr; }
 

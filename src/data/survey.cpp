@@ -10,6 +10,7 @@
 #include "data/rule_choice.h"
 #include "data/sweep.h"
 #include "image/framing.h"
+#include "image/preprocessing.h"
 
 namespace flatout::inline data {
 namespace {
@@ -212,7 +213,8 @@ ImageSurvey survey_images(const Samples& samples, Context context, const RuleReq
                      .median_width = median(looks, &ImageSize::width),
                      .grey = std::ranges::none_of(looks, &Look::colour),
                      .large_image_bytes = large_image_bytes(looks, context.pool.size()),
-                     .rule = surveyor.rule};
+                     .rule = surveyor.rule,
+                     .of_clips = samples.are_clips()};
   for (int channel = 0; channel < (survey.grey ? 1 : 3); ++channel) {
     double mean = 0;
     double mean_square = 0;
@@ -227,6 +229,10 @@ ImageSurvey survey_images(const Samples& samples, Context context, const RuleReq
   for (const Look& look : looks) survey.mean_file_bytes += look.file_bytes;
   survey.mean_file_bytes /= std::ssize(looks);
   return survey;
+}
+
+int frames_to_take(const ReadOptions& reading, const ImageSurvey& survey) {
+  return reading.frames.value_or(survey.of_clips ? kUsualFrames : 1);
 }
 
 PixelRule likely_rule(const Samples& samples, Context context, const RuleRequest& request) {

@@ -19,6 +19,7 @@ struct ImageSurvey {
   std::int64_t mean_file_bytes = 0;
   std::int64_t large_image_bytes = 0;  // what loading takes besides, if the images are large
   PixelRule rule;
+  bool of_clips = false;  // then all this is of their middle frames
 };
 
 struct RuleRequest {
@@ -34,6 +35,9 @@ inline RuleRequest rule_request(const ReadOptions& reading) {
 
 // Tells the observer what it settled. Rejects images that cannot be read or need --bands.
 ImageSurvey survey_images(const Samples& samples, Context context, const RuleRequest& request = {});
+
+// --frames, or what suits the samples without it.
+int frames_to_take(const ReadOptions& reading, const ImageSurvey& survey);
 
 // Only the rule, and with a warning where `survey_images` would reject the images.
 PixelRule likely_rule(const Samples& samples, Context context, const RuleRequest& request);

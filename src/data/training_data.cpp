@@ -5,6 +5,7 @@
 #include "data/class_table.h"
 #include "data/content.h"
 #include "data/hold_out.h"
+#include "data/tags.h"
 
 namespace flatout::inline data {
 namespace {
@@ -12,7 +13,8 @@ namespace {
 namespace fs = std::filesystem;
 
 std::vector<ClassLabel> classes_for(const TrainingDataRequest& request, const Source& train) {
-  const std::vector<std::string>& ids = train.class_ids();
+  const std::vector<std::string> ids = labels_in(train);
+  if (ids.empty()) reject("no image in {} has a label; add the labels", request.data.string());
   std::vector<ClassLabel> classes =
       request.classes.empty() ? classes_in_order(ids) : classes_from_file(request.classes, ids);
   if (classes.size() < 2) {
@@ -30,7 +32,7 @@ std::vector<ClassLabel> classes_for(const TrainingDataRequest& request, const So
 void describe_classes(const TrainingData& data, Observer& observer) {
   std::vector<std::int64_t> counts(data.classes.size());
   for (std::int64_t sample = 0; sample < data.train.size(); ++sample) {
-    ++counts[data.train.label(sample)];
+    for (const int label : data.train.labels(sample)) ++counts[label];
   }
   std::vector<std::string> described;
   std::vector<std::string> absent;
@@ -38,7 +40,10 @@ void describe_classes(const TrainingData& data, Observer& observer) {
     described.push_back(fmt::format("{} ({})", data.classes[index].name, counts[index]));
     if (counts[index] == 0) absent.push_back(data.classes[index].name);
   }
-  observer.note("classes, with their training images: " + list_some(described));
+  observer.note(fmt::format(
+      "{}, with their training {}: {}",
+      data.train.is_multi_label() ? "labels, of which an image may have several" : "classes",
+      data.train.are_clips() ? "clips" : "images", list_some(described)));
   if (!absent.empty()) observer.warning("no training images for " + list_some(absent));
 }
 
@@ -56,9 +61,10 @@ class Roles {
     assign_test();
     data_.validation.share_cache_with(data_.train);
     context_.observer.note(fmt::format(
-        "{}: {}; {} classes, {} training and {} {} images ({}){}", request_.data.string(),
+        "{}: {}; {} classes, {} training and {} {} {} ({}){}", request_.data.string(),
         dataset_.kind, data_.classes.size(), data_.train.size(), data_.validation.size(),
-        data_.validates_on_test ? "test" : "validation", validation,
+        data_.validates_on_test ? "test" : "validation",
+        data_.train.are_clips() ? "clips" : "images", validation,
         data_.test.size() > 0 ? fmt::format(", and {} test images for the end", data_.test.size())
                               : ""));
     return std::move(data_);
@@ -68,15 +74,26 @@ class Roles {
   Samples label(const std::shared_ptr<const Source>& source, const fs::path& path) const {
     const std::string owner =
         request_.classes.empty() ? "the training part" : request_.classes.string();
-    Samples samples(source, match_classes(source->class_ids(), data_.classes, path, owner));
+    if (source->clips() == nullptr && dataset_.train->clips() != nullptr) {
+      reject(
+          "{} holds images, but the training data has clips; give videos, or --frames N for "
+          "folders of frames",
+          path.string());
+    }
+    Samples samples = label_samples(source, data_.classes, is_multi_label(), path, owner);
     if (request_.keeps_content_keys) samples.keep_content_keys();
     return samples;
+  }
+
+  bool is_multi_label() const {
+    return request_.reading.multi_label == true || has_tag_sets(*dataset_.train);
   }
 
   // Takes the first part that the data has of test and validation, in the order asked for.
   Samples open_other(const fs::path& path, bool for_test, std::string& origin) const {
     Opening opening{
         .context = context_, .one_part = true, .needs_test = for_test, .reading = request_.reading};
+    if (is_multi_label()) opening.reading.multi_label = true;
     for (const ClassLabel& known : data_.classes)
       opening.known_classes.insert({known.id, known.name});
     const Dataset other = open_dataset(path, opening);

@@ -93,9 +93,9 @@ std::int64_t allowed_skips(const Samples& samples, const DataOptions& options) {
 }
 
 bool check_for_unsupported(const Samples& samples, const DataOptions& options, Observer& observer) {
-  if (samples.size() == 0 || samples.source().is_decoded()) return false;
+  if (samples.size() == 0 || samples.source().is_decoded() || samples.are_clips()) return false;
   Types types(samples.source());
-  refuse_lost_classes(samples.source(), types);
+  if (!samples.is_multi_label()) refuse_lost_classes(samples.source(), types);
   if (!may_have_some(samples, types)) return false;
   std::map<Format, std::int64_t> counts;
   std::int64_t total = 0;

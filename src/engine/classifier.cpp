@@ -38,7 +38,8 @@ double Classifier::flops() const {
 
 std::span<const float> Classifier::read(int rows) {
   logits_.resize(static_cast<std::size_t>(rows) * classes());
-  program_.read(forward_.logits, logits_.data(), rows);
+  const std::int64_t frames = forward_.graph.type(forward_.logits).shape[0] / batch_size();
+  program_.read(forward_.logits, logits_.data(), rows * frames);
   return logits_;
 }
 

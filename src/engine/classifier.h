@@ -18,11 +18,11 @@ class Classifier {
   Program& program() { return program_; }
   // For the start of a network, the number of its features.
   int classes() const {
-    return static_cast<int>(forward_.graph.type(forward_.logits).sample_elements());
+    return static_cast<int>(forward_.graph.type(forward_.logits).elements() / batch_size());
   }
   // Of one sample.
   double flops() const;
-  int batch_size() const { return static_cast<int>(forward_.graph.type(forward_.logits).shape[0]); }
+  int batch_size() const { return static_cast<int>(forward_.graph.samples); }
 
   // Takes weights and memory of its own, and prepares.
   void start(const Weights& weights);

@@ -2,11 +2,39 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/error.h"
 #include "flatout/stopwatch.h"
 
 namespace flatout::inline engine {
+
+namespace {
+
+Outcomes of_all_ranks(const Outcomes& own, Group& group) {
+  struct Fixed {
+    Mistake guess;
+    bool in_top5;
+    std::uint64_t content_key;
+  };
+  std::vector<Fixed> fixed;
+  std::vector<LabelCall> calls;
+  for (const Scores::Outcome& outcome : own) {
+    fixed.push_back({outcome.guess, outcome.in_top5, outcome.content_key});
+    calls.insert(calls.end(), outcome.calls.begin(), outcome.calls.end());
+  }
+  fixed = group.join<Fixed>(fixed);
+  if (group.any(calls.empty() ? 0 : 1) != 0) calls = group.join<LabelCall>(calls);
+  Outcomes all;
+  auto next = calls.begin();
+  for (const auto& [guess, in_top5, content_key] : fixed) {
+    const auto first = std::exchange(next, next + std::ssize(calls) / std::ssize(fixed));
+    all.push_back({guess, in_top5, content_key, {first, next}});
+  }
+  return all;
+}
+
+}  // namespace
 
 void classify_all(Classifier& classifier, Loader& loader, const Progress& progress,
                   Observer& observer,
@@ -45,18 +73,18 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
   finish_running();
 }
 
-Outcomes judge_all(const Task& task, Classifier& classifier, Loader& loader, const Samples& samples,
-                   const char* activity, Observer& observer, Group& group,
+Outcomes judge_all(const ModelSpec& spec, Classifier& classifier, Loader& loader,
+                   const Samples& samples, const char* activity, Observer& observer, Group& group,
                    const BatchFilter& filter) {
   Outcomes outcomes;
   classify_all(
       classifier, loader, {.activity = activity, .total = samples.size()}, observer,
       [&](std::int64_t sample, int label, std::span<const float> logits) {
-        outcomes.push_back(task.judge(sample, label, logits));
+        outcomes.push_back(task_of(spec).judge(sample, label, logits, spec.thresholds));
         outcomes.back().content_key = samples.content_key(sample);
       },
       filter);
-  if (group.size() > 1) outcomes = group.join<Scores::Outcome>(outcomes);
+  if (group.size() > 1) outcomes = of_all_ranks(outcomes, group);
   if (outcomes.empty()) {
     reject("none of the images to score could be read; `flatout data check` lists the reasons");
   }

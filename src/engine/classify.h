@@ -21,8 +21,8 @@ void classify_all(Classifier& classifier, Loader& loader, const Progress& progre
 
 // Of the readable samples of all the ranks that share the loader, which loads `samples`. Those
 // should keep their content keys. Throws InputError if no sample could be read.
-Outcomes judge_all(const Task& task, Classifier& classifier, Loader& loader, const Samples& samples,
-                   const char* activity, Observer& observer, Group& group = alone(),
-                   const BatchFilter& filter = {});
+Outcomes judge_all(const ModelSpec& spec, Classifier& classifier, Loader& loader,
+                   const Samples& samples, const char* activity, Observer& observer,
+                   Group& group = alone(), const BatchFilter& filter = {});
 
 }  // namespace flatout::inline engine

@@ -91,7 +91,7 @@ int CompiledStep::preferred_batch_size() {
   constexpr int kLeast = 8;
   const int ranks = group_.size();
   const StepCost cost = nominal_cost(spec_, request_.settings, device_);
-  int rows = kUsualLeast;
+  int rows = spec_.takes_clips() ? kLeast : kUsualLeast;
   while (rows < kMost && cost.overhead_share(rows) > kSmallOverhead) rows *= 2;
   std::int64_t batch = std::int64_t{rows} * ranks;
   while (batch / 2 >= std::max(kLeast, ranks) && request_.samples < batch * kWantedSteps)
@@ -116,9 +116,11 @@ bool CompiledStep::try_rows(int most_rows, double share) {
     arena_bytes_ = learner_->program().arena_bytes();
     if (request_.whole_run) {
       // Validation has no reason to follow a tiny training batch, and needs far less memory.
-      classifier_.emplace(build_inference_graph(spec_, std::max(rows, std::min(4 * rows, 32)),
-                                                device_.target(), {request_.settings.start_after}),
-                          device_);
+      classifier_.emplace(
+          build_inference_graph(spec_,
+                                std::max(rows, std::min(4 * rows, 32 / spec_.preprocessing.frames)),
+                                device_.target(), {request_.settings.start_after}),
+          device_);
       arena_bytes_ = std::max(arena_bytes_, classifier_->program().arena_bytes());
     }
     need_ = need();

@@ -212,7 +212,7 @@ StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& 
   }
   // The loss comes before any pass, so that no pass takes the logits of a side branch for unread.
   step.task = &task_of(spec);
-  step.targets = step.task->declare_targets(graph, rows);
+  step.targets = step.task->declare_targets(graph, rows, std::ssize(spec.classes));
   step.scales_loss = target.dtype == DType::f16;
   const ValueId loss_scale = step.scales_loss
                                  ? graph.declare(kLossScaleName, LossScale::type(), Storage::state)

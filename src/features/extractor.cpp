@@ -60,11 +60,12 @@ Rows samples_to_load(const Rows& order, const Samples& samples, const FeatureSto
 Extractor::Extractor(const Model& model, Settings settings, Device& device)
     : model_(model), settings_(std::move(settings)), device_(device) {
   const bool is_host = device.backend().is_host();
-  const NetworkPart part{.end_after = *feature_layer(model.spec)};
+  const NetworkPart part{.end_after = *stored_layer(model.spec)};
 
   const auto needed = [&] { return layers_->own_bytes() + (is_host ? resident_bytes() : 0); };
-  int rows =
-      settings_.batch_size.value_or(is_host ? std::max(16, 2 * device.context().pool.size()) : 256);
+  int rows = settings_.batch_size.value_or(
+      static_cast<int>(divide_up(is_host ? std::max(16, 2 * device.context().pool.size()) : 256,
+                                 model.spec.preprocessing.frames)));
   do {
     layers_.emplace(build_inference_graph(model.spec, rows, device.target(), part), device);
     rows /= 2;
@@ -76,13 +77,15 @@ Extractor::Extractor(const Model& model, Settings settings, Device& device)
 std::shared_ptr<FeatureStore> Extractor::open_store(const std::string& decode) const {
   ModelSpec spec = model_.spec;
   spec.classes = numbered_classes(2);
+  spec.thresholds.clear();
+  spec.time_head = TimeHead::pool;
   std::string description =
       fmt::format("{} {} {}", kStoreVersion, decode, device_.options().precision);
   for (const auto& [key, value] : to_metadata(spec)) description += key + value;
   std::uint64_t digest = XXH3_64bits(description.data(), description.size());
   const std::string head = model_.spec.layers().back().name;
   for (const auto& [name, tensor] : model_.weights) {
-    if (name != head + ".weight" && name != head + ".bias")
+    if (name != head + ".weight" && name != head + ".bias" && !name.starts_with(kTimeHeadPrefix))
       digest =
           XXH3_64bits_withSeed(tensor.values.data(), tensor.values.size() * sizeof(float), digest);
   }
@@ -106,7 +109,7 @@ Extractor::Result Extractor::extract(const Samples& samples, const Pass& pass) {
   const bool was_empty = store->size() == 0;
   const Rows wanted = samples_to_load(order, samples, *store, device_.context());
 
-  Result result{{store}};
+  Result result{{store, {}, samples}};
   std::int64_t known = std::ssize(order);
   if (!wanted.empty()) {
     // The share counts among all the samples.

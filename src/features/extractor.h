@@ -20,7 +20,7 @@ class Extractor {
     DataOptions loading;
     std::uint64_t seed = 0;
   };
-  // The model has a feature layer, and must outlive this.
+  // The model has a stored layer, and must outlive this.
   Extractor(const Model& model, Settings settings, Device& device);
 
   struct Pass {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/feature_store.h"
+#include "data/samples.h"
 
 namespace flatout::inline features {
 
@@ -24,6 +25,7 @@ struct FeatureTable {
 
   std::shared_ptr<const FeatureStore> store;
   std::vector<Row> rows;
+  Samples samples;  // those that the rows count in
 
   std::int64_t width() const { return store->width(); }
   void read(std::uint32_t row, float* features) const { store->read(rows[row].key, features); }

@@ -32,6 +32,13 @@ std::optional<std::string> feature_layer(const ModelSpec& spec) {
   return last.inputs[0];
 }
 
+std::optional<std::string> stored_layer(const ModelSpec& spec) {
+  if (!spec.takes_clips()) return feature_layer(spec);
+  ModelSpec pooled = spec;
+  pooled.time_head = TimeHead::pool;
+  return feature_layer(pooled) ? std::optional(kFramesLayer) : std::nullopt;
+}
+
 Head head_of(const Model& model) {
   const std::string layer = model.spec.layers().back().name;
   return {model.weights.at(layer + ".weight").values, model.weights.at(layer + ".bias").values};

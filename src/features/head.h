@@ -21,8 +21,10 @@ struct Head {
 // The layer whose output the head reads. Unset unless the head is one linear layer with a bias, on
 // a vector of features.
 std::optional<std::string> feature_layer(const ModelSpec& spec);
+// The layer whose output is stored: that one or, for clips, the one that has it for each frame.
+std::optional<std::string> stored_layer(const ModelSpec& spec);
 
-// These two are for a model that has a feature layer.
+// These two are for a model that has a stored layer, and concern its last layer.
 Head head_of(const Model& model);
 void put_head(const Head& head, Model& model);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "features/folds.h"
 #include "features/head_solver.h"
 #include "features/trial.h"
 
@@ -23,6 +24,12 @@ struct SolvedHead {
 };
 SolvedHead solve_head(HeadSolver& solver, const Rows& rows, const PenaltyChoice& choice);
 
+// The folds in which heads are compared.
+std::vector<Fold> trial_folds(const FeatureTable& table, const HeadProblem& problem,
+                              const Rows& rows);
+
+// From the [rows][classes] scores of those rows.
+Trial trial_of(std::vector<float> scores, int classes, const FeatureTable& table, const Rows& rows);
 Trial try_head(const Head& head, const FeatureTable& table, const Rows& rows);
 
 }  // namespace flatout::inline features

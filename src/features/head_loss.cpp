@@ -17,7 +17,7 @@ HeadLoss::HeadLoss(const Task& task, std::int64_t width, std::int64_t classes,
                  graph.declare("bias", {DType::f32, {classes}}, Storage::state)};
   const ValueId logits =
       graph.add(Linear(), "head", {features_, parameters_[0], parameters_[1]})[0];
-  targets_ = task.declare_targets(graph, kMostRows);
+  targets_ = task.declare_targets(graph, kMostRows, classes);
   results_ = task.add_loss(graph, "loss", logits, targets_, terms, kNoValue);
   gradients_ = differentiate(graph, results_.loss, parameters_);
   for (const ValueId result : {results_.loss, results_.accuracy, gradients_[0], gradients_[1]})
@@ -38,9 +38,12 @@ void HeadLoss::set_parameters(std::span<const double> parameters) {
 }
 
 void HeadLoss::add(std::span<const float> features, std::span<const std::int32_t> labels,
-                   Sums& sums, std::span<double> gradient) {
-  const Batch batch{static_cast<int>(labels.size()), nullptr, labels.data(), labels.data(),
-                    no_shares_.data()};
+                   const float* marks, Sums& sums, std::span<double> gradient) {
+  const Batch batch{.size = static_cast<int>(labels.size()),
+                    .labels = labels.data(),
+                    .other_labels = labels.data(),
+                    .other_shares = no_shares_.data(),
+                    .marks = marks};
   program_->set_step({batch.size});
   program_->write(features_, features.data(), batch.size);
   for (std::size_t index = 0; index < targets_.size(); ++index)

@@ -26,9 +26,10 @@ class HeadLoss {
     double loss = 0;
     double correct = 0;
   };
-  // For up to kMostRows rows. Adds their sums to `sums`, and that of their gradients to `gradient`.
-  void add(std::span<const float> features, std::span<const std::int32_t> labels, Sums& sums,
-           std::span<double> gradient);
+  // For up to kMostRows rows; `marks` are a Batch's. Adds their sums to `sums`, and that of their
+  // gradients to `gradient`.
+  void add(std::span<const float> features, std::span<const std::int32_t> labels,
+           const float* marks, Sums& sums, std::span<double> gradient);
 
  private:
   const Task& task_;

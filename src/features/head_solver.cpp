@@ -12,6 +12,15 @@
 
 namespace flatout::inline features {
 
+namespace {
+
+// The penalty is weighed against the likelihood, which is a sum over an image's labels.
+float terms_of_likelihood(const FeatureTable& table, int classes) {
+  return table.samples.is_multi_label() ? static_cast<float>(classes) : 1;
+}
+
+}  // namespace
+
 // What liblbfgs calls. No exception may pass through it, so one is kept until it returns.
 class HeadSolver::Objective {
  public:
@@ -23,7 +32,10 @@ class HeadSolver::Objective {
                                           : room / HeadLoss::kMostRows * HeadLoss::kMostRows;
     kept_.resize(kept_rows_ * width);
     read({0, kept_rows_}, kept_.data());
-    for (const std::uint32_t row : rows) labels_.push_back(solver.table_.rows[row].label);
+    for (const std::uint32_t row : rows) {
+      labels_.push_back(solver.table_.rows[row].label);
+      solver.table_.samples.append_marks(solver.table_.rows[row].sample, marks_);
+    }
   }
 
   static double evaluate(void* self, const double* point, double* gradient, int size,
@@ -54,7 +66,9 @@ class HeadSolver::Objective {
       }
       const float* features = first < kept_rows_ ? &kept_[first * width] : passing_.data();
       solver_.loss_.add({features, features + block.size() * width},
-                        std::span(labels_).subspan(first, block.size()), sums, gradient);
+                        std::span(labels_).subspan(first, block.size()),
+                        marks_.empty() ? nullptr : &marks_[first * solver_.problem_.classes], sums,
+                        gradient);
     }
 
     // The biases are all but free. Their penalty keeps that of a class without images finite.
@@ -80,10 +94,8 @@ class HeadSolver::Objective {
   void read(Range places, float* features) const {
     for (std::int64_t place = places.begin; place < places.end; ++place) {
       solver_.table_.read(rows_[place], features);
-      for (const float mean : solver_.mean_) {
-        *features = (*features - mean) * solver_.scale_;
-        ++features;
-      }
+      for (std::size_t index = 0; index < solver_.mean_.size(); ++index, ++features)
+        *features = (*features - solver_.mean_[index]) * solver_.scales_[index];
     }
   }
 
@@ -91,6 +103,7 @@ class HeadSolver::Objective {
   const Rows& rows_;
   double variance_;
   std::vector<std::int32_t> labels_;
+  std::vector<float> marks_;
   std::int64_t kept_rows_ = 0;
   std::vector<float> kept_;
   std::vector<float> passing_;
@@ -100,7 +113,8 @@ HeadSolver::HeadSolver(const FeatureTable& table, HeadProblem problem, Context c
     : table_(table),
       problem_(std::move(problem)),
       observer_(context.observer),
-      loss_(problem_.task, table.width(), problem_.classes, {0, problem_.class_weights},
+      loss_(problem_.task, table.width(), problem_.classes,
+            {0, problem_.class_weights, terms_of_likelihood(table, problem_.classes)},
             context.pool) {
   measure_features();
   origin_ =
@@ -112,26 +126,33 @@ void HeadSolver::measure_features() {
   const auto count = static_cast<std::uint32_t>(std::min(table_.rows.size(), kEnoughRows));
   std::vector<float> features(table_.width());
   std::vector<double> means(features.size());
-  double mean_square = 0;
+  std::vector<double> squares(features.size());
   for (std::uint32_t row = 0; row < count; ++row) {
     table_.read(row, features.data());
     for (std::size_t index = 0; index < features.size(); ++index) {
       const double value = features[index];
       means[index] += value / count;
-      mean_square += value * value / count;
+      squares[index] += value * value / count;
     }
   }
   mean_.assign(means.begin(), means.end());
+  const double mean_square = std::reduce(squares.begin(), squares.end());
   const double variance =
       mean_square - std::inner_product(means.begin(), means.end(), means.begin(), 0.0);
   // Where all images are alike, what is left is rounding, which must not be magnified.
-  scale_ = static_cast<float>(std::sqrt(static_cast<double>(features.size()) /
-                                        std::max({variance, 1e-6 * mean_square, 1e-20})));
+  const double usual =
+      std::max({variance, 1e-6 * mean_square, 1e-20}) / static_cast<double>(features.size());
+  for (std::size_t index = 0; index < features.size(); ++index) {
+    const double own = std::max(squares[index] - means[index] * means[index], 1e-4 * usual);
+    scales_.push_back(
+        static_cast<float>(1 / std::sqrt(problem_.scales_each_feature ? own : usual)));
+  }
 }
 
 HeadSolver::Point HeadSolver::point_of(const Head& head) const {
   Point point;
-  for (const float weight : head.weights) point.push_back(weight / scale_);
+  for (const float weight : head.weights)
+    point.push_back(weight / scales_[point.size() % scales_.size()]);
   for (std::size_t label = 0; label < head.biases.size(); ++label) {
     point.push_back(std::inner_product(mean_.begin(), mean_.end(),
                                        &head.weights[label * mean_.size()],
@@ -144,7 +165,8 @@ Head HeadSolver::head_at(const Point& point, double sharpness) const {
   Head head;
   const std::size_t weights = point.size() - problem_.classes;
   for (std::size_t index = 0; index < weights; ++index)
-    head.weights.push_back(static_cast<float>(point[index] * sharpness * scale_));
+    head.weights.push_back(
+        static_cast<float>(point[index] * sharpness * scales_[index % scales_.size()]));
   for (std::size_t label = 0; weights + label < point.size(); ++label) {
     const double at_mean =
         std::inner_product(mean_.begin(), mean_.end(), &head.weights[label * mean_.size()], 0.0);
@@ -178,8 +200,9 @@ HeadSolver::Solution HeadSolver::solve(const Rows& rows, double variance, Point 
   std::copy_n(point.get(), size, start.begin());
   objective.at(start, {point.get(), start.size()});
   const auto count = static_cast<double>(rows.size());
-  return {std::move(start), objective.sums.loss / count, objective.sums.correct / count,
-          objective.evaluations};
+  return {std::move(start),
+          objective.sums.loss / count / terms_of_likelihood(table_, problem_.classes),
+          objective.sums.correct / count, objective.evaluations};
 }
 
 }  // namespace flatout::inline features

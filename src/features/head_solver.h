@@ -16,6 +16,7 @@ struct HeadProblem {
   std::optional<Head> prior;         // the penalty pulls towards this; unset: towards zeros
   std::int64_t memory_bytes = 0;     // features beyond this are read again in each iteration
   std::uint64_t seed = 0;
+  bool scales_each_feature = false;  // for features of different kinds
 };
 
 // Minimises a linear head's loss plus an L2 penalty, by L-BFGS.
@@ -54,7 +55,7 @@ class HeadSolver {
   Observer& observer_;
   HeadLoss loss_;
   std::vector<float> mean_;
-  float scale_ = 1;  // gives the features a mean variance of 1
+  std::vector<float> scales_;  // give the features a mean variance of 1
   Point origin_;
 };
 

@@ -14,9 +14,18 @@ std::span<const float> scores_in(const Trial& trial, std::size_t row) {
   return std::span(trial.scores).subspan(row * trial.classes, trial.classes);
 }
 
+double binary_loss_with(double sharpness, double doubt, const Trial& trial) {
+  double sum = 0;
+  for (std::size_t at = 0; at < trial.scores.size(); ++at)
+    sum +=
+        binary_loss(sharpness * trial.scores[at], std::lerp(double{trial.marks[at]}, 0.5, doubt));
+  return sum / static_cast<double>(trial.scores.size());
+}
+
 double loss_with(double sharpness, const Trial& trial, const std::vector<float>& class_weights) {
   // As in Platt's scaling: a trial without errors does not prove that there will be none.
   const double doubt = 1 / static_cast<double>(trial.labels.size() + 2);
+  if (!trial.marks.empty()) return binary_loss_with(sharpness, doubt, trial);
   double sum = 0;
   double total_weight = 0;
   for (std::size_t row = 0; row < trial.labels.size(); ++row) {
@@ -36,6 +45,11 @@ double loss_with(double sharpness, const Trial& trial, const std::vector<float>&
 }  // namespace
 
 bool Trial::is_right(std::size_t row) const {
+  if (!marks.empty()) {
+    return std::ranges::equal(
+        scores_in(*this, row), std::span(marks).subspan(row * classes, classes),
+        [](float score, float mark) { return mark > 0 ? score > 0 : score <= 0; });
+  }
   return Scores::judge(0, labels[row], scores_in(*this, row)).guess.predicted == labels[row];
 }
 
@@ -43,6 +57,17 @@ std::size_t Trial::errors() const {
   std::size_t count = 0;
   for (std::size_t row = 0; row < labels.size(); ++row) count += is_right(row) ? 0 : 1;
   return count;
+}
+
+void Trial::append(const Trial& more) {
+  labels.insert(labels.end(), more.labels.begin(), more.labels.end());
+  scores.insert(scores.end(), more.scores.begin(), more.scores.end());
+  marks.insert(marks.end(), more.marks.begin(), more.marks.end());
+}
+
+std::vector<float> thresholds_for(Trial trial, double sharpness) {
+  for (float& score : trial.scores) score *= static_cast<float>(sharpness);
+  return choose_thresholds(trial.marked());
 }
 
 Calibration calibrate(const Trial& trial, const std::vector<float>& class_weights) {
@@ -68,6 +93,7 @@ std::vector<int> classes_at_chance(const Trial& trial) {
   constexpr std::size_t kFewestImages = 4;
   constexpr double kClearlyRanked = 0.8;
   constexpr double kSignificant = 2.5;  // standard errors
+  if (!trial.marks.empty()) return {};
   std::vector<std::vector<double>> probabilities;
   for (std::size_t row = 0; row < trial.labels.size(); ++row)
     probabilities.push_back(softmax(scores_in(trial, row)));

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "tasks/label_metrics.h"
+
 namespace flatout::inline features {
 
 // A model's class scores for images that it was not fitted to.
@@ -9,9 +11,12 @@ struct Trial {
   int classes = 0;
   std::vector<int> labels;
   std::vector<float> scores;  // [labels][classes]
+  std::vector<float> marks;   // likewise, with several labels an image
 
   bool is_right(std::size_t row) const;
   std::size_t errors() const;
+  void append(const Trial& more);
+  MarkedLogits marked() const { return {classes, scores, marks}; }
   double top1() const {
     return 1 - static_cast<double>(errors()) / static_cast<double>(labels.size());
   }
@@ -24,7 +29,11 @@ struct Calibration {
 // `class_weights` may be empty.
 Calibration calibrate(const Trial& trial, const std::vector<float>& class_weights);
 
-// The classes whose images get their own class's score no higher than chance would explain.
+// Those of a model whose scores are multiplied by `sharpness`.
+std::vector<float> thresholds_for(Trial trial, double sharpness);
+
+// With one label an image, the classes whose images get their own class's score no higher than
+// chance would explain.
 std::vector<int> classes_at_chance(const Trial& trial);
 
 }  // namespace flatout::inline features

@@ -44,6 +44,8 @@ constexpr auto kExtensions = std::to_array<std::pair<std::string_view, Format>>(
     {"nef", camera_raw}, {"nrw", camera_raw}, {"arw", camera_raw}, {"raf", camera_raw},
     {"orf", camera_raw}, {"rw2", camera_raw}, {"pef", camera_raw}, {"srw", camera_raw},
     {"psd", photoshop},  {"exr", open_exr},   {"fits", fits},      {"nii", nifti},
+    {"mp4", video},      {"m4v", video},      {"mov", video},      {"avi", video},
+    {"mkv", video},      {"webm", video},
 });
 
 // Two letters alone could start a text, so a size, a comment or a keyword has to follow.
@@ -78,7 +80,7 @@ Format format_of_extension(std::string_view extension) {
 std::string_view format_name(Format format) {
   constexpr auto kNames = std::to_array<std::string_view>(
       {"JPEG", "PNG", "BMP", "WebP", "TIFF", "GIF", "HEIC", "AVIF", "Netpbm", "DICOM", "JPEG XL",
-       "JPEG 2000", "RAW", "Photoshop", "OpenEXR", "FITS", "NIfTI", "unknown"});
+       "JPEG 2000", "RAW", "Photoshop", "OpenEXR", "FITS", "NIfTI", "video", "unknown"});
   return kNames.at(static_cast<std::size_t>(format));
 }
 

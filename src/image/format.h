@@ -9,7 +9,8 @@
 
 namespace flatout::inline image {
 
-// Those up to `netpbm` can be decoded; the others are known only so that they can be named.
+// Those up to `netpbm` can be decoded as images. The others before `video` are known only so that
+// they can be named.
 enum class Format : std::uint8_t {
   jpeg,
   png,
@@ -28,6 +29,7 @@ enum class Format : std::uint8_t {
   open_exr,
   fits,
   nifti,
+  video,
   unknown,
 };
 
@@ -43,7 +45,7 @@ std::string unsupported_reason(Format format);
 
 constexpr bool is_decodable(Format format) { return format <= Format::netpbm; }
 constexpr bool is_unsupported(Format format) {
-  return !is_decodable(format) && format != Format::unknown;
+  return !is_decodable(format) && format < Format::video;
 }
 
 }  // namespace flatout::inline image

@@ -65,6 +65,12 @@ struct Pixels {
 using ImageView = Pixels<const std::uint8_t>;
 using Canvas = Pixels<std::uint8_t>;
 
+// One of so many frames that lie one below the other.
+template <class Byte>
+Pixels<Byte> frame_of(const Pixels<Byte>& all, int frames, int place) {
+  return all.part({place * (all.height / frames), 0, all.height / frames, all.width});
+}
+
 inline Canvas make_canvas(Buffer& buffer, ImageSize size, int channels) {
   return {buffer.reset(size.area() * channels), size.height, size.width, channels};
 }

@@ -25,6 +25,8 @@ ImageSize parse_image_size(const std::string& text) {
   return {side(whole.substr(0, cross)), side(whole.substr(cross + 1))};
 }
 
+std::string to_string(ImageSize size) { return fmt::format("{}x{}", size.height, size.width); }
+
 Fit parse_fit(const std::string& text) {
   if (text != "crop" && text != "squash") reject("--fit is \"{}\"; use crop or squash", text);
   return text == "crop" ? Fit::center_crop : Fit::squash;

@@ -17,6 +17,7 @@ struct ImageSize {
 
 // Reads --img-size: "224", or "224x320" with the height first.
 ImageSize parse_image_size(const std::string& text);
+std::string to_string(ImageSize size);  // in that form
 
 // Reads --fit: "crop" or "squash".
 Fit parse_fit(const std::string& text);

@@ -17,6 +17,9 @@ enum class Fit {
   floored_crop,
 };
 
+constexpr int kUsualFrames = 8;
+constexpr int kMostFrames = 256;
+
 // What a network takes for one sample. A batch has a row for each frame; an image is one frame.
 struct SampleShape {
   int frames = 1;
@@ -44,8 +47,9 @@ struct Preprocessing {
   std::vector<float> mean;
   std::vector<float> deviation;
   PixelRule pixels;
+  int frames = 1;  // taken from a clip
 
-  SampleShape sample_shape() const { return {1, height, width, channels}; }
+  SampleShape sample_shape() const { return {frames, height, width, channels}; }
   bool operator==(const Preprocessing&) const = default;
 };
 

@@ -7,6 +7,7 @@
 
 #include "image/image_size.h"
 #include "image/preprocessing.h"
+#include "models/time_head.h"
 #include "nn/network.h"
 
 namespace flatout::inline models {
@@ -34,6 +35,8 @@ struct Architecture {
   int photo_size = 224;  // pixels a side, for images that are not tiny
   int least_size = 1;    // tiny images are enlarged to this
   int size_step = 1;     // each side of the input is a multiple of this
+
+  TimeHead time_head = TimeHead::bilstm;  // for clips, unless a flag names another
 
   // Networks with the same backbone can take each other's weights, layer by layer. Empty: it stands
   // alone.

@@ -73,7 +73,7 @@ void warn_of_assumptions(const std::string& source, const ModelSpec& spec,
 }
 
 void split_lone_score(Model& model, const std::string& source, Observer& observer) {
-  if (model.spec.classes.size() != 1) return;
+  if (model.spec.classes.size() != 1 || model.spec.is_multi_label()) return;
   const Network layers = model.spec.layers();
   const auto head = std::find_if_not(layers.rbegin(), layers.rend(), [](const Layer& layer) {
     return layer.kind.facts().keeps_sign;

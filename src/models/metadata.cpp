@@ -17,7 +17,8 @@ using nlohmann::json;
 // A model has the lowest version that it can, so that older programs still read it.
 constexpr int kVersion = 1;
 constexpr int kQuantizedVersion = 2;
-constexpr int kRuledVersion = 3;  // with a settled pixel rule, quantized or not
+constexpr int kRuledVersion = 3;   // with a settled pixel rule, quantized or not
+constexpr int kNewestVersion = 4;  // with several labels, or for clips
 constexpr const char* kKey = "flatout";
 constexpr int kDeepestNesting = 16;
 constexpr int kLargestSide = 8192;
@@ -110,6 +111,15 @@ std::vector<ClassLabel> read_classes(const json& description) {
   return classes;
 }
 
+std::vector<float> read_thresholds(const json& description) {
+  std::vector<float> thresholds;
+  for (std::size_t index = 0;
+       description.contains("thresholds") && index < description.at("class_ids").size(); ++index)
+    thresholds.push_back(
+        static_cast<float>(number(description.at("thresholds").at(index), 0, 1, "threshold")));
+  return thresholds;
+}
+
 Quantization read_quantization(const json& description, const ForwardGraph& forward) {
   Quantization found{static_cast<int>(number(description.at("bits"), 4, 8, "number of bits")),
                      description.at("int8_layers").get<std::set<std::string>>()};
@@ -145,6 +155,8 @@ json describe_ends(const ModelSpec& spec) {
               {"std", preprocessing.deviation}}}};
   if (preprocessing.fit == Fit::floored_crop) ends["preprocessing"]["crop_rounding"] = "down";
   add_pixel_rule(preprocessing.pixels, ends["preprocessing"]);
+  if (spec.takes_clips()) ends["preprocessing"]["frames"] = preprocessing.frames;
+  if (spec.is_multi_label()) ends["thresholds"] = spec.thresholds;
   return ends;
 }
 
@@ -155,6 +167,8 @@ Preprocessing read_own_preprocessing(const json& stored) {
         choice<Fit>(stored.at("crop_rounding"), {{"down", Fit::floored_crop}}, "crop rounding");
   }
   preprocessing.pixels = pixel_rule_in(stored);
+  preprocessing.frames =
+      static_cast<int>(number(stored.value("frames", json(1)), 1, kMostFrames, "number of frames"));
   return preprocessing;
 }
 
@@ -222,6 +236,8 @@ Metadata to_metadata(const ModelSpec& spec) {
   const Quantization& quantization = spec.quantization;
   description["version"] = quantization.bits != 0 ? kQuantizedVersion : kVersion;
   if (spec.preprocessing.pixels.is_settled()) description["version"] = kRuledVersion;
+  if (spec.takes_clips() || spec.is_multi_label()) description["version"] = kNewestVersion;
+  if (spec.takes_clips()) description["time_head"] = time_head_name(spec.time_head);
   if (quantization.bits != 0) {
     json grids = json::object();
     for (const auto& [layer, grid] : quantization.grids) grids[layer] = {grid.scale, grid.zero};
@@ -246,21 +262,26 @@ void refuse_if_newer(const Metadata& metadata, const std::string& source) {
   } catch (const InputError&) {
     return;
   }
-  if (version > kRuledVersion) from_metadata(metadata, source);
+  if (version > kNewestVersion) from_metadata(metadata, source);
 }
 
 ModelSpec from_metadata(const Metadata& metadata, const std::string& source) {
   return parse_description(metadata.at(kKey), source, [](const json& description) {
     const auto version = description.at("version").get<double>();
-    if (version != kVersion && version != kQuantizedVersion && version != kRuledVersion) {
+    if (version != kVersion && version != kQuantizedVersion && version != kRuledVersion &&
+        version != kNewestVersion) {
       reject(
           "it has model format version {}, but this flatout reads up to version {}; upgrade "
           "flatout",
-          version, kRuledVersion);
+          version, kNewestVersion);
     }
     ModelSpec spec{described_network(description),
                    read_own_preprocessing(description.at("preprocessing")),
-                   read_classes(description)};
+                   read_classes(description),
+                   {},
+                   read_thresholds(description)};
+    if (spec.takes_clips())
+      spec.time_head = time_head_named(description.at("time_head").get<std::string>());
     spec.parameters();  // so that layers which do not fit are blamed on this file
     if (version == kQuantizedVersion || description.contains("quantization"))
       spec.quantization =
@@ -283,9 +304,13 @@ std::optional<ModelSpec> from_onnx_metadata(const Metadata& metadata) {
     if (!metadata.contains(key)) return std::nullopt;
     text += fmt::format("{}\"{}\":{}", text.empty() ? '{' : ',', key, metadata.at(key));
   }
+  if (metadata.contains("thresholds")) text += ",\"thresholds\":" + metadata.at("thresholds");
   return parse_description(text + '}', "its metadata", [](const json& ends) {
-    return ModelSpec{nullptr, read_own_preprocessing(unnested(ends.at("preprocessing"))),
-                     read_classes(ends)};
+    return ModelSpec{nullptr,
+                     read_own_preprocessing(unnested(ends.at("preprocessing"))),
+                     read_classes(ends),
+                     {},
+                     read_thresholds(ends)};
   });
 }
 

@@ -26,7 +26,7 @@ Network ModelSpec::layers() const {
   for (Layer& layer : all) {
     if (auto* tokens = layer.kind.as<TokensLayer>()) *tokens = {variant.grid, variant.antialias};
   }
-  return all;
+  return takes_clips() ? with_time_head(all, time_head, static_cast<int>(classes.size())) : all;
 }
 
 ForwardGraph ModelSpec::forward(int batch_size, Mode mode, std::set<std::string> frozen,

@@ -22,7 +22,14 @@ struct ModelSpec {
   Preprocessing preprocessing;
   std::vector<ClassLabel> classes;
   Quantization quantization;  // for inference; training starts without it
+  // The probability from which an image has each label. Empty if an image has exactly one.
+  std::vector<float> thresholds;
+  TimeHead time_head = TimeHead::pool;  // with several frames
 
+  bool is_multi_label() const { return !thresholds.empty(); }
+  bool takes_clips() const { return preprocessing.frames > 1; }
+
+  ImageSize input_size() const { return {preprocessing.height, preprocessing.width}; }
   ModelSpec with_input_size(ImageSize size) const;
   Network layers() const;
   ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {},

@@ -27,6 +27,7 @@ void check_name(const std::string& name, const Fields& fields) {
 Layer read_layer(const std::string& type, Fields& fields) {
   std::string known;
   for (const LayerType& row : layer_types()) {
+    if (row.facts.is_for_time_heads) continue;
     if (dashed(row.name) == dashed(type)) return row.read(fields);
     known += fmt::format("{}{}", known.empty() ? "" : ", ", row.name);
   }

@@ -44,6 +44,10 @@ std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
   };
   const auto starts_anew = [&](const Layer& layer) {
     if (layer.per_class && model.spec.classes != spec.classes) return true;
+    if (layer.in_head() && spec.takes_clips() && is_recurrent(spec.time_head) &&
+        (!model.spec.takes_clips() || model.spec.time_head != spec.time_head) &&
+        (layer.per_class || layer.name.starts_with(kTimeHeadPrefix)))
+      return true;
     // A layer that was put in another's place does not inherit from it, even if they look alike.
     const auto old = std::ranges::find(old_layers, layer.name, &Layer::name);
     if (layer.added && (old == old_layers.end() || !old->added)) return true;
@@ -64,6 +68,8 @@ std::vector<std::string> transplant(Model& model, const ModelSpec& spec,
     if (std::ranges::find(fresh, parameter.layer) == fresh.end()) kept.insert(std::move(tensor));
   }
   // With the same backbone, what is left over belongs to layers that were removed on purpose.
+  std::erase_if(model.weights,
+                [](const auto& tensor) { return tensor.first.starts_with(kTimeHeadPrefix); });
   if (!related) kept.merge(model.weights);
   model.weights = std::move(kept);
   model.spec = spec;

@@ -23,5 +23,7 @@ LayerType row(const Settings& example, Layer (*read)(Fields&),
 
 // Those that transformers brought.
 std::vector<LayerType> transformer_layer_types();
+// Those that work along a sequence.
+std::vector<LayerType> sequence_layer_types();
 
 }  // namespace flatout::inline nn

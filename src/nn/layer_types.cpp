@@ -242,36 +242,6 @@ ValueId build_flatten(const FlattenLayer& /*layer*/, LayerBuilder& builder) {
                                               : builder.input();
 }
 
-Layer read_lstm(Fields& fields) {
-  return {.kind = LstmLayer{fields.whole("units", 1, 1 << 14),
-                            fields.choice("over", {"positions", "rows"}) == 0 ? LstmOver::positions
-                                                                              : LstmOver::rows,
-                            fields.choice("output", {"last", "sequence"}) == 1}};
-}
-
-ValueId build_lstm(const LstmLayer& layer, LayerBuilder& builder) {
-  const TensorType& x = builder.input_type();
-  const bool by_row = layer.over == LstmOver::rows && x.has_positions();
-  const std::int64_t steps = by_row ? x.shape[1] : x.sample_pixels();
-  const std::int64_t features = x.sample_elements() / steps;
-  if (steps == 1) {
-    builder.warn(fmt::format(
-        "its input is {}, a sequence of one step, so it has nothing to remember; to give it a "
-        "sequence, feed it a feature map from before any global pooling, with over = "
-        "\"positions\" or \"rows\"",
-        shape_in_words(x)));
-  }
-  const std::int64_t gates = std::int64_t{kLstmGates} * layer.units;
-  const InitialValues initial{0, 1 / std::sqrt(layer.units)};
-  const LstmWeights weights{
-      builder.filters("weight_ih_l0", {gates, 1, 1, features}, {gates, features}, initial.spread),
-      builder.parameter("weight_hh_l0", Role::weight, {gates, layer.units}, initial),
-      builder.parameter("bias_ih_l0", Role::offset, {gates}, initial),
-      builder.parameter("bias_hh_l0", Role::offset, {gates}, initial)};
-  return add_lstm(builder.forward().graph, builder.layer().name, builder.input(), weights,
-                  layer.over, layer.whole_sequence);
-}
-
 Layer read_auxiliary_loss(Fields& fields) {
   return {.kind = AuxiliaryLossLayer{fields.number("weight", 0, 1e3, AuxiliaryLossLayer().weight)}};
 }
@@ -303,9 +273,10 @@ std::vector<LayerType> make_table() {
       row(PadLayer(), read_pad, build_pad, {.keeps_sign = true}),
       row(ConcatLayer(), nullptr, build_concat, {.joins = true}),
       row(FlattenLayer(), nullptr, build_flatten, {.keeps_sign = true}),
-      row(LstmLayer(), read_lstm, build_lstm),
+
       row(AuxiliaryLossLayer(), read_auxiliary_loss, build_auxiliary_loss, {.ends_branch = true}),
   };
+  for (const LayerType& type : sequence_layer_types()) table.push_back(type);
   for (const UnaryFunction function : kUnaryFunctions)
     table.push_back(row(UnaryLayer{function}, nullptr, build_unary));
   for (const LayerType& type : transformer_layer_types()) table.push_back(type);

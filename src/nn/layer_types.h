@@ -14,10 +14,11 @@ struct Layer;
 
 // What other code may need to know of a type of layer.
 struct LayerFacts {
-  bool can_be_head = false;  // it has a row of weights for each output
-  bool joins = false;        // it takes two inputs or more, and not one
-  bool keeps_sign = false;   // negating its input negates its output
-  bool ends_branch = false;  // it is a side branch's loss, and nothing reads it
+  bool can_be_head = false;        // it has a row of weights for each output
+  bool joins = false;              // it takes two inputs or more, and not one
+  bool keeps_sign = false;         // negating its input negates its output
+  bool ends_branch = false;        // it is a side branch's loss, and nothing reads it
+  bool is_for_time_heads = false;  // so network files cannot have it
 };
 
 // One row of the table of layers.

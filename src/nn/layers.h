@@ -165,8 +165,20 @@ struct LstmLayer {
   int units = 0;
   LstmOver over = LstmOver::positions;
   bool whole_sequence = false;
+  bool bidirectional = false;
 
   static std::string_view type() { return "lstm"; }
+};
+
+// Lines up the feature vectors of each clip's frames as one sequence.
+struct FramesLayer {
+  static std::string_view type() { return "frames"; }
+};
+
+// Three numbers for each feature of a sequence: its mean, how much it changes from step to step,
+// and its trend.
+struct MotionLayer {
+  static std::string_view type() { return "motion"; }
 };
 
 // Ends a side branch that has class scores of its own. Such a branch runs only in training.

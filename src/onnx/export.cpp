@@ -24,7 +24,9 @@ int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
   const ForwardGraph forward = model.spec.forward(1, Mode::inference);
   const ValueId image = forward.outputs.at(kInputName);
   const Shape input = forward.graph.type(image).shape;
-  OnnxWriter::describe(*graph.add_input(), "images", {1, input[3], input[1], input[2]});
+  Shape given{1, input[3], input[1], input[2]};
+  if (model.spec.takes_clips()) given.insert(given.begin() + 1, input[0]);
+  OnnxWriter::describe(*graph.add_input(), "images", given);
   OnnxWriter::describe(*graph.add_output(), "logits", forward.graph.type(forward.logits).shape);
   OnnxWriter out(graph);
   std::map<ValueId, ByteGrid> grids;
@@ -36,9 +38,12 @@ int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
     out.begin(node.name);
     const ValueId output = node.outputs[0];
     // The ONNX graph takes images that are already normalised.
-    WrittenValues::Written written = output == image
-                                         ? WrittenValues::Written{"images"}
-                                         : write_node(out, model, forward, node, values);
+    WrittenValues::Written written{"images"};
+    if (output != image) {
+      written = write_node(out, model, forward, node, values);
+    } else if (model.spec.takes_clips()) {
+      written.name = out.reshaped(written.name, {-1, input[3], input[1], input[2]});
+    }
     if (grids.contains(output))
       written.name = rounded(out, written.name, grids.at(output), symmetric);
     values.add(output, written);

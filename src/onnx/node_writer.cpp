@@ -18,6 +18,7 @@
 #include "ops/local_response_norm.h"
 #include "ops/lstm.h"
 #include "ops/mix_rows.h"
+#include "ops/mix_steps.h"
 #include "ops/pool.h"
 #include "ops/scale.h"
 #include "ops/shift.h"
@@ -61,7 +62,8 @@ class NodeWriter {
         rule(&W::max_pool),    rule(&W::average_pool), rule(&W::adaptive_pool),
         rule(&W::global_pool), rule(&W::add),          rule(&W::concat),
         rule(&W::flatten),     rule(&W::lstm),         rule(&W::layer_norm),
-        rule(&W::scale),       rule(&W::attention),    rule(&W::shift)};
+        rule(&W::scale),       rule(&W::attention),    rule(&W::shift),
+        rule(&W::reshape),     rule(&W::mix_steps)};
     const Op& op = *node_.op;
     const auto found = kRules.find(typeid(op));
     if (found == kRules.end()) fail("{} \"{}\" has no rule for ONNX", op.name(), node_.name);
@@ -97,7 +99,8 @@ class NodeWriter {
     if (is_one_of<Relu, Unary, Add, Scale, GlobalAveragePool>())
       return values_.layout_of(node_.inputs[0]);
     const bool by_position =
-        is_linear_on_positions() || (is_one_of<LayerNorm, Attention, Shift>() && !is_padding());
+        is_linear_on_positions() ||
+        (is_one_of<LayerNorm, Attention, Shift, Reshape, MixSteps>() && !is_padding());
     return by_position ? MapLayout::channels_last : MapLayout::channels_first;
   }
 
@@ -262,6 +265,14 @@ class NodeWriter {
   std::string add(const Add& /*op*/) { return out_.node("Add", inputs_); }
   std::string concat(const Concat& /*op*/) { return out_.node("Concat", inputs_, {{"axis", 1}}); }
   std::string flatten(const Flatten& /*op*/) { return out_.node("Flatten", inputs_); }
+
+  std::string reshape(const Reshape& /*op*/) {
+    return out_.reshaped(inputs_[0], {-1, y_[1], y_[3]});
+  }
+
+  std::string mix_steps(const MixSteps& op) {
+    return out_.node("MatMul", {out_.floats({{op.rows(), op.steps}, op.matrix}), inputs_[0]});
+  }
 
   // With the nodes that add_lstm puts before it: perhaps a reshape, and the input projection.
   std::string lstm(const Lstm& op) {

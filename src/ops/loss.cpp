@@ -7,6 +7,13 @@
 namespace flatout::inline ops {
 namespace {
 
+void check_class_weights(const LossTerms& terms, const TensorType& logits) {
+  if (!terms.class_weights.empty() && std::ssize(terms.class_weights) != logits.channels()) {
+    reject("there are {} class weights, but {} classes", terms.class_weights.size(),
+           logits.channels());
+  }
+}
+
 const TensorType& checked_logits(const Operands& inputs, const LossTerms& terms) {
   const TensorType& logits = inputs.of_rank(CrossEntropy::kLogits, 2, "logits");
   const Shape batch{logits.shape[0]};
@@ -14,10 +21,15 @@ const TensorType& checked_logits(const Operands& inputs, const LossTerms& terms)
   inputs.expect(CrossEntropy::kOtherLabels, {DType::i32, batch}, "other labels");
   inputs.expect(CrossEntropy::kOtherShares, {DType::f32, batch}, "other shares");
   inputs.expect_if_present(CrossEntropy::kLossScale, LossScale::type(), "loss scale");
-  if (!terms.class_weights.empty() && std::ssize(terms.class_weights) != logits.channels()) {
-    reject("there are {} class weights, but {} classes", terms.class_weights.size(),
-           logits.channels());
-  }
+  check_class_weights(terms, logits);
+  return logits;
+}
+
+const TensorType& checked_binary_logits(const Operands& inputs, const LossTerms& terms) {
+  const TensorType& logits = inputs.of_rank(BinaryCrossEntropy::kLogits, 2, "logits");
+  inputs.expect(BinaryCrossEntropy::kTargets, logits, "targets");
+  inputs.expect_if_present(BinaryCrossEntropy::kLossScale, LossScale::type(), "loss scale");
+  check_class_weights(terms, logits);
   return logits;
 }
 
@@ -37,6 +49,21 @@ void CrossEntropy::differentiate(Derivation& derivation) const {
 
 std::vector<TensorType> CrossEntropyGrad::infer(const Operands& inputs) const {
   return {checked_logits(inputs, terms)};
+}
+
+std::vector<TensorType> BinaryCrossEntropy::infer(const Operands& inputs) const {
+  checked_binary_logits(inputs, terms);
+  return {{DType::f32, {1}}, {DType::f32, {1}}};
+}
+
+void BinaryCrossEntropy::differentiate(Derivation& derivation) const {
+  derivation.give(
+      kLogits, BinaryCrossEntropyGrad(terms),
+      {derivation.input(kLogits), derivation.input(kTargets), derivation.input(kLossScale)});
+}
+
+std::vector<TensorType> BinaryCrossEntropyGrad::infer(const Operands& inputs) const {
+  return {checked_binary_logits(inputs, terms)};
 }
 
 }  // namespace flatout::inline ops

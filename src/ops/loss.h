@@ -36,4 +36,29 @@ struct CrossEntropyGrad final : Op {
   std::vector<TensorType> infer(const Operands& inputs) const override;
 };
 
+// The mean over the batch and the labels of sigmoid cross-entropy. A sample has a target from 0 to
+// 1 for each label.
+struct BinaryCrossEntropy final : Op {
+  enum Input { kLogits, kTargets, kLossScale };  // the last is optional
+  enum Output { kLoss, kAllRight };  // the second is the share of samples without a wrong label
+
+  LossTerms terms;
+
+  explicit BinaryCrossEntropy(LossTerms given) : terms(std::move(given)) {}
+  std::string_view name() const override { return "binary_cross_entropy"; }
+  bool needs_fp32() const override { return true; }
+  bool is_loss() const override { return true; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+  void differentiate(Derivation& derivation) const override;
+};
+
+// As CrossEntropyGrad, for that loss.
+struct BinaryCrossEntropyGrad final : Op {
+  LossTerms terms;
+
+  explicit BinaryCrossEntropyGrad(LossTerms given) : terms(std::move(given)) {}
+  std::string_view name() const override { return "binary_cross_entropy_grad"; }
+  std::vector<TensorType> infer(const Operands& inputs) const override;
+};
+
 }  // namespace flatout::inline ops

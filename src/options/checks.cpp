@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "models/input_flags.h"
+#include "models/time_head.h"
 #include "options/flag_values.h"
 
 namespace flatout::inline options {
@@ -34,6 +35,7 @@ void check_options(const TrainOptions& options) {
   check_batch_size(options.batch_size);
   optimizer_named(options.optimizer);
   if (!options.effort.empty()) effort_named(options.effort);
+  if (!options.time_head.empty()) time_head_named(options.time_head);
   if (options.folds != 0) check_range("folds", options.folds, 2, 100);
   check_range("epochs", options.epochs, 1, 1e6);
   check_range("lr", options.lr, 0, 1e30);

@@ -49,6 +49,7 @@ std::vector<std::size_t> picked(const Network& network, const std::string& pick,
 
 std::set<std::string> frozen_layers(const Network& network, const std::string& picks) {
   std::set<std::string> frozen;
+  if (picks == "none" && std::ranges::count(network, picks, &Layer::name) == 0) return frozen;
   for (const std::string& pick : list_items(picks)) {
     for (const std::size_t index : picked(network, pick, "freeze")) {
       frozen.insert(network[index].name);

@@ -15,7 +15,8 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   const std::vector<ClassLabel> classes = model.spec.classes;
   const Task& task = task_of(model.spec);
   std::string origin;
-  Samples samples = open_evaluation_data(data, classes, device.context(), options.reading, &origin);
+  Samples samples = open_evaluation_data(data, classes, device.context(),
+                                         reading_for(options.reading, model.spec), &origin);
   if (model.has_unnamed_classes) require_known_order(samples, classes.size(), options.model);
   samples.keep_content_keys();
   const std::optional<TrainingRecord> record = record_of_model(options.model, device.context());
@@ -26,7 +27,7 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   classifier.start(std::exchange(model.weights, {}));
 
   const Stopwatch watch;
-  Outcomes outcomes = judge_all(task, classifier, loader, samples, "evaluating", observer);
+  Outcomes outcomes = judge_all(model.spec, classifier, loader, samples, "evaluating", observer);
   const double rate = static_cast<double>(outcomes.size()) / watch.seconds();
   const auto [scores, score] =
       task.summarize(std::move(outcomes),
@@ -37,7 +38,7 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
                     .images_per_second = rate,
                     .skipped = loader.skipped(),
                     .score = score};
-  for (int index = 0; index < std::ssize(classes); ++index) {
+  for (int index = 0; index < std::ssize(scores.per_class()); ++index) {
     const Scores::Count& count = scores.per_class()[index];
     if (count.samples == 0) continue;
     result.per_class.push_back({index, classes[index], count.samples, count.accuracy()});

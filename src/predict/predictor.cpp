@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "data/sources/clips.h"
 #include "data/sources/memory.h"
 #include "engine/classify.h"
 #include "engine/fastest_form.h"
@@ -17,7 +18,9 @@ class Predictor::Parts {
   Parts(const InferenceOptions& options, Observer& observer)
       : options_(options),
         device_(options.compute, observer),
-        model_(open_for_inference(options, observer)) {}
+        model_(open_for_inference(options, observer)) {
+    options_.reading = reading_for(options.reading, model_.spec);
+  }
 
   const std::vector<ClassLabel>& classes() const { return model_.spec.classes; }
 
@@ -36,24 +39,27 @@ class Predictor::Parts {
     if (top < 1) reject("--top is {}; give 1 or more", top);
     const std::lock_guard lock(mutex_);
     const Context context = device_.context();
-    const Samples samples = open(context);
+    std::vector<SkippedFile> skipped;
+    const Samples samples = options_.every ? stretches_of(open(context), skipped) : open(context);
     Classifier& classifier = classifier_for(samples.size());
     Loader loader(samples, {model_.spec.preprocessing, classifier.batch_size(), options_.loading},
                   context);
-    classify_all(
-        classifier, loader, {.activity = "predicting", .total = samples.size()}, context.observer,
-        [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
-          if (!all_finite(logits)) {
-            reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
-                   options_.model, samples.name(sample));
-          }
-          take({samples.name(sample), task_of(model_.spec).decide(logits, classes(), top)});
-        });
-    std::vector<SkippedFile> skipped = loader.skipped();
-    if (std::ssize(skipped) == samples.size()) {
-      reject("no image could be read ({}: {}); give files that are whole images", skipped[0].path,
-             skipped[0].reason);
-    }
+    classify_all(classifier, loader, {.activity = "predicting", .total = samples.size()},
+                 context.observer,
+                 [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
+                   if (!all_finite(logits)) {
+                     reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
+                            options_.model, samples.name(sample));
+                   }
+                   Prediction prediction = task_of(model_.spec).decide(logits, model_.spec, top);
+                   prediction.path = samples.name(sample);
+                   if (options_.every)
+                     prediction.stretch = samples.source().clips()->stretch_of(sample);
+                   take(prediction);
+                 });
+    const std::vector<SkippedFile> unread = loader.skipped();
+    if (std::ssize(unread) == samples.size()) refuse_unreadable(unread[0]);
+    skipped.insert(skipped.end(), unread.begin(), unread.end());
     return skipped;
   }
 
@@ -64,6 +70,21 @@ class Predictor::Parts {
   }
 
  private:
+  [[noreturn]] static void refuse_unreadable(const SkippedFile& file) {
+    reject("no image could be read ({}: {}); give files that are whole images", file.path,
+           file.reason);
+  }
+
+  Samples stretches_of(const Samples& videos, std::vector<SkippedFile>& skipped) {
+    const auto stretches = cut_into_stretches(videos.source(), *options_.every, skipped);
+    for (const SkippedFile& file : skipped) {
+      if (stretches->size() == 0 || options_.loading.strict)
+        reject("{}: {}; give videos that are whole", file.path, file.reason);
+      device_.context().observer.warning(fmt::format("skipped {}: {}", file.path, file.reason));
+    }
+    return {stretches, std::vector{0}};
+  }
+
   // Kernels that suit a batch divide one image badly, so there is a program for each.
   Classifier& classifier_for(std::int64_t samples) {
     const int rows = batch_size_for(options_, model_.spec, samples);

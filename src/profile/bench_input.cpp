@@ -35,7 +35,11 @@ Model model_to_measure(const std::string& name, const std::string& img_size, con
     model.spec = {network, preprocessing_from_data(*network, small ? mnist : imagenet),
                   numbered_classes(network->classes.value_or(small ? 10 : 1000))};
   }
-  if (data.real()) model.spec.preprocessing.pixels = data.survey.rule;
+  if (data.real()) {
+    model.spec.preprocessing.pixels = data.survey.rule;
+    // The data's labels are not the model's, and its loss takes no time to speak of.
+    model.spec.thresholds.clear();
+  }
   override_input(model.spec.preprocessing, img_size, "");
   return model;
 }
@@ -59,6 +63,8 @@ BenchInput::BenchInput(const BenchData& data, LoaderOptions options, int classes
   for (std::int32_t& label : labels_) label = static_cast<std::int32_t>(random.below(classes));
   synthetic_ = {static_cast<int>(rows), pixels_.data(), labels_.data(), labels_.data(),
                 shares_.data(),         nullptr,        sizes_};
+  marks_.resize(rows * classes);
+  synthetic_.marks = marks_.data();
 }
 
 const Batch& BenchInput::next() {

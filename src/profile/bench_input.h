@@ -38,6 +38,7 @@ class BenchInput {
   std::vector<std::uint8_t> pixels_;
   std::vector<std::int32_t> labels_;
   std::vector<float> shares_;
+  std::vector<float> marks_;
   std::vector<int> sizes_;
   Batch synthetic_;
   bool written_ = false;

@@ -22,7 +22,7 @@ class Examination {
   const Diagnosis& findings() const { return findings_; }
   double gradient_bytes() const { return gradient_bytes_; }
   const StepRequest& request() const { return request_; }
-  bool can_be_packed() const { return !train_.is_decoded(); }
+  bool needs_decoding() const { return !train_.is_decoded(); }
   bool grows() const { return grows_; }
 
   struct Sets {

@@ -8,6 +8,7 @@
 #include "base/machine.h"
 #include "data/checksum.h"
 #include "data/loading_plan.h"
+#include "data/open_image.h"
 #include "data/read_ahead.h"
 #include "data/sources/input_file.h"
 #include "flatout/stopwatch.h"
@@ -115,6 +116,10 @@ Fetched fetch(const Samples& samples, const Permutation& order, std::int64_t mos
 LoadingProbe::LoadingProbe(const Samples& samples, std::int64_t room, Context context)
     : samples_(samples), context_(context), held_(samples) {
   if (samples.source().is_in_memory()) return;
+  if (samples.are_clips()) {
+    look_at_clips();
+    return;
+  }
   const Permutation order(samples.size(), Random("probe", {}));
   const int threads = context.pool.size();
   const Fetched cold = fetch(samples, order, std::min(samples.size(), kMostFetched), threads);
@@ -145,6 +150,28 @@ LoadingProbe::LoadingProbe(const Samples& samples, std::int64_t room, Context co
   }
   if (copies->size() == 0) reject("no image could be read; `flatout data check` lists the reasons");
   held_ = Samples(copies, {0});
+}
+
+// A clip is read as it is decoded, so the two are timed together, and count as decoding.
+void LoadingProbe::look_at_clips() {
+  constexpr std::int64_t kEnough = 8;
+  const Permutation order(samples_.size(), Random("probe", {}));
+  std::vector<std::uint32_t> mixed;
+  for (std::int64_t place = 0; place < std::min(samples_.size(), kMostFetched); ++place)
+    mixed.push_back(static_cast<std::uint32_t>(order(place)));
+  held_ = samples_.subset(std::move(mixed));
+  channels_ = 3;
+  OpenImage frame({}, Scrutiny::survey);
+  for (std::int64_t sample = 0; sample < held_.size() && std::ssize(sizes_) < kEnough; ++sample) {
+    try {
+      frame.open(held_.source(), held_.index_in_source(sample));
+      sizes_.emplace_back(frame.decoder.size().height, frame.decoder.size().width);
+    } catch (const BadImage&) {
+      // The run will name it.
+    }
+    frame.close();
+  }
+  if (sizes_.empty()) reject("no clip could be read; `flatout data check` lists the reasons");
 }
 
 bool LoadingProbe::is_decoded() const { return samples_.source().is_decoded(); }
@@ -196,7 +223,8 @@ double LoadingProbe::mean_shrunken_bytes(const Preprocessing& input) const {
   for (const auto& [height, width] : sizes_) {
     bytes += static_cast<double>(shrunken_size({height, width}, shrunken_side(input)).area());
   }
-  return bytes * std::min(channels_, input.channels) / static_cast<double>(sizes_.size());
+  return bytes * input.frames * std::min(channels_, input.channels) /
+         static_cast<double>(sizes_.size());
 }
 
 std::int64_t LoadingProbe::cached_bytes(const LoaderOptions& options) const {
@@ -205,7 +233,7 @@ std::int64_t LoadingProbe::cached_bytes(const LoaderOptions& options) const {
   if (form == CacheForm::none) return 0;
   if (form == CacheForm::finished) {
     // Each rank sees the same part of a validation set every time.
-    return samples_.size() * input.height * input.width * input.channels / options.group->size();
+    return samples_.size() * input.sample_shape().bytes() / options.group->size();
   }
   const double each = form == CacheForm::encoded ? mean_bytes_ : mean_shrunken_bytes(input);
   return static_cast<std::int64_t>(each * static_cast<double>(samples_.size()));

@@ -27,6 +27,7 @@ class LoadingProbe {
     double later;
   };
   Passes time_passes(const Samples& samples, LoaderOptions options) const;
+  void look_at_clips();
   double mean_shrunken_bytes(const Preprocessing& input) const;
 
   Samples samples_;

@@ -23,10 +23,6 @@ std::string flag_of(ImageSize size) {
                                    : fmt::format("{}x{}", size.height, size.width);
 }
 
-ImageSize size_of(const ModelSpec& spec) {
-  return {spec.preprocessing.height, spec.preprocessing.width};
-}
-
 Remedy freezing() {
   return {
       {.flags = {"--freeze", "backbone"}},
@@ -43,7 +39,7 @@ std::optional<Remedy> smaller_size(const ModelInUse& model) {
   const auto side = [&](int whole) {
     return step * static_cast<int>(std::lround(whole / std::sqrt(2) / step));
   };
-  const ImageSize size{side(size_of(model.spec).height), side(size_of(model.spec).width)};
+  const ImageSize size{side(model.spec.input_size().height), side(model.spec.input_size().width)};
   if (network.size || std::min(size.height, size.width) < std::max(kLeastSide, network.least_size))
     return std::nullopt;
   Remedy remedy{.effect = fmt::format("Images of {}x{} take less arithmetic, and show less detail",
@@ -55,7 +51,7 @@ std::optional<Remedy> smaller_size(const ModelInUse& model) {
 // The larger of two well-tried ones that at least halves the arithmetic.
 std::optional<Remedy> smaller_network(const ModelInUse& model) {
   constexpr int kLeastSide = 64;
-  const ImageSize size = size_of(model.spec);
+  const ImageSize size = model.spec.input_size();
   if (std::min(size.height, size.width) < kLeastSide || model.spec.preprocessing.channels != 3)
     return std::nullopt;
   for (const char* name : {"resnet18", "mobilenetv3_small_100"}) {

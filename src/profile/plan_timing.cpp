@@ -28,8 +28,8 @@ double time_inference(RunPlan& plan, StepRig& rig) {
   Classifier& classifier = rig.compiled().classifier();
   const auto rows = static_cast<int>(std::min<std::int64_t>(
       classifier.batch_size(), divide_up(plan.data.validation.size(), ranks)));
-  const Pace pace = time_classifier(classifier, plan.spec.preprocessing, rows, &task_of(plan.spec),
-                                    plan.device, kBrief);
+  const Pace pace =
+      time_classifier(classifier, plan.spec.preprocessing, rows, &plan.spec, plan.device, kBrief);
   return 1 / pace.images_per_second() / ranks;
 }
 

@@ -85,7 +85,7 @@ class Search {
   }
 
   void loading() {
-    if (!examination_.can_be_packed()) return;
+    if (!examination_.needs_decoding()) return;
     std::optional<Remedy> best;
     for (const char* form : {"encoded", "pixels"}) {
       DataOptions data = options_.loading;
@@ -99,6 +99,10 @@ class Search {
       const Remedy remedy = with_cache(data);
       if (!best || rate_of(remedy.applied_to(work_)) > rate_of(best->applied_to(work_)))
         best = remedy;
+    }
+    if (plan_.data.train.are_clips()) {
+      if (best) found_.push_back(*best);
+      return;
     }
     // A pack has to win with the time to make it counted in, and by enough to be worth the trouble.
     const Remedy pack = with_pack();
@@ -132,7 +136,7 @@ class Search {
             : Examination::StepTimes{batch, work_.overhead + work_.compute * batch / work_.batch,
                                      work_.infer};
     // In memory, the loader's own cost for each batch counts too.
-    const bool reloads = worth_trying && !examination_.can_be_packed();
+    const bool reloads = worth_trying && !examination_.needs_decoding();
     const Loading loading =
         reloads ? examination_.loading_with(options_.loading, batch).train : work_.train;
     Remedy& remedy = found_.emplace_back();

@@ -11,6 +11,7 @@
 #include "models/model_file.h"
 #include "options/flag_values.h"
 #include "profile/plan_timing.h"
+#include "recipe/frozen_stage.h"
 #include "recipe/plan.h"
 
 namespace flatout::inline profile {
@@ -20,10 +21,6 @@ constexpr std::int64_t kProbeRoom = 64 << 20;
 
 double seconds_to_time(const Workload& work) {
   return std::clamp(work.train_images / 100, 0.5, 5.0);
-}
-
-std::string size_in_words(const ModelSpec& spec) {
-  return fmt::format("{}x{}", spec.preprocessing.height, spec.preprocessing.width);
 }
 
 }  // namespace
@@ -87,7 +84,7 @@ Leg StagedExamination::frozen_leg(const TrainOptions& options, const std::functi
   const Model model = open();
   const int rows = Extractor(model, {.batch_size = options.batch_size}, device_).batch_size();
   Classifier layers(build_inference_graph(model.spec, rows, device_.target(),
-                                          {.end_after = feature_layer(model.spec).value()}),
+                                          {.end_after = stored_layer(model.spec).value()}),
                     device_);
   layers.start(model.weights);
   Workload work{.train_images = static_cast<double>(inputs_.data.train.size()),
@@ -121,9 +118,8 @@ Leg StagedExamination::frozen_leg(const TrainOptions& options, const std::functi
     for (const LaunchTime& launch : layers.program().launches(Phase::compute)) step.add(launch, 1);
     rate_the_device(device_, step, findings_);
   }
-  return {.work = work,
-          .description = "a head on frozen features at " + size_in_words(model.spec),
-          .counts_validation = true};
+  return {
+      .work = work, .description = frozen_stage_in_words(model.spec), .counts_validation = true};
 }
 
 Leg StagedExamination::fine_tuning_leg(TrainOptions options, int epochs, Model model,
@@ -135,7 +131,7 @@ Leg StagedExamination::fine_tuning_leg(TrainOptions options, int epochs, Model m
   options.effort.clear();
   options.folds = 0;
   options.progressive = false;
-  options.img_size = size_in_words(model.spec);
+  options.img_size = to_string(model.spec.input_size());
   if (options.augmentation.augment == "auto") options.augmentation.augment = "crop";
   if (!options.batch_size)
     options.batch_size =

@@ -110,17 +110,18 @@ double seconds_alone(const ModelSpec& spec, const Snapshot& start, StepRequest r
   return std::ranges::max(device.group().gather(rig.time_alone(span).step_seconds()));
 }
 
-Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows, const Task* task,
-                     Device& device, const Span& span) {
+Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows,
+                     const ModelSpec* scored, Device& device, const Span& span) {
   const int outputs = classifier.classes();
   BenchInput images({}, {input, rows}, outputs, device.context());
   classifier.prepare();
   std::optional<Scores> scores;
-  if (task != nullptr) scores.emplace(outputs);
+  if (scored != nullptr) scores.emplace(outputs);
   return time_steps(device, alone(), span, [&] {
     const std::span<const float> logits = classifier.logits(images.next());
     for (int row = 0; scores && row < rows; ++row)
-      scores->add(task->judge(row, 0, logits.subspan(row * outputs, outputs)));
+      scores->add(task_of(*scored).judge(row, 0, logits.subspan(row * outputs, outputs),
+                                         scored->thresholds));
     return rows;
   });
 }

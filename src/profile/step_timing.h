@@ -63,9 +63,9 @@ class StepRig {
 double seconds_alone(const ModelSpec& spec, const Snapshot& start, StepRequest request,
                      Device& device, const Span& span);
 
-// Of batches of so many random images, with the judging of their outputs if there is a `task`.
-Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows, const Task* task,
-                     Device& device, const Span& span);
+// Of batches of so many random images, with the judging of their outputs if `scored` is given.
+Pace time_classifier(Classifier& classifier, const Preprocessing& input, int rows,
+                     const ModelSpec* scored, Device& device, const Span& span);
 
 // Each launch's best time over a few runs of the batch that is loaded, the update's last.
 std::vector<LaunchTime> time_launches(Program& program, Group& group, double seconds);

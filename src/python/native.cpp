@@ -84,9 +84,14 @@ nb::object fields_of(const std::optional<Score>& score) {
   if (!score) return nb::none();
   nb::list never_predicted;
   for (const std::string& name : score->never_predicted) never_predicted.append(text(name));
+  const auto figure = [&](double value) {
+    return score->multi_label ? std::optional(value) : std::nullopt;
+  };
+  const MultiLabelScore labels = score->multi_label.value_or(MultiLabelScore());
   return nb::make_tuple(text(score->images), score->samples, score->top1,
                         nb::make_tuple(score->low, score->high), score->balanced, never_predicted,
-                        score->seen_in_training, score->training_accuracy);
+                        score->seen_in_training, score->training_accuracy, figure(labels.map),
+                        figure(labels.micro_f1));
 }
 
 nb::tuple run_training(const nb::dict& given) {
@@ -122,6 +127,7 @@ class Model {
     InferenceOptions options;
     Keywords keywords(given);
     keywords("model", options.model);
+    keywords("every", options.every);
     for_each_input_field(options, keywords);
     for_each_field(options.loading, keywords);
     for_each_field(options.compute, keywords);
@@ -153,13 +159,19 @@ class Model {
   }
 
  private:
+  static nb::list converted(const std::vector<Guess>& guesses) {
+    nb::list list;
+    for (const Guess& guess : guesses)
+      list.append(nb::make_tuple(text(guess.label.name), guess.index, guess.probability));
+    return list;
+  }
+
   static nb::tuple converted(const Predictions& result) {
     nb::list predictions;
-    for (const Prediction& prediction : result.predictions) {
-      nb::list top;
-      for (const Guess& guess : prediction.top)
-        top.append(nb::make_tuple(text(guess.label.name), guess.index, guess.probability));
-      predictions.append(nb::make_tuple(text(prediction.path), top));
+    for (const auto& [path, top, labels, stretch] : result.predictions) {
+      predictions.append(nb::make_tuple(
+          text(path), converted(top), labels ? nb::object(converted(*labels)) : nb::none(),
+          stretch ? nb::object(nb::make_tuple(stretch->start, stretch->end)) : nb::none()));
     }
     return nb::make_tuple(predictions, pairs_of(result.skipped));
   }
@@ -204,12 +216,17 @@ class Batches {
     const nb::capsule owner(batch,
                             [](void* held) noexcept { delete static_cast<LoadedBatch*>(held); });
     const std::size_t rows = batch->labels.size();
-    return nb::make_tuple(
-        nb::ndarray<nb::numpy, std::uint8_t>(batch->pixels.get(),
-                                             {rows, static_cast<std::size_t>(batch->height),
-                                              static_cast<std::size_t>(batch->width), 3},
-                                             owner),
-        nb::ndarray<nb::numpy, std::int64_t>(batch->labels.data(), {rows}, owner));
+    std::vector<std::size_t> shape{rows, static_cast<std::size_t>(batch->height),
+                                   static_cast<std::size_t>(batch->width), 3};
+    if (batch->frames > 1) shape.insert(shape.begin() + 1, batch->frames);
+    const nb::ndarray<nb::numpy, std::uint8_t> pixels(batch->pixels.get(), shape.size(),
+                                                      shape.data(), owner);
+    if (batch->marks.empty())
+      return nb::make_tuple(
+          pixels, nb::ndarray<nb::numpy, std::int64_t>(batch->labels.data(), {rows}, owner));
+    return nb::make_tuple(pixels,
+                          nb::ndarray<nb::numpy, float>(batch->marks.data(),
+                                                        {rows, batch->marks.size() / rows}, owner));
   }
 
   nb::tuple report() const {

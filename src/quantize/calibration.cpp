@@ -148,8 +148,10 @@ Calibration calibrate(const Model& model, const CalibrationImages& images, Devic
     if (!all_finite(classifier.logits(batch)))
       reject("the model gives NaN or infinity; train it again with a lower --lr");
     for (std::size_t index = 0; index < watched.size(); ++index) {
-      values[index].resize(batch.size * forward.graph.type(watched[index].first).sample_elements());
-      classifier.program().read(watched[index].first, values[index].data(), batch.size);
+      const TensorType& type = forward.graph.type(watched[index].first);
+      const std::int64_t rows = type.shape[0] / kBatch * batch.size;
+      values[index].resize(rows * type.sample_elements());
+      classifier.program().read(watched[index].first, values[index].data(), rows);
     }
     context.pool.parallel_for(std::ssize(watched), [&](std::int64_t index, int /*worker*/) {
       watched[index].second->add(values[index]);

@@ -161,7 +161,7 @@ class Probe {
   std::vector<double> logits(const Model& model) const {
     constexpr int kImages = 16;
     if (device_.context().observer.stop_requested()) throw Interrupted();
-    const Batch batch = images_.batch(0, kImages);
+    const Batch batch = images_.batch(0, std::max(2, kImages / model.spec.preprocessing.frames));
     Classifier classifier(model.spec, batch.size, device_);
     classifier.start(model.weights);
     const std::span<const float> all = classifier.logits(batch);
@@ -170,7 +170,8 @@ class Probe {
       const std::span<const float> row = all.subspan(start, classes_);
       const double mean =
           std::accumulate(row.begin(), row.end(), 0.0) / static_cast<double>(classes_);
-      for (const float logit : row) centred.push_back(logit - mean);
+      for (const float logit : row)
+        centred.push_back(model.spec.is_multi_label() ? logit : logit - mean);
     }
     return centred;
   }

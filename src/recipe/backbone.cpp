@@ -32,8 +32,6 @@ ImageSize size_for(int side, const ImageSurvey& survey) {
   return {pixels(side / std::sqrt(aspect)), pixels(side * std::sqrt(aspect))};
 }
 
-std::string flag_of(ImageSize size) { return fmt::format("{}x{}", size.height, size.width); }
-
 }  // namespace
 
 Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer& observer)
@@ -42,6 +40,9 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
   if (options_.model.empty() && !names_weights) options_.model = kDefaultBackbone;
   if (options_.pretrained == "auto" && open_network(options_.model)) options_.pretrained = "yes";
 
+  const bool takes_clips = options_.reading.frames > 1;
+  may_try_lstm_ = takes_clips && options_.time_head.empty();
+  if (may_try_lstm_) options_.time_head = time_head_name(TimeHead::motion);
   // A run's own model keeps its input, so that its features can be used again.
   if (!options_of_starting_run(options_)) {
     // No crop can then hide what holds the label.
@@ -50,15 +51,15 @@ Backbone::Backbone(const TrainOptions& asked, const RunInputs& inputs, Observer&
     const bool is_dinov2 =
         (options_.model + options_.pretrained).find("dinov2") != std::string::npos;
     if (is_dinov2 && options_.img_size.empty()) {
-      options_.img_size = flag_of(size_for(is_tiny(survey_) ? 10 : 12, survey_));
-      larger_ = size_for(16, survey_);
+      options_.img_size = to_string(size_for(is_tiny(survey_) ? 10 : 12, survey_));
+      if (!takes_clips) larger_ = size_for(16, survey_);
     }
   }
   first_ = open(options_, observer);
   first_spec_ = first_->spec;
 }
 
-bool Backbone::has_linear_head() const { return feature_layer(first_spec_).has_value(); }
+bool Backbone::has_linear_head() const { return stored_layer(first_spec_).has_value(); }
 
 Model Backbone::open(TrainOptions& options, Observer& observer) const {
   Model model = starting_model(options, data_, survey_, observer);
@@ -74,7 +75,14 @@ void Backbone::settle(TrainOptions& options) const {
 Model Backbone::model_at(int size) {
   if (size == 0 && first_) return *std::exchange(first_, std::nullopt);
   TrainOptions options = options_;
-  if (size > 0) options.img_size = flag_of(*larger_);
+  if (size > 0) options.img_size = to_string(*larger_);
+  Observer quiet;
+  return open(options, quiet);
+}
+
+Model Backbone::model_with_lstm() const {
+  TrainOptions options = options_;
+  options.time_head = time_head_name(TimeHead::bilstm);
   Observer quiet;
   return open(options, quiet);
 }

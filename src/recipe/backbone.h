@@ -25,6 +25,9 @@ class Backbone {
   int sizes() const { return larger_ ? 2 : 1; }
   // With the starting model's head for the classes that it knows.
   Model model_at(int size);
+  // For clips, unless --time-head has chosen: the first model with a bidirectional LSTM.
+  bool may_try_lstm() const { return may_try_lstm_; }
+  Model model_with_lstm() const;
 
  private:
   Model open(TrainOptions& options, Observer& observer) const;
@@ -33,6 +36,7 @@ class Backbone {
   TrainingData data_;
   ImageSurvey survey_;
   std::optional<ImageSize> larger_;
+  bool may_try_lstm_ = false;
   std::optional<Model> first_;
   ModelSpec first_spec_;
 };

@@ -26,32 +26,20 @@ std::vector<Fold> whole_folds(const FeatureTable& table, int count, std::uint64_
 
 }  // namespace
 
-Outcomes judge_rows(const Task& task, const Head& head, const FeatureTable& table,
-                    const Rows& rows) {
-  Outcomes outcomes;
-  for (const std::uint32_t place : rows) {
-    const FeatureTable::Row& row = table.rows[place];
-    outcomes.push_back(task.judge(row.sample, row.label, head.scores(table, {place})));
-    outcomes.back().content_key = row.key;
-  }
-  return outcomes;
-}
-
-void FoldedHeads::add_stage(HeadSolver& solver, Observer& observer) {
+void FoldedHeads::add_stage(HeadFitter& fitter, Observer& observer) {
   if (folds_.empty()) return;
   const std::vector<Fold> folds =
-      whole_folds(solver.table(), static_cast<int>(folds_.size()), solver.problem().seed);
+      whole_folds(fitter.table(), static_cast<int>(folds_.size()), fitter.problem().seed);
   for (std::size_t index = 0; index < folds.size(); ++index) {
     observer.progress({.activity = "cross-validating",
                        .unit = "folds",
                        .done = static_cast<std::int64_t>(index),
                        .total = std::ssize(folds)});
-    const PenaltyChoice choice = choose_penalty(solver, folds[index].training);
+    const PenaltyChoice choice = fitter.choose(folds[index].training);
     Best& best = folds_[index];
     if (best.loss && !(choice.calibration.loss < *best.loss)) continue;
-    const Head head = solve_head(solver, folds[index].training, choice).head;
-    best = {choice.calibration.loss,
-            judge_rows(solver.problem().task, head, solver.table(), folds[index].held_out)};
+    const FittedHead head = fitter.fit(folds[index].training, choice);
+    best = {choice.calibration.loss, fitter.judge(head, fitter.table(), folds[index].held_out)};
   }
 }
 
@@ -115,7 +103,7 @@ void cross_validate_by_steps(const TrainOptions& options, RunInputs inputs, Trai
   result.cross_validation = folded_headline(std::move(outcomes), options, spec, inputs).score;
   if (result.validation) return;
   result.validation = result.cross_validation;
-  result.val_top1 = result.validation->top1;
+  if (!spec.is_multi_label()) result.val_top1 = result.validation->top1;
   result.val_samples = result.validation->samples;
 }
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "features/head_choice.h"
+#include "features/head_fitter.h"
 #include "train/run_inputs.h"
 
 // --folds: every training image is scored by a model that was made without it.
@@ -13,7 +13,7 @@ namespace flatout::inline recipe {
 class FoldedHeads {
  public:
   explicit FoldedHeads(int folds) : folds_(folds) {}
-  void add_stage(HeadSolver& solver, Observer& observer);
+  void add_stage(HeadFitter& fitter, Observer& observer);
   Outcomes outcomes() const;
 
  private:
@@ -31,9 +31,5 @@ Headline folded_headline(Outcomes outcomes, const TrainOptions& options, const M
 // Repeats a finished run, whose settled options these are, once for each fold.
 void cross_validate_by_steps(const TrainOptions& options, RunInputs inputs, TrainResult& result,
                              Observer& observer);
-
-// The outcomes of a head on some rows.
-Outcomes judge_rows(const Task& task, const Head& head, const FeatureTable& table,
-                    const Rows& rows);
 
 }  // namespace flatout::inline recipe

@@ -52,7 +52,7 @@ FineTuning::FineTuning(FrozenStage& start, const RunInputs& inputs, Device& devi
       is_judge_(inputs.data.train.size()) {
   const FeatureTable& table = start.training.table;
   const int parts = fine_tuning_parts(std::ssize(table.rows));
-  const Fold fold = make_folds(table.rows, table.all(), parts, start.solver->problem().seed).back();
+  const Fold fold = make_folds(table.rows, table.all(), parts, start.fitter->problem().seed).back();
   // A class that has only one unit must be learned.
   std::vector<bool> is_learned(inputs.data.classes.size());
   for (const std::uint32_t row : fold.training) is_learned[table.rows[row].label] = true;
@@ -72,19 +72,20 @@ Rows FineTuning::rows_of(bool judging) const {
 
 // The solved head knows the labels far better than thumbnails do, so it is asked too.
 void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& model,
-                                     const DataOptions& loading) {
+                                     const FittedHead& head, const DataOptions& loading) {
   constexpr double kCropScale = 0.7;
   if (augmentation.augment != "auto") return;
   Rows first(std::min(judges_.size(), kImagesToTryAugmentation));
   std::iota(first.begin(), first.end(), 0);
   Rows rows = rows_of(true);
   rows.resize(first.size());
-  const Trial plain = try_head(head_of(model), start_.training.table, rows);
+  const Trial plain = start_.fitter->try_on(head, start_.training.table, rows);
   Judge judge(model, loading, device_);
   const auto harms = [&](const AugmentOptions& change) {
     const Trial changed = judge.try_on(judges_.subset(first), change);
     if (changed.labels != plain.labels) return true;
-    const Harm harm(right_answers(plain), right_answers(changed), chance_of(plain.labels));
+    const Harm harm(right_answers(plain), right_answers(changed),
+                    plain.marks.empty() ? chance_of(plain.labels) : 0);
     return harm.is_certain || harm.is_severe;
   };
   Observer& observer = device_.context().observer;
@@ -97,19 +98,21 @@ void FineTuning::choose_augmentation(AugmentOptions& augmentation, const Model& 
 FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::path& folder) {
   Observer& observer = device_.context().observer;
   const FeatureTable& table = start_.training.table;
-  const Head unbiased = solve_head(*start_.solver, rows_of(false), start_.choice).head;
-  const Trial before = try_head(unbiased, table, rows_of(true));
+  const FittedHead unbiased = start_.fitter->fit(rows_of(false), start_.choice);
+  const Trial before = start_.fitter->try_on(unbiased, table, rows_of(true));
   std::optional<Model> start;
   if (!resumes_inner_run(options, folder) || !std::filesystem::exists(folder / kCheckpointName)) {
-    put_head(unbiased, start.emplace(start_.model));
-    choose_augmentation(options.augmentation, *start, options.loading);
+    unbiased.put_into(start.emplace(start_.model));
+    choose_augmentation(options.augmentation, *start, unbiased, options.loading);
     return_freed_memory();
     if (!options.batch_size)
-      options.batch_size =
-          fine_tuning_batch_size(training_.size() * *options.epochs, !device_.backend().is_host());
+      options.batch_size = start->spec.takes_clips()
+                               ? std::nullopt
+                               : fine_tuning_batch_size(training_.size() * *options.epochs,
+                                                        !device_.backend().is_host());
     // The head is solved already.
     if (!options.head_lr_factor) options.head_lr_factor = 1;
-    options.img_size = start_.size_in_words();
+    options.img_size = to_string(start_.model.spec.input_size());
   } else {
     take_settled(options_to_resume(folder), options);
   }
@@ -119,7 +122,7 @@ FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::
 
   result.model = read_model_file(result.run.model, observer);
   const Trial after = Judge(*result.model, options.loading, device_).try_on(judges_);
-  const std::vector<float>& weights = start_.solver->problem().class_weights;
+  const std::vector<float>& weights = start_.fitter->problem().class_weights;
   const Calibration calibration = calibrate(after, weights);
   result.is_better = std::pair(after.errors(), calibration.loss) <
                      std::pair(before.errors(), calibrate(before, weights).loss);
@@ -132,6 +135,8 @@ FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::
     for (float& value : *values) value *= static_cast<float>(calibration.sharpness);
   }
   put_head(head, *result.model);
+  if (!after.marks.empty())
+    result.model->spec.thresholds = thresholds_for(after, calibration.sharpness);
   return result;
 }
 

@@ -30,7 +30,7 @@ class FineTuning {
 
  private:
   Rows rows_of(bool judging) const;
-  void choose_augmentation(AugmentOptions& augmentation, const Model& model,
+  void choose_augmentation(AugmentOptions& augmentation, const Model& model, const FittedHead& head,
                            const DataOptions& loading);
 
   FrozenStage& start_;

@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 #include <utility>
 #include "base/machine.h"
-#include "recipe/cross_validation.h"
 #include "run/run_folder.h"
 #include "tasks/class_weights.h"
 
@@ -41,12 +40,11 @@ bool stop_lifting(const std::vector<int>& at_chance, std::vector<float>& weights
 
 FrozenStage::FrozenStage(Model start, const TrainOptions& options, const fs::path& run,
                          Device& device)
-    : model(std::move(start)) {
-  extractor.emplace(
-      model,
-      Extractor::Settings{run / kFeaturesName, features_of_start(options), options.batch_size,
-                          options.loading, static_cast<std::uint64_t>(options.seed)},
-      device);
+    : model(std::move(start)), folder(run / kFeaturesName) {
+  extractor.emplace(model,
+                    Extractor::Settings{folder, features_of_start(options), options.batch_size,
+                                        options.loading, static_cast<std::uint64_t>(options.seed)},
+                    device);
   flops_per_image = extractor->flops_per_image();
 }
 
@@ -63,28 +61,33 @@ void FrozenStage::solve(const TrainOptions& options, const RunInputs& inputs, De
   if (needs_old_head(training.table, inputs.record)) problem.prior = head_of(model);
   problem.memory_bytes = std::max<std::int64_t>(0, (device.host_memory() - resident_bytes()) / 2);
   problem.seed = static_cast<std::uint64_t>(options.seed);
-  solver.emplace(training.table, problem, device.context());
-  choice = choose_penalty(*solver, training.table.all());
+  fitter = make_fitter(model.spec, training.table, problem, folder, device);
+  choice = fitter->choose(training.table.all());
   if (options.class_weights == "lifted" &&
       stop_lifting(classes_at_chance(choice.trial), problem.class_weights)) {
-    solver.emplace(training.table, problem, device.context());
+    fitter = make_fitter(model.spec, training.table, problem, folder, device);
     // The loss stays, so that stages are compared with the same weights.
     const double loss = choice.calibration.loss;
-    choice = choose_penalty(*solver, training.table.all());
+    choice = fitter->choose(training.table.all());
     choice.calibration.loss = loss;
   }
-  solved = solve_head(*solver, training.table.all(), choice);
-  put_head(solved.head, model);
+  solved = fitter->fit(training.table.all(), choice);
+  solved.put_into(model);
 }
 
 Outcomes FrozenStage::judge(const Samples& samples, const char* activity) {
   const Extractor::Result found = extractor->extract(samples, {activity});
   skipped.insert(skipped.end(), found.skipped.begin(), found.skipped.end());
-  return judge_rows(task_of(model.spec), solved.head, found.table, found.table.all());
+  return fitter->judge(solved, found.table, found.table.all());
 }
 
-std::string FrozenStage::size_in_words() const {
-  return fmt::format("{}x{}", model.spec.preprocessing.height, model.spec.preprocessing.width);
+std::string FrozenStage::description() const { return frozen_stage_in_words(model.spec); }
+
+std::string frozen_stage_in_words(const ModelSpec& spec) {
+  return fmt::format(
+      "a head {}on frozen features at {}",
+      spec.takes_clips() ? fmt::format("over time ({}) ", time_head_name(spec.time_head)) : "",
+      to_string(spec.input_size()));
 }
 
 }  // namespace flatout::inline recipe

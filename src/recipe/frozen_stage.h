@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "features/extractor.h"
-#include "features/head_choice.h"
+#include "features/head_fitter.h"
 #include "train/run_inputs.h"
 
 namespace flatout::inline recipe {
@@ -26,16 +26,19 @@ struct FrozenStage {
   void solve(const TrainOptions& options, const RunInputs& inputs, Device& device);
   // Of `model`. Adds to `skipped`.
   Outcomes judge(const Samples& samples, const char* activity);
-  std::string size_in_words() const;
+  std::string description() const;
 
   Model model;
+  std::filesystem::path folder;  // of the features
   double flops_per_image = 0;
   std::optional<Extractor> extractor;  // may be dropped, to free its memory
   Extractor::Result training;
-  std::optional<HeadSolver> solver;
+  std::unique_ptr<HeadFitter> fitter;
   PenaltyChoice choice;
-  SolvedHead solved;
+  FittedHead solved;
   std::vector<SkippedFile> skipped;
 };
+
+std::string frozen_stage_in_words(const ModelSpec& spec);
 
 }  // namespace flatout::inline recipe

@@ -44,7 +44,9 @@ Judge::Judge(const Model& model, DataOptions loading, Device& device)
     : spec_(model.spec),
       loading_(std::move(loading)),
       device_(device),
-      classifier_(spec_, device.backend().is_host() ? 8 : 64, device) {
+      classifier_(spec_,
+                  std::max(1, (device.backend().is_host() ? 8 : 64) / spec_.preprocessing.frames),
+                  device) {
   classifier_.start(model.weights);
 }
 
@@ -60,6 +62,7 @@ Trial Judge::try_on(const Samples& samples, const std::optional<AugmentOptions>&
   Trial trial{classifier_.classes()};
   for (const auto& [sample, logits] : scores) {
     trial.labels.push_back(samples.label(sample));
+    samples.append_marks(sample, trial.marks);
     trial.scores.insert(trial.scores.end(), logits.begin(), logits.end());
   }
   return trial;
@@ -70,7 +73,7 @@ Outcomes Judge::outcomes_of(const Samples& samples, const char* activity,
   Loader loader(samples, {spec_.preprocessing, classifier_.batch_size(), loading_},
                 device_.context());
   Outcomes outcomes =
-      judge_all(task_of(spec_), classifier_, loader, samples, activity, device_.context().observer);
+      judge_all(spec_, classifier_, loader, samples, activity, device_.context().observer);
   skipped = loader.skipped();
   return outcomes;
 }

@@ -17,8 +17,12 @@ int epochs_for(std::int64_t images_to_see, int least, int most, const Situation&
 }  // namespace
 
 Situation situation_of(const TrainOptions& options, const RunInputs& inputs, bool on_gpu) {
-  return {options.effort.empty() ? Effort::normal : effort_named(options.effort), on_gpu,
-          is_tiny(inputs.survey), inputs.data.train.size(), inputs.record.size() > 0};
+  return {options.effort.empty() ? Effort::normal : effort_named(options.effort),
+          on_gpu,
+          is_tiny(inputs.survey),
+          inputs.data.train.size(),
+          inputs.record.size() > 0,
+          options.reading.frames > 1};
 }
 
 bool leaves_room(const PenaltyChoice& choice, const Situation& situation) {
@@ -34,7 +38,7 @@ bool tries_larger_size(const Situation& situation) { return !situation.has_tiny_
 
 int fine_tuning_epochs(const Situation& situation) {
   const bool is_best = situation.effort == Effort::best;
-  if (situation.goes_on && !is_best) return 0;
+  if ((situation.goes_on || situation.has_clips) && !is_best) return 0;
   if (situation.on_gpu)
     return is_best ? epochs_for(100'000, 5, 30, situation) : epochs_for(30'000, 2, 10, situation);
   if (is_best) return epochs_for(8'000, 2, 5, situation);

@@ -16,6 +16,7 @@ struct Situation {
   bool has_tiny_images = false;
   std::int64_t training_images = 0;
   bool goes_on = false;  // from a model of the user's, which has been adapted to such images
+  bool has_clips = false;
 };
 
 Situation situation_of(const TrainOptions& options, const RunInputs& inputs, bool on_gpu);

@@ -112,7 +112,7 @@ bool may_work_in_stages(const TrainOptions& options, int ranks) {
 
 bool resembles_photos(const ImageSurvey& survey) {
   constexpr int kLeastSide = 24;
-  return !is_tiny(survey) ||
+  return !is_tiny(survey) || survey.of_clips ||
          (!survey.grey && std::min(survey.median_height, survey.median_width) >= kLeastSide);
 }
 

@@ -20,9 +20,10 @@ RunState first_state(const TrainOptions& options, const std::optional<Checkpoint
   state.identity.insert(
       {{"model", spec.network->name},
        {"pretrained", options.pretrained},
-       {"img-size", fmt::format("{}x{}", input.height, input.width)},
+       {"img-size", to_string(spec.input_size())},
        {"fit", input.fit == Fit::squash ? "squash" : "crop"},
        {"class-weights", options.class_weights.empty() ? "none" : options.class_weights},
+       {"time-head", options.time_head.empty() ? "auto" : options.time_head},
        {"folds", std::to_string(options.folds)}});
   std::error_code absent;
   if (std::filesystem::exists(options.pretrained, absent))
@@ -74,7 +75,7 @@ StageLog::StageLog(const TrainOptions& options, RunFolderLock& lock,
   folder_.write_config(options);
   folder_.write_split(data);
   if (!checkpoint) {
-    folder_.write_metrics("");
+    folder_.write_metrics("", spec.is_multi_label());
     folder_.write_record(record_);
     write_checkpoint_of(0);
   }
@@ -122,10 +123,10 @@ void StageLog::add(const Stage& stage, const Model& own, const Model& best, doub
   std::string outcome = stage.evidence;
   if (stage.score) {
     validation = state_.history.validation.emplace_back(
-        ValidationPoint{number, stage.score->scores.loss(), stage.score->score.top1});
-    outcome += fmt::format("{}{} top-1 {}", outcome.empty() ? "" : "; ",
+        ValidationPoint{number, stage.score->scores.loss(), stage.score->score.headline()});
+    outcome += fmt::format("{}{} {} {}", outcome.empty() ? "" : "; ",
                            inputs_.data.validates_on_test ? "test" : "validation",
-                           top1_percent(stage.score->score));
+                           headline_name(stage.score->score), headline_text(stage.score->score));
   }
   if (stage.kept)
     state_.best = stage.score ? BestModel::of(number, *stage.score) : BestModel{number};
@@ -143,14 +144,14 @@ void StageLog::add(const Stage& stage, const Model& own, const Model& best, doub
     // The record comes first, so that no model knows more than it says.
     folder_.write_record(record_);
     write_models(own, best);
-    folder_.write_metrics(state_.metrics);
+    folder_.write_metrics(state_.metrics, spec_.is_multi_label());
     write_checkpoint_of(number);
   }
   const char* fate = stage.kept ? "Its model is saved" : "The model before it stays";
   outcome = outcome.empty() ? fate : outcome + ". " + fate;
   observer_.note(fmt::format("Stage {} done at {:.0f} s: {}", number, seconds, outcome));
-  stages_.push_back({stage.description, seconds,
-                     validation ? std::optional(validation->top1) : std::nullopt, stage.kept});
+  StageResult& told = stages_.emplace_back(StageResult{stage.description, seconds, {}, stage.kept});
+  if (validation) (spec_.is_multi_label() ? told.val_map : told.val_top1) = validation->top1;
   stage_facts_.push_back({fmt::format("Stage {}, done at {:.0f} s", number, seconds),
                           fmt::format("{}: {}.", stage.description, outcome)});
   display_->show_stages(stage_facts_);
@@ -183,7 +184,7 @@ void StageLog::finish(TrainResult& result, const std::string& status) {
   // Until it has caught up, the file is of a later stage than the score.
   if (!state_.best || !state_.best->score || state_.steps < earlier_stages_) return;
   result.validation = state_.best->score;
-  result.val_top1 = state_.best->top1;
+  if (!spec_.is_multi_label()) result.val_top1 = state_.best->top1;
   result.val_samples = result.validation->samples;
 }
 

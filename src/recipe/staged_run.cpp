@@ -26,6 +26,15 @@ std::string duration_in_words(double seconds) {
                         : fmt::format("{:.1f} h", seconds / 3600);
 }
 
+std::string evidence_in_words(const PenaltyChoice& choice) {
+  const Trial& trial = choice.trial;
+  return fmt::format("{} and a loss of {:.3f} by cross-validation on the training images",
+                     trial.marks.empty()
+                         ? fmt::format("{:.1f}%", 100 * trial.top1())
+                         : fmt::format("mAP {:.3f}", mean_average_precision(trial.marked())),
+                     choice.calibration.loss);
+}
+
 std::string ending_in_words(const std::string& ended) {
   if (ended == "time-limit") return "Stopped at the time limit";
   return ended == "interrupted" ? "Interrupted" : "Finished";
@@ -88,6 +97,10 @@ void StagedRun::run_stages() {
     run_frozen_stage(backbone_.model_at(1));
     if (result_.ended != "epochs") return;
   }
+  if (backbone_.may_try_lstm() && leaves_room(best_->choice, situation_)) {
+    run_frozen_stage(backbone_.model_with_lstm());
+    if (result_.ended != "epochs") return;
+  }
   if (const int epochs = epochs_to_fine_tune(); epochs > 0) run_fine_tuning(epochs);
 }
 
@@ -108,9 +121,10 @@ bool StagedRun::pass_over_training_images(FrozenStage& stage, const std::string&
   // A first model is worth having from part of the images, but a later one could not be judged.
   const bool must_be_whole = best_ != nullptr;
   const bool has_limit = !must_be_whole || !log_->is_catching_up();
-  if (must_be_whole && has_limit &&
-      seconds_for(data.train.size() + data.validation.size(), stage) >= seconds_left())
-    return false;
+  // A later head over time finds its features stored.
+  const std::int64_t to_pass =
+      stage.model.spec.takes_clips() ? 0 : data.train.size() + data.validation.size();
+  if (must_be_whole && has_limit && seconds_for(to_pass, stage) >= seconds_left()) return false;
   log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
 
   // The first batch also prepares the weights, so the clock starts after it.
@@ -140,8 +154,7 @@ void StagedRun::run_frozen_stage(Model model) {
   auto stage = std::make_unique<FrozenStage>(std::move(model), options_, log_->path(), device_);
   const Extractor& extractor = *stage->extractor;
   const bool is_first = best_ == nullptr;
-  const std::string description =
-      fmt::format("a head on frozen features at {}", stage->size_in_words());
+  const std::string description = stage->description();
   const bool has_features = pass_over_training_images(*stage, description);
   if (!has_features || !stage->training.is_whole) result_.ended = "time-limit";
   if (!has_features) return observer_.note("The time limit leaves no room for " + description);
@@ -153,12 +166,9 @@ void StagedRun::run_frozen_stage(Model model) {
   if (!stage->training.is_whole)
     entry.description +=
         fmt::format(", from {} of the training images", stage->training.table.rows.size());
-  if (!choice.trial.labels.empty())
-    entry.evidence =
-        fmt::format("{:.1f}% and a loss of {:.3f} by cross-validation on the training images",
-                    100 * choice.trial.top1(), choice.calibration.loss);
+  if (!choice.trial.labels.empty()) entry.evidence = evidence_in_words(choice);
   log_->note_trained(stage->training.table);
-  folded_.add_stage(*stage->solver, observer_);
+  folded_.add_stage(*stage->fitter, observer_);
   if (options_.folds > 0) {
     entry.score = folded_headline(folded_.outcomes(), options_, stage->model.spec, inputs_);
     result_.cross_validation = entry.score->score;
@@ -214,8 +224,9 @@ void StagedRun::run_fine_tuning(int epochs) {
     if (!options_.epochs && epochs * epoch_seconds > room)
       epochs = static_cast<int>(room / epoch_seconds);
   }
-  const std::string description = fmt::format(
-      "fine-tuning at {} for {} epoch{}", start.size_in_words(), epochs, epochs == 1 ? "" : "s");
+  const std::string description =
+      fmt::format("fine-tuning at {} for {} epoch{}", to_string(start.model.spec.input_size()),
+                  epochs, epochs == 1 ? "" : "s");
   announce(description, epochs * epoch_seconds + scoring_seconds);
   log_->begin(fmt::format("Stage {}: {}", log_->stages_done() + 1, description));
 

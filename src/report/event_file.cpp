@@ -34,8 +34,9 @@ void remove_event_files(const fs::path& folder) {
 }  // namespace
 
 // A live TensorBoard moves on only to a file whose name sorts later, hence the fine time.
-EventFile::EventFile(const fs::path& folder)
+EventFile::EventFile(const fs::path& folder, bool multi_label)
     : path_(folder / fmt::format("{}{:.6f}{}", kPrefix, now(), kSuffix)),
+      multi_label_(multi_label),
       unwritten_(opening_records(now())) {
   remove_event_files(folder);
   flush();
@@ -47,15 +48,16 @@ void EventFile::update(const History& history) {
     const TrainingPoint& point = history.training[training_written_];
     unwritten_ += scalars_record(time, point.step,
                                  {{"train/loss", point.loss},
-                                  {"train/top1", point.top1},
+                                  {multi_label_ ? "train/exact_match" : "train/top1", point.top1},
                                   {"train/learning_rate", point.learning_rate},
                                   {"train/images_per_second", point.images_per_second},
                                   {"train/data_wait", point.data_wait}});
   }
   for (; validation_written_ < history.validation.size(); ++validation_written_) {
     const ValidationPoint& point = history.validation[validation_written_];
-    unwritten_ +=
-        scalars_record(time, point.step, {{"val/loss", point.loss}, {"val/top1", point.top1}});
+    unwritten_ += scalars_record(
+        time, point.step,
+        {{"val/loss", point.loss}, {multi_label_ ? "val/map" : "val/top1", point.top1}});
   }
   flush();
 }

@@ -13,7 +13,7 @@ class EventFile {
  public:
   // Starts a file in `folder`, and removes the event files that flatout left there earlier: a
   // resumed run writes its whole history again, without the steps that were lost.
-  explicit EventFile(const std::filesystem::path& folder);
+  explicit EventFile(const std::filesystem::path& folder, bool multi_label = false);
 
   // Appends the points that it has not written yet. Throws if it cannot write.
   void update(const History& history);
@@ -22,6 +22,7 @@ class EventFile {
   void flush();
 
   std::filesystem::path path_;
+  bool multi_label_;
   // What a failed append left over. The next goes on from the same byte, so the file is always
   // the start of a valid one, also for a reader that has seen half a record.
   std::string unwritten_;

@@ -70,11 +70,23 @@ Json json(const MistakePicture& mistake) {
           {"image", thumbnail_url(mistake)}};
 }
 
+Json json(const LabelScore& label) {
+  return {{"support", label.samples},
+          {"averagePrecision", label.average_precision ? Json(*label.average_precision) : Json()},
+          {"precision", label.precision},
+          {"recall", label.recall},
+          {"f1", label.f1}};
+}
+
 template <class Item>
 Json json(const std::vector<Item>& items) {
   Json list = Json::array();
   for (const Item& item : items) list.push_back(json(item));
   return list;
+}
+
+Json json(const MultiLabelScore& score) {
+  return {{"map", score.map}, {"microF1", score.micro_f1}, {"labels", json(score.labels)}};
 }
 
 Json json(const RunReport& report) {
@@ -92,7 +104,9 @@ Json json(const RunReport& report) {
           {"mistakes", json(report.mistakes)},
           {"stages", json(report.stages)},
           {"scores", json(report.scores)},
-          {"scoredOnTest", report.scored_on_test}};
+          {"scoredOnTest", report.scored_on_test},
+          {"multiLabel", report.is_multi_label},
+          {"labelScores", report.label_scores ? json(*report.label_scores) : Json()}};
 }
 
 // Without a "<", no text can end the element that holds it.

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "flatout/score.h"
 #include "report/history.h"
 
 namespace flatout::inline report {
@@ -49,6 +50,11 @@ struct RunReport {
   std::vector<Fact> scores;              // each in words
   std::vector<ConfusionCell> confusion;  // the cells that are not 0
   std::vector<MistakePicture> mistakes;  // the worst first
+
+  // With several labels an image, these take the matrix's place, and validation's `top1` is mAP. A
+  // mistake is then a label that was missed (`predicted` is -1) or added (`actual` is -1).
+  bool is_multi_label = false;
+  std::optional<MultiLabelScore> label_scores;
 };
 
 // A whole page, which needs no other file and no network.

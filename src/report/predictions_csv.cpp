@@ -21,12 +21,22 @@ PredictionsCsv::PredictionsCsv(std::filesystem::path file, const InferenceOption
 void PredictionsCsv::add(const Prediction& prediction) {
   if (!made_ && pending_.empty()) {
     pending_ = kPredictionsOpening;
+    if (prediction.stretch) pending_ += kStretchColumns;
+    if (prediction.labels) pending_ += kLabelsColumn;
     for (std::size_t rank = 1; rank <= prediction.top.size(); ++rank) {
       pending_ += fmt::format(",class_{0},probability_{0}", rank);
     }
     pending_ += "\r\n";
   }
   pending_ += text_cell(prediction.path);
+  if (const auto& stretch = prediction.stretch)
+    pending_ += fmt::format(",{:.3f},{:.3f}", stretch->start, stretch->end);
+  if (prediction.labels) {
+    std::string names;
+    for (const Guess& guess : *prediction.labels)
+      names += (names.empty() ? "" : "|") + guess.label.name;
+    pending_ += ',' + text_cell(names);
+  }
   for (const Guess& guess : prediction.top) {
     pending_ += fmt::format(",{},{:.6g}", text_cell(guess.label.name), guess.probability);
   }

@@ -6,18 +6,35 @@
 
 namespace flatout {
 
-std::string top1_percent(const Score& score) {
+namespace {
+
+std::string interval_of(const Score& score) {
+  return fmt::format("95% interval {:.1f}% to {:.1f}%", 100 * score.low, 100 * score.high);
+}
+
+}  // namespace
+
+const char* headline_name(const Score& score) { return score.multi_label ? "mAP" : "top-1"; }
+
+std::string headline_text(const Score& score) {
+  if (score.multi_label) return fmt::format("{:.3f}", score.multi_label->map);
   return fmt::format("{:.{}f}%", 100 * score.top1, score.samples >= 2000 ? 2 : 1);
 }
 
 std::string score_in_words(const Score& score) {
-  return fmt::format("{} (95% interval {:.1f}% to {:.1f}%) on {} image{} {}", top1_percent(score),
-                     100 * score.low, 100 * score.high, score.samples,
-                     score.samples == 1 ? "" : "s", score.images);
+  const std::string detail = score.multi_label
+                                 ? fmt::format("micro F1 {:.3f}", score.multi_label->micro_f1)
+                                 : interval_of(score);
+  return fmt::format("{} ({}) on {} {}{} {}", headline_text(score), detail, score.samples,
+                     score.of_clips ? "clip" : "image", score.samples == 1 ? "" : "s",
+                     score.images);
 }
 
 std::vector<std::string> remarks_on(const Score& score) {
   std::vector<std::string> remarks;
+  if (score.multi_label)
+    remarks.push_back(fmt::format("Every label is right on {:.1f}% of them ({}).", 100 * score.top1,
+                                  interval_of(score)));
   const std::int64_t seen = score.seen_in_training.value_or(0);
   if (score.training_accuracy) {
     remarks.push_back(

@@ -5,6 +5,19 @@
 
 namespace flatout::inline report {
 
+namespace {
+
+// In brackets, so that the table reads as one of several labels even where a row has none.
+std::string listed_labels(const Samples& samples, std::int64_t sample,
+                          const std::vector<ClassLabel>& classes) {
+  std::string ids;
+  for (const int label : samples.labels(sample))
+    ids += (ids.empty() ? "" : "|") + classes[label].id;
+  return '[' + ids + ']';
+}
+
+}  // namespace
+
 void write_split_list(const std::filesystem::path& file, const TrainingData& data) {
   constexpr std::int64_t kMostTrainingRows = 100'000;
   constexpr std::size_t kWriteBytes = 200'000;
@@ -18,11 +31,10 @@ void write_split_list(const std::filesystem::path& file, const TrainingData& dat
     for (std::int64_t sample = 0; sample < samples.size(); ++sample) {
       const std::string name = samples.name(sample);
       rows += text_cell(name.starts_with('/') ? name : here + name);
-      rows.append(",")
-          .append(labels[samples.label(sample)])
-          .append(",")
-          .append(part)
-          .append("\r\n");
+      rows += ',';
+      rows += samples.is_multi_label() ? text_cell(listed_labels(samples, sample, data.classes))
+                                       : labels[samples.label(sample)];
+      rows.append(",").append(part).append("\r\n");
       if (rows.size() < kWriteBytes) continue;
       table.write(rows.data(), rows.size());
       rows.clear();

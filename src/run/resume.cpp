@@ -18,9 +18,9 @@ std::uint64_t fingerprint(const Samples& samples, const std::vector<ClassLabel>&
   for (const ClassLabel& label : classes) sum = Random(label.id, {sum}).bits();
   for (std::int64_t sample = 0; sample < samples.size(); ++sample) {
     const std::string name = samples.name(sample);
-    sum = Random(std::string_view(name).substr(name.rfind('/') + 1),
-                 {sum, static_cast<std::uint64_t>(samples.label(sample))})
-              .bits();
+    std::uint64_t labels = 0;
+    for (const int label : samples.labels(sample)) labels = labels * (classes.size() + 1) + label;
+    sum = Random(std::string_view(name).substr(name.rfind('/') + 1), {sum, labels}).bits();
   }
   return sum;
 }
@@ -75,7 +75,8 @@ void inherit_options(TrainOptions& options, const ModelSpec& spec) {
   override_input(input, "", options.fit);
   if (input != spec.preprocessing) refuse_change(options.out, "fit", stored.fit, options.fit);
   check_input_flags(options.out, stored.preprocessing, options.preprocessing);
-
+  if (options.time_head != stored.time_head)
+    refuse_change(options.out, "time-head", stored.time_head, options.time_head);
   options.preprocessing = stored.preprocessing;
   options.model = stored.model;
   options.pretrained = stored.pretrained;
@@ -109,6 +110,8 @@ std::map<std::string, std::string> data_identity(const TrainOptions& options,
           {"val-split",
            fmt::format(
                "{}", data.split.held_out.empty() ? 0 : options.val_split.value_or(kDefaultSplit))},
+          {"multi-label", data.train.is_multi_label() ? "on" : "off"},
+          {"frames", std::to_string(options.reading.frames.value_or(1))},
           {kDataKey, identity_of(data)}};
 }
 

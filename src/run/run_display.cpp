@@ -18,13 +18,14 @@ Preprocessing thumbnail_of(Preprocessing input) {
   input.height = std::max(1, input.height * kLargestSide / longer);
   input.width = std::max(1, input.width * kLargestSide / longer);
   input.channels = 3;
+  input.frames = 1;
   return input;
 }
 
-RunReport::Fact fact_of(const char* part, const Task& task, const Score& score) {
+RunReport::Fact fact_of(const char* part, const Score& score) {
   std::string text = score_in_words(score) + '.';
   for (const std::string& remark : remarks_on(score)) text += ' ' + remark;
-  return {fmt::format("{} {}", part, task.metric_name()), text};
+  return {fmt::format("{} {}", part, headline_name(score)), text};
 }
 
 }  // namespace
@@ -34,9 +35,11 @@ RunDisplay::RunDisplay(RunReport report, const RunFolder& folder, const Samples&
     : report_(std::move(report)),
       folder_(folder),
       validation_(validation),
-      task_(task_of(spec)),
+
       thumbnail_(thumbnail_of(spec.preprocessing)),
-      context_(context) {}
+      context_(context) {
+  report_.is_multi_label = spec.is_multi_label();
+}
 
 bool RunDisplay::due() const {
   return since_refresh_.seconds() >
@@ -53,7 +56,7 @@ void RunDisplay::refresh(const RunState& state, const std::string& status, bool 
       show_best(*state.best);
     }
     folder_.write_report(html_report(report_));
-    if (!events_) events_.emplace(folder_.path());
+    if (!events_) events_.emplace(folder_.path(), report_.is_multi_label);
     events_->update(state.history);
   } catch (const std::runtime_error& error) {
     if (!warned_) context_.observer.warning(fmt::format("the report is behind: {}", error.what()));
@@ -63,14 +66,12 @@ void RunDisplay::refresh(const RunState& state, const std::string& status, bool 
   since_refresh_.restart();
 }
 
-void RunDisplay::show_test(const Score& score) {
-  report_.scores.push_back(fact_of("Test", task_, score));
-}
+void RunDisplay::show_test(const Score& score) { report_.scores.push_back(fact_of("Test", score)); }
 
 void RunDisplay::show_best(const BestModel& best) {
   if (best.score)
-    report_.scores = {
-        fact_of(report_.scored_on_test ? "Test" : "Best validation", task_, *best.score)};
+    report_.scores = {fact_of(report_.scored_on_test ? "Test" : "Best validation", *best.score)};
+  report_.label_scores = best.score ? best.score->multi_label : std::nullopt;
   report_.best_step = best.step;
   report_.confusion = best.confusion;
   report_.mistakes.clear();
@@ -99,7 +100,7 @@ std::vector<RunReport::Fact> run_facts(const TrainOptions& options, const std::s
   return {{"Model", model},
           {"Start", options.pretrained == "no" ? "random weights" : options.pretrained},
           {"Data", options.data},
-          {"Images",
+          {data.train.are_clips() ? "Clips" : "Images",
            fmt::format("{} training, {} {}, {} classes", data.train.size(), data.validation.size(),
                        data.validates_on_test ? "test" : "validation", data.classes.size())},
           {"Recipe", recipe},

@@ -27,7 +27,7 @@ class RunDisplay {
   RunReport report_;
   const RunFolder& folder_;
   const Samples& validation_;
-  const Task& task_;
+
   Preprocessing thumbnail_;
   Context context_;
   std::optional<EventFile> events_;

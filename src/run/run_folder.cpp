@@ -191,11 +191,12 @@ void RunFolder::write_config(const TrainOptions& options) const {
   write_file(path_ / kConfigName, config_text(options));
 }
 
-void RunFolder::write_metrics(const std::string& rows) const {
+void RunFolder::write_metrics(const std::string& rows, bool multi_label) const {
   write_file(
       path_ / kMetricsName,
-      "epoch,steps,lr,train_loss,train_top1,val_loss,val_top1,images_per_second,data_wait\n" +
-          rows);
+      fmt::format(
+          "epoch,steps,lr,train_loss,train_{},val_loss,val_{},images_per_second,data_wait\n{}",
+          multi_label ? "exact_match" : "top1", multi_label ? "map" : "top1", rows));
 }
 
 void RunFolder::append_metrics(const std::string& row) const {

@@ -49,7 +49,7 @@ class RunFolder {
   const std::filesystem::path& path() const { return path_; }
 
   void write_config(const TrainOptions& options) const;
-  void write_metrics(const std::string& rows) const;
+  void write_metrics(const std::string& rows, bool multi_label = false) const;
   void append_metrics(const std::string& row) const;
   void write_split(const TrainingData& data) const;
   void write_record(const TrainingRecord& record) const;

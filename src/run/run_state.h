@@ -26,14 +26,14 @@ TrainingPoint point_between(const RunTotals& earlier, const RunTotals& later, st
 // The validation of the weights in best.safetensors.
 struct BestModel {
   std::int64_t step = 0;
-  std::optional<double> top1;  // unset without validation data
+  std::optional<double> top1;  // or mAP, here and in the history; unset without validation data
   std::vector<ConfusionCell> confusion;
   std::vector<Mistake> mistakes;
   std::optional<Score> score;  // not stored: a resumed run scores the file anew
 
   static BestModel of(std::int64_t step, const Headline& headline) {
-    return {step, headline.score.top1, headline.scores.confusion(), headline.scores.mistakes(),
-            headline.score};
+    return {step, headline.score.headline(), headline.scores.confusion(),
+            headline.scores.mistakes(), headline.score};
   }
 };
 

@@ -2,6 +2,7 @@
 #include "ops/dropout.h"
 #include "ops/layer_norm.h"
 #include "ops/mix_rows.h"
+#include "ops/mix_steps.h"
 #include "ops/shift.h"
 #include "selftest/case_list.h"
 
@@ -46,6 +47,8 @@ void add_tokens(Cases& cases) {
   drop_path.whole_samples = true;
   cases.add(drop_path, "of samples", {batch_of({9, 2, 1, 5})}, {0});
   cases.always_fp32 = true;
+  cases.add(MixSteps::reversing(4), "reversing", {batch_of({3, 4, 1, 19})}, {0});
+  cases.add(MixSteps(3, {-1, 1, 0, 0.5F, 0, 2}), "to fewer steps", {batch_of({5, 3, 1, 40})}, {0});
   cases.add(MixRows(resampled_positions({5, 4}, {2, 3}, true)), "shrinking",
             {fixed({21, 19}), fixed({1, 19})}, {0, 1});
   cases.add(MixRows(resampled_positions({2, 2}, {3, 5}, false).transposed()), "transposed",

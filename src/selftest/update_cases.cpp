@@ -26,6 +26,15 @@ void add_losses(Cases& cases) {
   const CaseInput few = batch_of({3}, 0, 1000, DType::i32);
   cases.add(CrossEntropy({0.1F}), "many classes",
             {batch_of({3, 1000}, -4, 4), few, few, batch_of({3}, 0, 1)});
+
+  const std::vector marked{batch_of({5, 7}, -4, 4), batch_of({5, 7}, 0, 1)};
+  cases.add(BinaryCrossEntropy(weighted), "weighted", marked, {0});
+  cases.add(BinaryCrossEntropy({0}), "huge logits",
+            {batch_of({3, 1000}, -900, 900), batch_of({3, 1000}, 0, 1)});
+  cases.add(BinaryCrossEntropy({0}), "often right",
+            {batch_of({9, 2}, -1, 4), batch_of({9, 2}, 1, 1)});
+  cases.add(BinaryCrossEntropyGrad(weighted), "weighted", marked);
+  cases.add(BinaryCrossEntropyGrad({0}), "scaled", {marked[0], marked[1], loss_scale(1024)});
 }
 
 void add_exchanges(Cases& cases) {

@@ -10,8 +10,9 @@ namespace {
 
 std::vector<double> class_sizes(const TrainingData& data) {
   std::vector<double> counts(data.classes.size());
-  for (std::int64_t sample = 0; sample < data.train.size(); ++sample)
-    ++counts[data.train.label(sample)];
+  for (std::int64_t sample = 0; sample < data.train.size(); ++sample) {
+    for (const int label : data.train.labels(sample)) ++counts[label];
+  }
   return counts;
 }
 
@@ -58,7 +59,10 @@ std::size_t class_named(const std::string& name, const std::vector<ClassLabel>& 
 }  // namespace
 
 void lift_small_classes(TrainOptions& options, const TrainingData& data, Observer& observer) {
-  if (!options.class_weights.empty() || options.augmentation.balance_classes) return;
+  // With several labels, a rare one gets a low threshold instead.
+  if (!options.class_weights.empty() || options.augmentation.balance_classes ||
+      data.train.is_multi_label())
+    return;
   const auto [least, most] = std::ranges::minmax(lifted(data));
   if (least == most) return;
   options.class_weights = "lifted";

@@ -13,7 +13,7 @@ namespace {
 double effective_samples(const Outcomes& outcomes, const Samples& samples, double top1) {
   std::vector<std::pair<std::uint64_t, bool>> marks;
   marks.reserve(outcomes.size());
-  for (const auto& [guess, in_top5, content_key] : outcomes) {
+  for (const auto& [guess, in_top5, content_key, calls] : outcomes) {
     const std::uint64_t group = samples.group(guess.sample);
     marks.emplace_back(group != 0 ? group : content_key, guess.predicted == guess.actual);
   }
@@ -100,9 +100,8 @@ std::pair<double, double> wilson_interval(double share, double samples) {
   return {std::clamp(centre - reach, 0.0, share), std::clamp(centre + reach, share, 1.0)};
 }
 
-Headline headline_of(Outcomes outcomes, const HeadlineRequest& request) {
-  Headline headline{Scores(static_cast<int>(request.classes.size())), {.images = request.origin}};
-  Score& score = headline.score;
+Score accuracy_of_unseen(Outcomes& outcomes, const HeadlineRequest& request) {
+  Score score{.images = request.origin, .of_clips = request.samples.are_clips()};
   if (request.record != nullptr) {
     const std::set<std::uint64_t> groups = seen_groups(outcomes, request.samples, *request.record);
     const auto is_seen = [&](const Scores::Outcome& outcome) {
@@ -114,13 +113,22 @@ Headline headline_of(Outcomes outcomes, const HeadlineRequest& request) {
     score.training_accuracy = seen > 0 && (request.score_seen || seen == std::ssize(outcomes));
     if (seen > 0 && !score.training_accuracy) std::erase_if(outcomes, is_seen);
   }
-  for (const Scores::Outcome& outcome : outcomes) headline.scores.add(outcome);
   score.samples = std::ssize(outcomes);
-  score.top1 = headline.scores.top1().accuracy();
+  const auto right = std::ranges::count_if(outcomes, [](const Scores::Outcome& outcome) {
+    return outcome.guess.predicted == outcome.guess.actual;
+  });
+  score.top1 = static_cast<double>(right) / static_cast<double>(score.samples);
   std::tie(score.low, score.high) =
       wilson_interval(score.top1, effective_samples(outcomes, request.samples, score.top1));
-  score.balanced = balanced_accuracy(headline.scores);
-  score.never_predicted = never_predicted(headline.scores, request.classes);
+  return score;
+}
+
+Headline headline_of(Outcomes outcomes, const HeadlineRequest& request) {
+  Headline headline{Scores(static_cast<int>(request.classes.size())),
+                    accuracy_of_unseen(outcomes, request)};
+  for (const Scores::Outcome& outcome : outcomes) headline.scores.add(outcome);
+  headline.score.balanced = balanced_accuracy(headline.scores);
+  headline.score.never_predicted = never_predicted(headline.scores, request.classes);
   return headline;
 }
 

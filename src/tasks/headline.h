@@ -21,7 +21,9 @@ struct Headline {
   Score score;
 };
 
-// Leaves out the images that the model was trained on, unless there are no others.
+// Takes the images that the model was trained on out of `outcomes`, unless there are no others.
+Score accuracy_of_unseen(Outcomes& outcomes, const HeadlineRequest& request);
+// That, with all else that one label a sample gives.
 Headline headline_of(Outcomes outcomes, const HeadlineRequest& request);
 
 // Wilson's 95% interval of a share that was measured on this many independent samples.

@@ -41,7 +41,6 @@ Scores::Outcome Scores::judge(std::int64_t sample, int label, std::span<const fl
 }
 
 void Scores::add(const Outcome& outcome) {
-  constexpr std::size_t kMostMistakes = 36;
   const Mistake& guess = outcome.guess;
   ++top1_.samples;
   ++per_class_[guess.actual].samples;
@@ -54,10 +53,27 @@ void Scores::add(const Outcome& outcome) {
     ++top1_.correct;
     ++per_class_[guess.actual].correct;
   } else {
-    mistakes_.insert(
-        std::ranges::upper_bound(mistakes_, guess.loss, std::greater(), &Mistake::loss), guess);
-    if (mistakes_.size() > kMostMistakes) mistakes_.pop_back();
+    keep_if_among_worst(guess);
   }
+}
+
+void Scores::add_of_several(const Mistake& worst) {
+  ++top1_.samples;
+  loss_ += worst.loss;
+  if (!std::isfinite(worst.loss)) {
+    ++non_finite_;
+  } else if (worst.predicted == worst.actual) {
+    ++top1_.correct;
+  } else {
+    keep_if_among_worst(worst);
+  }
+}
+
+void Scores::keep_if_among_worst(const Mistake& mistake) {
+  constexpr std::size_t kMostMistakes = 36;
+  mistakes_.insert(
+      std::ranges::upper_bound(mistakes_, mistake.loss, std::greater(), &Mistake::loss), mistake);
+  if (mistakes_.size() > kMostMistakes) mistakes_.pop_back();
 }
 
 std::vector<ConfusionCell> Scores::confusion() const {

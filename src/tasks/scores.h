@@ -13,12 +13,19 @@ namespace flatout::inline tasks {
 std::vector<double> softmax(std::span<const float> logits);
 bool all_finite(std::span<const float> values);
 
+// With several labels it names the worst one: as `actual` if it was missed, or as `predicted` if it
+// was added, and the other of the two is -1.
 struct Mistake {
   std::int64_t sample = 0;
   int actual = 0;
   int predicted = 0;
   double probability = 0;  // of the prediction
   double loss = 0;
+};
+
+struct LabelCall {
+  float logit = 0;
+  bool is_chosen = false;
 };
 
 class Scores {
@@ -37,10 +44,13 @@ class Scores {
     Mistake guess;  // which may be right; it predicts -1 if the logits are not finite
     bool in_top5 = false;
     std::uint64_t content_key = 0;
+    std::vector<LabelCall> calls;  // with several labels, one for each
   };
   // Ties go to the lower index, and a sample whose logits are not finite is wrong.
   static Outcome judge(std::int64_t sample, int label, std::span<const float> logits);
   void add(const Outcome& outcome);
+  // For a sample with several labels, which has no place in the classes' counts.
+  void add_of_several(const Mistake& worst);
 
   const Count& top1() const { return top1_; }
   Count top5() const { return {top1_.samples, top5_}; }
@@ -52,6 +62,8 @@ class Scores {
   const std::vector<Mistake>& mistakes() const { return mistakes_; }
 
  private:
+  void keep_if_among_worst(const Mistake& mistake);
+
   Count top1_;
   std::int64_t top5_ = 0;
   std::vector<Count> per_class_;

@@ -10,7 +10,8 @@ namespace {
 class SingleLabel final : public Task {
  public:
   // Mixup and cutmix give a sample a second label, with its share.
-  std::vector<ValueId> declare_targets(Graph& graph, int samples) const override {
+  std::vector<ValueId> declare_targets(Graph& graph, int samples,
+                                       std::int64_t /*classes*/) const override {
     return {graph.declare("labels", {DType::i32, {samples}}, Storage::input),
             graph.declare("other_labels", {DType::i32, {samples}}, Storage::input),
             graph.declare("other_shares", {DType::f32, {samples}}, Storage::input)};
@@ -28,35 +29,36 @@ class SingleLabel final : public Task {
     return {outputs[CrossEntropy::kLoss], outputs[CrossEntropy::kTop1]};
   }
 
-  std::vector<Guess> decide(std::span<const float> logits, const std::vector<ClassLabel>& classes,
-                            int most) const override {
-    std::vector<int> order(logits.size());
-    std::iota(order.begin(), order.end(), 0);
-    const auto end = order.begin() + std::min<std::ptrdiff_t>(most, std::ssize(order));
-    std::partial_sort(order.begin(), end, order.end(), [&](int left, int right) {
-      return logits[left] != logits[right] ? logits[left] > logits[right] : left < right;
-    });
+  Prediction decide(std::span<const float> logits, const ModelSpec& spec, int most) const override {
     const std::vector<double> probabilities = softmax(logits);
-    std::vector<Guess> guesses;
-    for (auto index = order.begin(); index != end; ++index) {
-      guesses.push_back({*index, classes[*index], probabilities[*index]});
-    }
-    return guesses;
+    Prediction prediction;
+    for (const int index : ranked(logits, most))
+      prediction.top.push_back({index, spec.classes[index], probabilities[index]});
+    return prediction;
   }
 
-  Scores::Outcome judge(std::int64_t sample, int label,
-                        std::span<const float> logits) const override {
+  Scores::Outcome judge(std::int64_t sample, int label, std::span<const float> logits,
+                        std::span<const float> /*thresholds*/) const override {
     return Scores::judge(sample, label, logits);
   }
 
   Headline summarize(Outcomes outcomes, const HeadlineRequest& request) const override {
     return headline_of(std::move(outcomes), request);
   }
-
-  std::string_view metric_name() const override { return "top-1"; }
 };
 
 }  // namespace
+
+std::vector<int> ranked(std::span<const float> logits, int most) {
+  std::vector<int> order(logits.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto end = order.begin() + std::min<std::ptrdiff_t>(most, std::ssize(order));
+  std::partial_sort(order.begin(), end, order.end(), [&](int left, int right) {
+    return logits[left] != logits[right] ? logits[left] > logits[right] : left < right;
+  });
+  order.erase(end, order.end());
+  return order;
+}
 
 const Task& single_label() {
   static const SingleLabel kTask;

@@ -27,7 +27,8 @@ class Task {
 
   // The targets: inputs of the training step that have a row for each sample. Zeros must give a
   // finite loss.
-  virtual std::vector<ValueId> declare_targets(Graph& graph, int samples) const = 0;
+  virtual std::vector<ValueId> declare_targets(Graph& graph, int samples,
+                                               std::int64_t classes) const = 0;
   // The batch's array for one of those, by its place in the list.
   virtual const void* target_values(const Batch& batch, std::size_t target) const = 0;
 
@@ -36,22 +37,28 @@ class Task {
                               const std::vector<ValueId>& targets, const LossTerms& terms,
                               ValueId loss_scale) const = 0;
 
-  // The decision: up to `most` answers for one sample's logits, the most probable first.
-  virtual std::vector<Guess> decide(std::span<const float> logits,
-                                    const std::vector<ClassLabel>& classes, int most) const = 0;
+  // The decision for one sample's logits, with up to `most` guesses. It has no path yet.
+  virtual Prediction decide(std::span<const float> logits, const ModelSpec& spec,
+                            int most) const = 0;
 
   // The metrics: of one sample, and then of all that were scored, with what the report shows.
-  virtual Scores::Outcome judge(std::int64_t sample, int label,
-                                std::span<const float> logits) const = 0;
+  // `thresholds` are those of a ModelSpec.
+  virtual Scores::Outcome judge(std::int64_t sample, int label, std::span<const float> logits,
+                                std::span<const float> thresholds) const = 0;
   virtual Headline summarize(Outcomes outcomes, const HeadlineRequest& request) const = 0;
-  // What the progress lines and the report call the headline score.
-  virtual std::string_view metric_name() const = 0;
 };
 
 // Softmax and cross-entropy on one label for each sample.
 const Task& single_label();
 
-// That is the only task that a model can have.
-inline const Task& task_of(const ModelSpec& /*spec*/) { return single_label(); }
+// A sigmoid and a threshold for each label.
+const Task& multi_label();
+
+inline const Task& task_of(const ModelSpec& spec) {
+  return spec.is_multi_label() ? multi_label() : single_label();
+}
+
+// The indices of the `most` highest logits, from the top. Ties go to the lower index.
+std::vector<int> ranked(std::span<const float> logits, int most);
 
 }  // namespace flatout::inline tasks

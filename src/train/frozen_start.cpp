@@ -25,9 +25,9 @@ bool is_only_link(const Network& layers, std::size_t last) {
 
 // On a CPU an image goes through alone. Its neighbours in a batch would change the rounding, and a
 // resumed run, which computes the features again, has others.
-int rows_at_once(int batch_size, Device& device) {
+int rows_at_once(int batch_size, int frames, Device& device) {
   constexpr int kMostOnGpu = 64;
-  return device.backend().is_host() ? 1 : std::min(batch_size, kMostOnGpu);
+  return device.backend().is_host() ? 1 : std::clamp(kMostOnGpu / frames, 1, batch_size);
 }
 
 }  // namespace
@@ -59,9 +59,10 @@ std::string FrozenStart::last_layer(const ModelSpec& spec, const StepSettings& s
 FrozenStart::FrozenStart(const ModelSpec& spec, const std::string& last_layer, int batch_size,
                          Device& device)
     : batch_size_(batch_size),
-      layers_(build_inference_graph(spec, rows_at_once(batch_size, device), device.target(),
-                                    {.end_after = last_layer}),
-              device) {}
+      layers_(
+          build_inference_graph(spec, rows_at_once(batch_size, spec.preprocessing.frames, device),
+                                device.target(), {.end_after = last_layer}),
+          device) {}
 
 std::int64_t FrozenStart::planned_bytes() const {
   return layers_.own_bytes() + std::int64_t{batch_size_} * layers_.classes() * sizeof(float);
@@ -82,7 +83,7 @@ const Batch& FrozenStart::features_of(const Batch& batch, Part part) {
     const Range rows{first, std::min(first + layers_.batch_size(), batch.size)};
     keys.clear();
     for (std::int64_t row = rows.begin; row < rows.end; ++row)
-      keys.push_back(2 * batch.samples[row] + static_cast<int>(part));
+      keys.push_back(3 * batch.samples[row] + static_cast<int>(part));
     if (std::ranges::all_of(keys, [&](std::uint64_t key) { return store_->has(key); })) {
       for (std::size_t row = 0; row < keys.size(); ++row)
         store_->read(keys[row], &features_[(first + row) * width]);

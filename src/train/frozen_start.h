@@ -24,7 +24,7 @@ class FrozenStart {
   // The features go to a file without a name in `folder`, which may take half of the free space.
   void start(const Weights& weights, const std::filesystem::path& folder);
 
-  enum class Part : std::uint8_t { training, validation };
+  enum class Part : std::uint8_t { training, validation, thresholds };
   // The batch with features in place of its pixels; valid until the next call.
   const Batch& features_of(const Batch& batch, Part part);
 

@@ -12,16 +12,17 @@
 namespace flatout::inline training {
 namespace {
 
-// Published models have none, so nothing is downloaded for this.
-PixelRule rule_of_starting_model(const TrainOptions& options) {
+// For its pixel rule and its frames. Published models have neither, so nothing is downloaded for
+// this.
+Preprocessing input_of_starting_model(const TrainOptions& options) {
   for (const std::string& name : {options.model, options.pretrained}) {
     std::error_code absent;
     if (!std::filesystem::exists(name, absent) || open_network(name)) continue;
     try {
       Observer quiet;
-      PixelRule rule = open_model(name, quiet).spec.preprocessing.pixels;
+      Preprocessing input = open_model(name, quiet).spec.preprocessing;
       return_freed_memory();
-      return rule;
+      return input;
     } catch (const InputError&) {
       // Opening it for training will say what is wrong, or have the flags that it needs.
       break;
@@ -34,7 +35,10 @@ ImageSurvey survey_for_run(TrainOptions& options, const TrainingData& data,
                            const PixelRule* resumed, Context context) {
   RuleRequest request = rule_request(options.reading);
   if (resumed == nullptr) {
-    request.earlier = rule_of_starting_model(options);
+    const Preprocessing earlier = input_of_starting_model(options);
+    request.earlier = earlier.pixels;
+    if (data.train.are_clips() && !options.reading.frames)
+      options.reading.frames = earlier.frames > 1 ? earlier.frames : kUsualFrames;
   } else if (overridden(*resumed, pixel_flags(options.reading)) == *resumed) {
     request = {*resumed, true};
   } else {

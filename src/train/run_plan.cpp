@@ -70,7 +70,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
   schedule = resolve_schedule(options, data.train.size());
   plan_loading();
 
-  const TrainingStage whole{0, model_size(), settings.frozen};
+  const TrainingStage whole{0, spec.input_size(), settings.frozen};
   if (!setup.plan_stages)
     setup.plan_stages = options.progressive == true ? growing_images(spec) : one_stage;
   stages = setup.plan_stages(whole, *options.epochs);
@@ -85,7 +85,7 @@ RunPlan::RunPlan(TrainOptions asked, std::optional<Checkpoint> checkpoint, Obser
 
 bool RunPlan::is_compiled_for(const TrainingStage& stage) const {
   const StepRequest& request = step->request();
-  return request.size.value_or(model_size()) == stage.size &&
+  return request.size.value_or(spec.input_size()) == stage.size &&
          request.settings.frozen == stage.frozen;
 }
 
@@ -100,12 +100,13 @@ void RunPlan::start_anew(std::optional<Model> given) {
   Observer& observer = device.context().observer;
   const bool is_our_choice = options.model.empty();
   const bool has_our_size = options.img_size.empty();
-  guard_labels(options, data.train, survey, device);
+  if (options.reading.frames.value_or(1) == 1) guard_labels(options, data.train, survey, device);
   Model model = given ? std::move(*given) : starting_model(options, data, survey, observer);
   spec = model.spec;
   spec.preprocessing.pixels = survey.rule;
   start.tensors = std::move(model.weights);
   slow_the_backbone(spec.layers(), options, observer);
+  if (spec.takes_clips() && !given) settle_for_clips(options, observer);
   if (is_our_choice) lift_small_classes(options, data, observer);
   if (!options.progressive)
     options.progressive =

@@ -47,7 +47,6 @@ class RunPlan : public RunInputs {
   void start_anew(std::optional<Model> given);
   void compile(const StepSettings& settings, std::int64_t host_bytes);
   void plan_loading();
-  ImageSize model_size() const { return {spec.preprocessing.height, spec.preprocessing.width}; }
 };
 
 }  // namespace flatout::inline training

@@ -13,6 +13,7 @@
 #include "models/known_classes.h"
 #include "models/positions.h"
 #include "models/transplant.h"
+#include "tasks/label_metrics.h"
 
 namespace flatout::inline training {
 namespace {
@@ -95,6 +96,11 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
                       Observer& observer) {
   model = open_pretrained(options, wanted, observer);
   wanted.preprocessing = model.spec.preprocessing;
+  wanted.preprocessing.frames = options.reading.frames.value_or(1);
+  if (options.time_head.empty())
+    wanted.time_head = model.spec.takes_clips()
+                           ? model.spec.time_head
+                           : (wanted.network ? wanted : model.spec).network->time_head;
   if (wanted.network) apply_size(wanted.network->size, wanted.preprocessing);
   // What we save is for timm, which lacks transformers' crop and its DINOv2 head.
   if (wanted.preprocessing.fit == Fit::floored_crop) wanted.preprocessing.fit = Fit::center_crop;
@@ -139,6 +145,7 @@ Preprocessing preprocessing_from_data(const Architecture& network, const ImageSu
   input.height = side(survey.median_height);
   input.width = side(survey.median_width);
   if (tiny) input.fit = Fit::squash;
+  input.frames = frames_to_take({}, survey);
   apply_size(network.size, input);
   return input;
 }
@@ -152,7 +159,8 @@ void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& o
   bool attends = false;
   std::string last;
   for (const Layer& layer : layers) {
-    if (layer.kind.as<BatchNormLayer>() != nullptr) return;
+    if (layer.kind.as<BatchNormLayer>() != nullptr && !layer.name.starts_with(kTimeHeadPrefix))
+      return;
     const auto* linear = layer.kind.as<LinearLayer>();
     depth += layer.kind.as<ConvLayer>() != nullptr || (linear != nullptr && linear->per_position)
                  ? 1
@@ -178,13 +186,35 @@ void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& o
       factor, pick));
 }
 
+void settle_for_clips(TrainOptions& options, Observer& observer) {
+  constexpr int kEpochsOfAHead = 30;
+  if (options.freeze.empty() && options.pretrained != "no") {
+    options.freeze = "backbone";
+    observer.note(
+        "The network stays frozen, and only its head learns (--freeze none trains all of it)");
+  }
+  AugmentOptions& augmentation = options.augmentation;
+  if (options.freeze == "backbone" && !options.epochs) options.epochs = kEpochsOfAHead;
+  if (augmentation.augment != "auto") return;
+  // Frames that are the same in each epoch go through a frozen network only once.
+  if (options.freeze == "backbone") augmentation.augment = "none";
+  // A mirror would turn a move to the left into one to the right.
+  if (!augmentation.hflip) augmentation.hflip = 0;
+}
+
 Model starting_model(TrainOptions& options, const TrainingData& data, const ImageSurvey& survey,
                      Observer& observer) {
   const bool tiny = is_tiny(survey);
   ModelSpec wanted{.network = resolve_weights(options, tiny, data.train.size(), observer),
                    .classes = data.classes};
+  if (data.train.is_multi_label()) wanted.thresholds.assign(data.classes.size(), kEvenThreshold);
+  if (!options.time_head.empty() && options.reading.frames.value_or(1) == 1)
+    reject("--time-head is for clips; give videos, or --frames N for folders of frames");
+  if (!options.time_head.empty()) wanted.time_head = time_head_named(options.time_head);
   if (wanted.network) {
+    if (options.time_head.empty()) wanted.time_head = wanted.network->time_head;
     wanted.preprocessing = preprocessing_from_data(*wanted.network, survey);
+    wanted.preprocessing.frames = options.reading.frames.value_or(1);
     if (options.pretrained == "no") apply_flags(options.preprocessing, wanted.preprocessing);
     override_input(wanted.preprocessing, options.img_size, options.fit,
                    options.preprocessing.crop_pct);
@@ -201,9 +231,15 @@ Model starting_model(TrainOptions& options, const TrainingData& data, const Imag
   const Architecture& network = *model.spec.network;
   const Preprocessing& input = model.spec.preprocessing;
   if (network.text.empty()) options.model = network.name;
-  options.img_size = fmt::format("{}x{}", input.height, input.width);
+  options.img_size = to_string(model.spec.input_size());
   options.fit = input.fit == Fit::squash ? "squash" : "crop";
-  observer.note(fmt::format("Model: {} at {}, {}", network.name, options.img_size, origin));
+  if (model.spec.takes_clips()) options.time_head = time_head_name(model.spec.time_head);
+  const std::string over_time =
+      model.spec.takes_clips()
+          ? fmt::format(" on {} frames, joined by {}", input.frames, options.time_head)
+          : "";
+  observer.note(
+      fmt::format("Model: {} at {}{}, {}", network.name, options.img_size, over_time, origin));
 
   for (const std::string& warning : model.spec.forward(1, Mode::training).warnings) {
     observer.warning(warning);

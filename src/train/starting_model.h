@@ -20,4 +20,7 @@ Model starting_model(TrainOptions& options, const TrainingData& data, const Imag
 // Adds to --lr-factor for a network that cannot take the usual rate, unless --lr is given.
 void slow_the_backbone(const Network& layers, TrainOptions& options, Observer& observer);
 
+// What a run by steps does with clips, where the flags leave it open.
+void settle_for_clips(TrainOptions& options, Observer& observer);
+
 }  // namespace flatout::inline training

@@ -39,9 +39,8 @@ RunReport blank_report(TrainingJob& job) {
 
 std::string headline_in_words(const Score& score, const TrainingJob& job) {
   const char* part = job.data.validates_on_test ? "test" : "val";
-  return fmt::format("  {} {} {}{}", job.is_inner ? "held-out" : part,
-                     task_of(job.spec).metric_name(), top1_percent(score),
-                     score.training_accuracy ? " (training accuracy)" : "");
+  return fmt::format("  {} {} {}{}", job.is_inner ? "held-out" : part, headline_name(score),
+                     headline_text(score), score.training_accuracy ? " (training accuracy)" : "");
 }
 
 std::string ending_in_words(const std::string& ended) {
@@ -96,7 +95,7 @@ TrainResult Trainer::run() {
           .batch_size = *options_.batch_size,
           .images_per_second =
               rate > 0 || state_.steps == 0 ? rate : state_.now.images / state_.now.seconds,
-          .val_top1 = state_.best ? state_.best->top1 : std::nullopt,
+          .val_top1 = state_.best && !job_.spec.is_multi_label() ? state_.best->top1 : std::nullopt,
           .skipped = state_.skipped,
           .ended = ended,
           .validation = score,
@@ -295,9 +294,10 @@ void Trainer::validate_and_save(bool last) {
   std::optional<ValidationPoint> validation;
   std::optional<Headline> headline;
   bool improved = false;
+  if (scheduled || last) job_.choose_thresholds();
   if (job_.validation_loader && (scheduled || last)) {
     headline = validate();
-    validation = {state_.steps, headline->scores.loss(), headline->score.top1};
+    validation = {state_.steps, headline->scores.loss(), headline->score.headline()};
     state_.history.validation.push_back(*validation);
     improved = note_validation(*headline, scheduled);
   }
@@ -357,7 +357,7 @@ Headline Trainer::validate() {
 
 // Returns whether these weights are the best so far. A tie goes to the later ones.
 bool Trainer::note_validation(const Headline& headline, bool scheduled) {
-  const double top1 = headline.score.top1;
+  const double top1 = headline.score.headline();
   outputs_finite_ = headline.scores.non_finite() < headline.score.samples;
   // A validation forced by --time-limit does not count for --patience, or resuming would change
   // where the run stops.

@@ -4,10 +4,12 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "data/loading_plan.h"
+#include "data/sample_order.h"
 #include "engine/classify.h"
 #include "model_io/any_format.h"
 #include "options/checks.h"
 #include "run/lineage.h"
+#include "tasks/multi_label.h"
 
 namespace flatout::inline training {
 
@@ -27,6 +29,7 @@ TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer, RunSetup
               observer, std::move(setup)) {
   if (data.validation.size() > 0)
     validation_loader.emplace(data.validation, validation_loading, device.context());
+  if (spec.is_multi_label()) load_for_thresholds();
   if (from_checkpoint) {
     record = record_to_resume(options, data, device.context());
     if (state.best && validation_loader) rescore_best();
@@ -40,7 +43,7 @@ TrainingJob::TrainingJob(const TrainOptions& asked, Observer& observer, RunSetup
   if (device.group().is_leader()) {
     if (!folder) folder.emplace(options, spec.network->name);
     folder->write_config(options);
-    folder->write_metrics(state.metrics);
+    folder->write_metrics(state.metrics, spec.is_multi_label());
     folder->write_split(data);
     if (from_checkpoint) {
       folder->write_record(record);
@@ -82,16 +85,49 @@ const Batch& TrainingJob::step_input(const Batch& batch) {
   return frozen_start_ ? frozen_start_->features_of(batch, FrozenStart::Part::training) : batch;
 }
 
-Outcomes TrainingJob::judge_step() {
+Outcomes TrainingJob::judge_step_on(Loader& loader, const Samples& samples, FrozenStart::Part part,
+                                    const char* activity) {
   step->classifier().prepare();
-  Outcomes outcomes = judge_all(
-      task_of(spec), step->classifier(), *validation_loader, data.validation, "validating",
-      device.context().observer, device.group(), [this](const Batch& batch) -> const Batch& {
-        return frozen_start_ ? frozen_start_->features_of(batch, FrozenStart::Part::validation)
-                             : batch;
-      });
+  Outcomes outcomes =
+      judge_all(spec, step->classifier(), loader, samples, activity, device.context().observer,
+                device.group(), [&](const Batch& batch) -> const Batch& {
+                  return frozen_start_ ? frozen_start_->features_of(batch, part) : batch;
+                });
   step->learner().prepare();
   return outcomes;
+}
+
+Outcomes TrainingJob::judge_step() {
+  return judge_step_on(*validation_loader, data.validation, FrozenStart::Part::validation,
+                       "validating");
+}
+
+// About as many as are validated, which at most doubles the time of a validation.
+void TrainingJob::load_for_thresholds() {
+  const Permutation order(data.train.size(), Random("thresholds", {}));
+  std::vector<std::uint32_t> some(
+      std::min(data.train.size(), std::clamp<std::int64_t>(data.validation.size(), 256, 4096)));
+  for (std::size_t place = 0; place < some.size(); ++place)
+    some[place] = static_cast<std::uint32_t>(order(static_cast<std::int64_t>(place)));
+  for_thresholds_ = data.train.subset(std::move(some));
+  LoaderOptions loading = validation_loading;
+  loading.data.max_skipped = 1;
+  threshold_loader_.emplace(for_thresholds_, loading, Context{device.context().pool, quiet_});
+}
+
+void TrainingJob::choose_thresholds() {
+  if (!threshold_loader_) return;
+  const Outcomes outcomes = judge_step_on(*threshold_loader_, for_thresholds_,
+                                          FrozenStart::Part::thresholds, "choosing thresholds");
+  spec.thresholds = tasks::choose_thresholds(MarkedOutcomes(outcomes, for_thresholds_).view());
+}
+
+ModelSpec TrainingJob::spec_with(const std::vector<float>& thresholds) {
+  Group& group = device.group();
+  ModelSpec changed = spec;
+  if (spec.is_multi_label())
+    changed.thresholds = group.join<float>(group.is_leader() ? thresholds : std::vector<float>());
+  return changed;
 }
 
 void TrainingJob::start_epoch(int epoch, std::int64_t first_batch) {
@@ -118,26 +154,29 @@ Headline TrainingJob::validation_headline(Outcomes outcomes) const {
 void TrainingJob::rescore_best() {
   Group& group = device.group();
   Observer& observer = device.context().observer;
-  Weights weights;
+  Model best;
   if (group.is_leader() && state.best->step != state.steps) {
     try {
-      weights = read_model_file(model_of_run(options.out, true), observer).weights;
-      if (!mismatches(spec, weights).empty()) reject("it is of another network");
+      best = read_model_file(model_of_run(options.out, true), observer);
+      if (!mismatches(spec, best.weights).empty() ||
+          best.spec.thresholds.size() != spec.thresholds.size())
+        reject("it is of another network");
     } catch (const InputError& error) {
       observer.warning(fmt::format("the checkpoint's weights take the place of the best ones: {}",
                                    error.what()));
       state.best->step = state.steps;
     }
   }
-  if (group.is_leader() && state.best->step == state.steps) weights = model_weights(start.tensors);
-  const auto classifier = classifier_with(std::move(weights), step->classifier().batch_size());
-  const Headline now =
-      validation_headline(judge_all(task_of(spec), *classifier, *validation_loader, data.validation,
-                                    "validating", observer, group));
-  if (now.score.top1 < state.best->top1) {
+  if (group.is_leader() && state.best->step == state.steps)
+    best = {spec, model_weights(start.tensors)};
+  const auto classifier = classifier_with(std::move(best.weights), step->classifier().batch_size());
+  const Headline now = validation_headline(judge_all(spec_with(best.spec.thresholds), *classifier,
+                                                     *validation_loader, data.validation,
+                                                     "validating", observer, group));
+  if (now.score.headline() < state.best->top1) {
     observer.note(fmt::format("The best model so far now scores {:.1f}%, where it had {:.1f}%",
-                              100 * now.score.top1, 100 * state.best->top1.value_or(0)));
-    state.top1_to_beat = now.score.top1;
+                              100 * now.score.headline(), 100 * state.best->top1.value_or(0)));
+    state.top1_to_beat = now.score.headline();
     state.stale_validations = 0;
   }
   state.best = BestModel::of(group.broadcast(state.best->step), now);
@@ -151,16 +190,16 @@ Score TrainingJob::score_test() {
   validation_loader.reset();
   step.reset();
   frozen_start_.reset();
-  const auto classifier = classifier_with(
-      group.is_leader()
-          ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer).weights
-          : Weights(),
-      batch_size);
+  threshold_loader_.reset();
+  Model best = group.is_leader()
+                   ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer)
+                   : Model();
+  const auto classifier = classifier_with(std::move(best.weights), batch_size);
   LoaderOptions loading = validation_loading;
   loading.epochs = 1;
   Loader loader(data.test, loading, device.context());
-  Outcomes outcomes =
-      judge_all(task_of(spec), *classifier, loader, data.test, "testing", observer, group);
+  Outcomes outcomes = judge_all(spec_with(best.spec.thresholds), *classifier, loader, data.test,
+                                "testing", observer, group);
   std::ranges::copy(loader.skipped(), std::back_inserter(state.skipped));
   return task_of(spec)
       .summarize(std::move(outcomes),

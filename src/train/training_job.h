@@ -27,6 +27,9 @@ class TrainingJob : public RunFolderLock, public RunPlan {
   const Batch& step_input(const Batch& batch);
   // Of the step's weights on the validation data.
   Outcomes judge_step();
+  // With several labels, gives `spec` the thresholds that suit the step's weights on some of the
+  // training images.
+  void choose_thresholds();
   // Of weights that were judged on the validation data. The record must be up to date.
   Headline validation_headline(Outcomes outcomes) const;
   // Scores the best model on data.test. It lets go of the step, so nothing more can be trained.
@@ -40,10 +43,18 @@ class TrainingJob : public RunFolderLock, public RunPlan {
  private:
   void cache_frozen_start();
   void rescore_best();
+  void load_for_thresholds();
+  Outcomes judge_step_on(Loader& loader, const Samples& samples, FrozenStart::Part part,
+                         const char* activity);
+  // `spec` with the leader's thresholds, on every rank.
+  ModelSpec spec_with(const std::vector<float>& thresholds);
   // The leader's weights on every rank, ready to classify.
   std::unique_ptr<Classifier> classifier_with(Weights weights, int batch_size);
 
   std::optional<FrozenStart> frozen_start_;
+  Samples for_thresholds_;
+  Observer quiet_;  // the training loader names the bad files among those
+  std::optional<Loader> threshold_loader_;
 };
 
 }  // namespace flatout::inline training

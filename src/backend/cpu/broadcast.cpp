@@ -5,6 +5,7 @@
 #include "backend/cpu/simd/layout.h"
 #include "backend/cpu/simd/rows.h"
 #include "ops/mix_rows.h"
+#include "ops/mix_steps.h"
 #include "ops/pool.h"
 #include "ops/scale.h"
 #include "ops/shift.h"
@@ -119,9 +120,27 @@ Kernel mix_rows(const MixRows& op, const Signature& node, Workers workers) {
   }};
 }
 
+Kernel mix_steps(const MixSteps& op, const Signature& node, Workers workers) {
+  return {[=, channels = node.outputs[0].channels()](const KernelArgs& args) {
+    workers.run_ranges(args.step->samples * op.rows(), channels, [&](Range rows) {
+      for (std::int64_t row = rows.begin; row < rows.end; ++row) {
+        float* y = args.out(0) + row * channels;
+        std::fill_n(y, channels, 0.0F);
+        for (std::int64_t step = 0; step < op.steps; ++step) {
+          const float weight = op.matrix[row % op.rows() * op.steps + step];
+          if (weight == 0) continue;
+          const float* x = args.in(0) + (row / op.rows() * op.steps + step) * channels;
+          for (std::int64_t c = 0; c < channels; ++c) y[c] += weight * x[c];
+        }
+      }
+    });
+  }};
+}
+
 }  // namespace
 
 void add_broadcast_kernels(KernelTable& table, Workers workers) {
+  add_kernel(table, workers, mix_steps);
   add_kernel(table, workers, scale);
   add_kernel(table, workers, product_sums);
   add_kernel(table, workers, global_average_pool);

@@ -76,9 +76,58 @@ void cross_entropy_grad(const CrossEntropyGrad& op, const Call& call) {
   }
 }
 
+// One label of one sample.
+struct Mark {
+  double logit;
+  double target;
+  double weight;
+  bool is_right;
+
+  Mark(const Call& call, std::int64_t index, const LossTerms& terms)
+      : logit(call.args.in(BinaryCrossEntropy::kLogits)[index]),
+        target(call.args.in(BinaryCrossEntropy::kTargets)[index]),
+        weight(terms.weight),
+        is_right((logit > 0) == (target > 0.5)) {
+    const std::int64_t labels = call.inputs[0].channels();
+    target = target * (1.0 - terms.smoothing) + terms.smoothing / static_cast<double>(labels);
+    if (!terms.class_weights.empty()) weight *= terms.class_weights[index % labels];
+    weight /= static_cast<double>(labels * call.samples());
+  }
+};
+
+void binary_cross_entropy(const BinaryCrossEntropy& op, const Call& call) {
+  const std::int64_t labels = call.inputs[0].channels();
+  double loss = 0;
+  double correct = 0;
+  for (std::int64_t sample = 0; sample < call.samples(); ++sample) {
+    bool is_right = true;
+    for (std::int64_t label = 0; label < labels; ++label) {
+      const Mark mark(call, sample * labels + label, op.terms);
+      loss += mark.weight * (std::max(mark.logit, 0.0) - mark.logit * mark.target +
+                             std::log1p(std::exp(-std::abs(mark.logit))));
+      is_right = is_right && mark.is_right;
+    }
+    correct += is_right ? 1 : 0;
+  }
+  *call.args.out(BinaryCrossEntropy::kLoss) = static_cast<float>(loss);
+  *call.args.out(BinaryCrossEntropy::kAllRight) = static_cast<float>(correct / call.samples());
+}
+
+void binary_cross_entropy_grad(const BinaryCrossEntropyGrad& op, const Call& call) {
+  const auto* scale = call.args.in<LossScale>(BinaryCrossEntropy::kLossScale);
+  const double factor = double{call.args.step->rank_share} * (scale != nullptr ? scale->scale : 1);
+  for (std::int64_t index = 0; index < call.samples() * call.inputs[0].channels(); ++index) {
+    const Mark mark(call, index, op.terms);
+    call.args.out(0)[index] =
+        static_cast<float>((1 / (1 + std::exp(-mark.logit)) - mark.target) * mark.weight * factor);
+  }
+}
+
 }  // namespace
 
 void add_loss_kernels(KernelTable& table) {
+  add_plain_kernel(table, binary_cross_entropy);
+  add_plain_kernel(table, binary_cross_entropy_grad);
   add_plain_kernel(table, cross_entropy);
   add_plain_kernel(table, cross_entropy_grad);
 }

@@ -2,6 +2,7 @@
 
 #include "backend/reference/kernels.h"
 #include "ops/mix_rows.h"
+#include "ops/mix_steps.h"
 #include "ops/scale.h"
 #include "ops/shift.h"
 
@@ -55,9 +56,23 @@ void mix_rows(const MixRows& op, const Call& call) {
     call.args.out(0)[c] += call.args.in(MixRows::kFirst)[c];
 }
 
+void mix_steps(const MixSteps& op, const Call& call) {
+  const TensorType& y = call.outputs[0];
+  for (std::int64_t i = 0; i < Rows(y, call).elements(); ++i) {
+    const float* x =
+        call.args.in(0) + i / y.sample_elements() * op.steps * y.channels() + i % y.channels();
+    const float* weights = &op.matrix[i / y.channels() % op.rows() * op.steps];
+    double sum = 0;
+    for (std::int64_t step = 0; step < op.steps; ++step)
+      sum += double{weights[step]} * x[step * y.channels()];
+    call.args.out(0)[i] = static_cast<float>(sum);
+  }
+}
+
 }  // namespace
 
 void add_broadcast_kernels(KernelTable& table) {
+  add_plain_kernel(table, mix_steps);
   add_plain_kernel(table, scale);
   add_plain_kernel(table, product_sums);
   add_plain_kernel(table, shift);

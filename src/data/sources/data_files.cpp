@@ -1,12 +1,14 @@
 #include "data/sources/data_files.h"
 
 #include <algorithm>
+#include <cstring>
 #include <filesystem>
 
 #include "base/error.h"
 #include "base/text_file.h"
 #include "image/byte_order.h"
 #include "image/image.h"
+#include "image/preprocessing.h"
 
 namespace flatout::inline data {
 namespace {
@@ -22,7 +24,29 @@ auto naming_faults(const std::string& path, const Read& read) {
   }
 }
 
+// Photo folders hold a few videos, and video folders a thumbnail or some frames.
+bool are_videos_the_samples(const std::vector<ScannedFolder>& folders, std::optional<int> frames) {
+  std::int64_t videos = 0;
+  for (const ScannedFolder& folder : folders) videos += folder.listing.videos();
+  if (videos == 0) return false;
+  std::int64_t images = 0;
+  std::int64_t folders_of_images = 0;
+  for (const ScannedFolder& folder : folders) {
+    const std::int64_t own = folder.listing.count(EntryKind::image);
+    images += own;
+    folders_of_images += own > 0 ? 1 : 0;
+  }
+  if (!frames) return videos > images;
+  return *frames == 1 ? images == 0 : videos >= folders_of_images;
+}
+
 }  // namespace
+
+void DataFiles::take_frames(std::optional<int> frames) {
+  if (frames && (*frames < 1 || *frames > kMostFrames))
+    reject("--frames is {}; give 1 to {}", *frames, kMostFrames);
+  frames_ = frames;
+}
 
 void DataFiles::mount(std::shared_ptr<const Archive> archive) {
   archives_.push_back(std::move(archive));
@@ -98,6 +122,9 @@ std::vector<ScannedFolder> DataFiles::scan(const std::string& root, IgnoredFiles
     }
   }
   if (!archives_.empty()) std::ranges::sort(folders, {}, &ScannedFolder::path);
+  if (are_videos_the_samples(folders, frames_)) {
+    for (ScannedFolder& folder : folders) folder.listing.take_videos();
+  }
   return folders;
 }
 
@@ -113,6 +140,21 @@ std::uint64_t DataFiles::sketch(const std::string& path, Buffer& buffer) const {
     return archive->sketch(*member, buffer);
   const InputFile input(path.c_str());
   return input.sketch(0, input.size(), buffer);
+}
+
+SeekableFile DataFiles::open(const std::string& path) const {
+  if (const auto [archive, member] = member_at(path); member != nullptr) {
+    const auto buffer = std::make_shared<Buffer>();
+    const Bytes bytes = archive->read(*member, *buffer);
+    return {std::ssize(bytes),
+            [buffer, bytes](std::uint8_t* out, std::int64_t offset, std::int64_t count) {
+              std::memcpy(out, bytes.data() + offset, count);
+            }};
+  }
+  const auto input = std::make_shared<InputFile>(path.c_str());
+  return {input->size(), [input](std::uint8_t* out, std::int64_t offset, std::int64_t count) {
+            input->read_into(out, offset, count);
+          }};
 }
 
 std::int64_t DataFiles::order_of(const std::string& path) const {

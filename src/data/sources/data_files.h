@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "base/context.h"
 #include "data/sources/archive.h"
 #include "data/sources/scratch_file.h"
+#include "image/video.h"
 
 namespace flatout::inline data {
 
@@ -25,6 +27,9 @@ struct LocalFile {
 class DataFiles {
  public:
   void mount(std::shared_ptr<const Archive> archive);
+  // --frames, which also decides whether a folder's videos or its images are the samples.
+  void take_frames(std::optional<int> frames);
+  bool takes_clips() const { return frames_ > 1; }
 
   bool is_file(const std::string& path) const;
   bool is_folder(const std::string& path) const;
@@ -38,6 +43,8 @@ class DataFiles {
   // These throw BadImage.
   Bytes read(const std::string& path, Buffer& buffer) const;
   std::uint64_t sketch(const std::string& path, Buffer& buffer) const;
+  // A member of an archive is held in memory.
+  SeekableFile open(const std::string& path) const;
   // A file's place in its tar file; 0 outside one.
   std::int64_t order_of(const std::string& path) const;
 
@@ -56,6 +63,7 @@ class DataFiles {
   std::pair<const Archive*, const ArchiveMember*> member_at(const std::string& path) const;
 
   std::vector<std::shared_ptr<const Archive>> archives_;
+  std::optional<int> frames_;
 };
 
 }  // namespace flatout::inline data

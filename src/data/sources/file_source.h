@@ -29,6 +29,7 @@ class FileSource : public Source {
   std::uint64_t sketch(std::int64_t index, Buffer& buffer) const override;
 
  protected:
+  const DataFiles& files() const { return files_; }
   const std::string& folder(std::int64_t index) const { return folders_[folder_of_[index]]; }
   const char* file(std::int64_t index) const { return &names_[name_starts_[index]]; }
 

@@ -141,7 +141,7 @@ class FolderReader {
         are_numbered_pieces(classes) || std::ranges::any_of(classes, [](const Folder* folder) {
           return is_plain_store(folder->name);
         });
-    if (wants_table || by_pattern || !has_classes || only_stores) {
+    if (wants_table || by_pattern || !has_classes || only_stores || reading.multi_label == true) {
       if (Dataset dataset = open_by_tables(*tables_, homes_, opening_); !dataset.kind.empty())
         return dataset;
     }

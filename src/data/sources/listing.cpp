@@ -82,6 +82,10 @@ void Entry::ignore(const std::string& folder_with_slash, IgnoredFiles& ignored) 
     ignored.add_lost(path, "dead link");
   } else if (kind == EntryKind::image) {
     ignored.add_lost(path, "image outside the class folders");
+  } else if (kind == EntryKind::still) {
+    ignored.add(path, "image among videos (--frames 1 takes the images)");
+  } else if (format == Format::video) {
+    ignored.add(path, "video among images (--frames 8 takes the videos)");
   } else if (format < Format::unknown) {
     ignored.add(path, fmt::format("{} file beside an image of the same name", format_name(format)));
   } else {
@@ -100,6 +104,22 @@ std::int64_t Listing::count(EntryKind kind) const {
   return total;
 }
 
+std::int64_t Listing::videos() const {
+  std::int64_t total = 0;
+  for_each([&](const Entry& entry) { total += entry.format == Format::video ? 1 : 0; });
+  return total;
+}
+
+void Listing::take_videos() {
+  Listing taken;
+  for_each([&](Entry entry) {
+    if (entry.kind == EntryKind::image) entry.kind = EntryKind::still;
+    if (entry.format == Format::video) entry.kind = EntryKind::image;
+    taken.add(entry);
+  });
+  *this = std::move(taken);
+}
+
 Entry classify_file(std::string_view name, const std::function<Bytes()>& leading_bytes) {
   const std::string extension = extension_of(name);
   Format format = format_of_extension(extension);
@@ -109,7 +129,7 @@ Entry classify_file(std::string_view name, const std::function<Bytes()>& leading
     if (content != Format::unknown) format = content;
   }
   // One of a type that is not supported counts as a sample that cannot be read.
-  return {format != Format::unknown ? EntryKind::image : EntryKind::other, format, name};
+  return {format < Format::video ? EntryKind::image : EntryKind::other, format, name};
 }
 
 Listing list_folder(const std::string& folder_with_slash, const std::function<void()>& on_entry) {

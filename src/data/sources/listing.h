@@ -10,7 +10,8 @@
 
 namespace flatout::inline data {
 
-enum class EntryKind : std::uint8_t { image, folder, hidden, dead_link, other };
+// A video is `other` until `take_videos` makes it the sample, and each image a `still`.
+enum class EntryKind : std::uint8_t { image, folder, hidden, dead_link, other, still };
 
 struct Entry {
   EntryKind kind;
@@ -36,6 +37,8 @@ struct Listing {
   }
   void add(const Entry& entry);
   std::int64_t count(EntryKind kind) const;
+  std::int64_t videos() const;
+  void take_videos();
 };
 
 // A file is an image if its extension says so or, when that says nothing, if its first bytes do.

@@ -46,6 +46,10 @@ bool has_image_extension(std::string_view path) {
   return format_of_extension(extension_of(path)) != Format::unknown;
 }
 
+bool has_video_extension(std::string_view path) {
+  return format_of_extension(extension_of(path)) == Format::video;
+}
+
 bool is_hidden(std::string_view name) {
   if (name.starts_with('.')) return true;
   const std::string lower = lower_case(name);

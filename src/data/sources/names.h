@@ -30,8 +30,9 @@ bool is_number(std::string_view text);
 // True for a word such as "images" or "set", which names neither a class nor a part.
 bool is_filler(std::string_view word);
 
-// True for the extensions of image formats, supported or not.
+// True for the extensions of image formats, supported or not, and of videos.
 bool has_image_extension(std::string_view path);
+bool has_video_extension(std::string_view path);
 
 // What operating systems and archivers leave behind, and anything else starting with a dot.
 bool is_hidden(std::string_view name);

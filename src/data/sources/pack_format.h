@@ -7,7 +7,8 @@ namespace flatout::inline data {
 
 // docs/packs.md describes the layout.
 constexpr std::string_view kPackMagic = "FLATPACK";
-constexpr std::uint64_t kPackVersion = 2;
+constexpr std::uint64_t kPackVersion = 3;  // whose classes may be sets of labels
+constexpr std::uint64_t kPackVersionWithoutTags = 2;
 constexpr std::size_t kPackHeaderBytes = 16;  // the magic and the version
 constexpr std::size_t kPackFooterBytes = 16;  // the index's offset and checksum
 constexpr std::size_t kPackGapBytes = 64;     // zeros between the records and the index

@@ -15,7 +15,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // The version also covers the rules by which entries get their kinds.
-constexpr std::string_view kSignature = "flatout scan index 2";
+constexpr std::string_view kSignature = "flatout scan index 3";
 
 // Empty if the user has no cache folder.
 fs::path index_path(const fs::path& root) {

@@ -79,9 +79,13 @@ Network layers(Head head, int classes) {
 }
 
 Architecture preset(const std::string& name, Head head) {
-  Architecture network =
-      torchvision_preset("googlenet", "googlenet-1378be20.pth", for_any_input(layers, head), 16);
+  // With clips, the LSTM runs over the frames and not over the positions in one.
+  const auto make = [head](const Preprocessing& input, int classes, const Variant& /*variant*/) {
+    return layers(input.frames > 1 ? Head::plain : head, classes);
+  };
+  Architecture network = torchvision_preset("googlenet", "googlenet-1378be20.pth", make, 16);
   network.name = name;
+  if (head == Head::lstm) network.time_head = TimeHead::lstm;
   // torchvision's transform_input undoes ImageNet's normalisation, and leaves pixels from -1 to 1.
   network.photo_preprocessing->mean = network.photo_preprocessing->deviation = {0.5F, 0.5F, 0.5F};
   return network;

@@ -161,7 +161,8 @@ function makeCharts(report, view) {
   const percentTick = (share) => `${formatTick(100 * share)}%`;
   const specs = [
     lossSpec(both("loss"), view, () => charts[0].draw()),
-    { id: "accuracy", title: "Top-1 accuracy", series: both("top1"),
+    { id: "accuracy", title: report.multiLabel ? "Mean average precision" : "Top-1 accuracy",
+      series: both("top1").slice(report.multiLabel ? 1 : 0),
       axis: accuracyAxis, format: formatAccuracy, formatTick: percentTick },
     { id: "rate", title: "Learning rate", series: training("Rate", "rate"),
       axis: fromZeroAxis, format: formatNumber, formatTick },

@@ -18,7 +18,7 @@ endfunction()
 
 flatout_page_asset(kPageStyle style.css)
 flatout_page_asset(kPageScript elements.js format.js scores.js axes.js curves.js matrix.js
-                   matrix_map.js pairs.js class_table.js mistakes.js summary.js reload.js main.js)
+                   matrix_map.js pairs.js class_table.js label_table.js mistakes.js summary.js reload.js main.js)
 file(CONFIGURE OUTPUT page_assets.cpp @ONLY
      CONTENT "#include \"report/page_assets.h\"\nnamespace flatout::inline report {\n@page_assets@}\n")
 target_sources(flatout_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/page_assets.cpp)

@@ -8,7 +8,25 @@ function curvesPart(report, charts) {
   return html("div", { id: "curves" }, charts.map(({ element }) => element));
 }
 
+function bestModelHeading(report, detail) {
+  return html("div", { class: "part" },
+    html("h2", {}, report.scoredOnTest ? "The saved model" : "The best model"), note(detail));
+}
+
+function labelsPart(report) {
+  if (report.labelScores === null) {
+    return html("p", { class: "card empty" }, report.running ?
+      "The scores by label appear after a validation." :
+      "Nothing was validated, so there are no scores by label.");
+  }
+  return [
+    bestModelHeading(report, `At ${formatStep(report, report.bestStep)}`),
+    html("div", { id: "best" }, labelsCard(report), mistakesCard(report)),
+  ];
+}
+
 function bestModelPart(report, scores, view) {
+  if (report.multiLabel) return labelsPart(report);
   if (scores.images === 0) {
     return html("p", { class: "card empty" }, report.running ?
       "The confusion matrix and the scores by class appear after a validation." :
@@ -20,9 +38,8 @@ function bestModelPart(report, scores, view) {
   const when = report.bestStep === null ? "" : `At ${formatStep(report, report.bestStep)}, `;
   const part = scoredPart(report);
   return [
-    html("div", { class: "part" },
-      html("h2", {}, report.scoredOnTest ? "The saved model" : "The best model"),
-      note(`${when}on ${counted(scores.images, `${part} image`, `${part} images`)}`)),
+    bestModelHeading(report,
+      `${when}on ${counted(scores.images, `${part} image`, `${part} images`)}`),
     html("div", { id: "best" },
       matrix, pairsCard(report, scores, focusOn), classes, mistakesCard(report)),
   ];

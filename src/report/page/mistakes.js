@@ -7,8 +7,10 @@ function mistakeFigure(report, { path, actual, predicted, probability, image }) 
       html("img", { class: "picture", src: image, alt: path }),
     html("figcaption", {},
       html("dl", {},
-        line("True", nameElement(className(report, actual))),
-        line("Predicted", nameElement(className(report, predicted))),
+        (!report.multiLabel || actual >= 0) &&
+          line(report.multiLabel ? "Missed" : "True", nameElement(className(report, actual))),
+        (!report.multiLabel || predicted >= 0) &&
+          line(report.multiLabel ? "Added" : "Predicted", nameElement(className(report, predicted))),
         line("Probability", formatShare(Number(probability)))),
       html("div", { class: "path", title: path }, html("bdi", { dir: "ltr" }, path))));
 }

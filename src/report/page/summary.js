@@ -27,7 +27,11 @@ function mainFigures(report, scores) {
   const add = (label, value, detail) => tiles.push(html("div", { class: "card" },
     html("span", {}, label), html("strong", {}, value), html("small", {}, detail)));
   const best = report.validation.find(({ step }) => step === report.bestStep);
-  if (best) {
+  if (report.labelScores !== null) {
+    const detail = `${scoredPart(report)} at ${formatStep(report, report.bestStep)}`;
+    add("mAP", report.labelScores.map.toFixed(3), detail);
+    add("Micro F1", report.labelScores.microF1.toFixed(3), "at the stored thresholds");
+  } else if (best && !report.multiLabel) {
     const detail = `${scoredPart(report)} at ${formatStep(report, best.step)}`;
     // A resumed run scores the model anew, so the matrix can be later than the curve.
     const correct = scores.classes.reduce((sum, entry) => sum + entry.correct, 0);

@@ -3,6 +3,7 @@
 #include "backend/cuda/kernels/column_sums.cuh"
 #include "backend/cuda/kernels/row_grid.cuh"
 #include "ops/mix_rows.h"
+#include "ops/mix_steps.h"
 #include "ops/pool.h"
 #include "ops/scale.h"
 #include "ops/shift.h"
@@ -193,9 +194,42 @@ Kernel mix_rows(const MixRows& op, const Signature& node, Gpu& gpu) {
   }};
 }
 
+struct StepMixing {
+  const StepValues* step;
+  std::int64_t steps;
+  std::int64_t rows;
+  std::int64_t channels;
+  const float* matrix;
+  const float* x;
+  float* y;
+};
+
+__global__ void mix_sequences(StepMixing work) {
+  const std::int64_t elements = work.step->samples * work.rows * work.channels;
+  for (std::int64_t i = first_item(); i < elements; i += item_stride()) {
+    const std::int64_t row = i / work.channels;
+    const float* x = work.x + row / work.rows * work.steps * work.channels + i % work.channels;
+    const float* weights = work.matrix + row % work.rows * work.steps;
+    float sum = 0;
+    for (std::int64_t step = 0; step < work.steps; ++step)
+      sum += weights[step] * x[step * work.channels];
+    work.y[i] = sum;
+  }
+}
+
+Kernel mix_steps(const MixSteps& op, const Signature& node, Gpu& gpu) {
+  return {[op, &gpu, y = node.outputs[0],
+           matrix = std::make_shared<DeviceList>()](const KernelArgs& args) {
+    launch(gpu, mix_sequences, blocks_for(gpu, y.elements()),
+           {args.step, op.steps, op.rows(), y.channels(), matrix->holding(gpu, op.matrix),
+            args.in(0), args.out(0)});
+  }};
+}
+
 }  // namespace
 
 void add_broadcast_kernels(KernelTable& table, Gpu& gpu) {
+  add_kernel(table, mix_steps, gpu);
   add_kernel(table, scale, gpu);
   add_kernel(table, pixel_sums<ProductSums>, gpu);
   add_kernel(table, pixel_sums<GlobalAveragePool>, gpu);

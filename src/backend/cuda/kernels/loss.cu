@@ -115,9 +115,72 @@ Kernel cross_entropy(const OpType& op, const Signature& node, Gpu& gpu) {
   return {enqueue, kForward ? 2 * logits.shape[0] * std::int64_t{sizeof(float)} : 0};
 }
 
+struct Marking {
+  const StepValues* step;
+  int labels;
+  const float* logits;
+  const float* targets;
+  const LossScale* scale;
+  const float* class_weights;  // may be null
+  float smoothing;
+  float weight;
+  float* gradient;  // as in Scoring
+  float* scores;
+};
+
+// A block for each sample.
+__global__ void mark_samples(Marking work) {
+  const auto sample = static_cast<int>(blockIdx.x);
+  if (sample >= work.step->samples) return;
+  const auto labels = static_cast<float>(work.labels);
+  const float factor = work.step->rank_share * (work.scale != nullptr ? work.scale->scale : 1) /
+                       static_cast<float>(work.step->samples);
+  float loss = 0;
+  float wrong = 0;
+  for (auto c = static_cast<int>(threadIdx.x); c < work.labels; c += kThreads) {
+    const std::int64_t at = std::int64_t{sample} * work.labels + c;
+    const float logit = work.logits[at];
+    const float target = work.targets[at] * (1 - work.smoothing) + work.smoothing / labels;
+    const float weight =
+        (work.class_weights != nullptr ? work.class_weights[c] : 1) * work.weight / labels;
+    loss += weight * ((logit < 0 ? 0 : logit) - logit * target + log1pf(expf(-fabsf(logit))));
+    wrong += (logit > 0) == (work.targets[at] > 0.5F) ? 0 : 1;
+    if (work.gradient != nullptr)
+      work.gradient[at] = (1 / (1 + expf(-logit)) - target) * weight * factor;
+  }
+  if (work.gradient != nullptr) return;
+  loss = block_sum(loss);
+  wrong = block_sum(wrong);
+  if (threadIdx.x > 0) return;
+  work.scores[2 * sample] = loss;
+  work.scores[2 * sample + 1] = wrong == 0 ? 1 : 0;
+}
+
+template <class OpType>
+Kernel binary_cross_entropy(const OpType& op, const Signature& node, Gpu& gpu) {
+  using Loss = BinaryCrossEntropy;
+  constexpr bool kForward = std::is_same_v<OpType, Loss>;
+  const TensorType logits = node.inputs[Loss::kLogits];
+  const auto enqueue = [=, &gpu, weights = std::make_shared<DeviceList>()](const KernelArgs& args) {
+    auto* scores = static_cast<float*>(args.scratch);
+    launch(gpu, mark_samples, static_cast<unsigned>(logits.shape[0]),
+           {args.step, static_cast<int>(logits.channels()), args.in(Loss::kLogits),
+            args.in(Loss::kTargets), args.in<LossScale>(Loss::kLossScale),
+            weights->holding(gpu, op.terms.class_weights), op.terms.smoothing, op.terms.weight,
+            kForward ? nullptr : args.out(0), scores});
+    if (kForward) {
+      launch(gpu, average_scores, 1,
+             {args.step, scores, args.out(Loss::kLoss), args.out(Loss::kAllRight)});
+    }
+  };
+  return {enqueue, kForward ? 2 * logits.shape[0] * std::int64_t{sizeof(float)} : 0};
+}
+
 }  // namespace
 
 void add_loss_kernels(KernelTable& table, Gpu& gpu) {
+  add_kernel(table, binary_cross_entropy<BinaryCrossEntropy>, gpu);
+  add_kernel(table, binary_cross_entropy<BinaryCrossEntropyGrad>, gpu);
   add_kernel(table, cross_entropy<CrossEntropy>, gpu);
   add_kernel(table, cross_entropy<CrossEntropyGrad>, gpu);
 }

@@ -89,8 +89,14 @@ std::optional<ListedImages> read_if_sound(FoundTable& table, const ColumnWishes&
                                           const FolderCheck& check, const DataFiles& files) {
   try {
     table.weigh(files, wishes);
+    // Beside class folders, tags that no title calls labels are other facts about the images.
+    if (table.columns.has_several) table.columns.sureness = Sureness::doubtful;
     if (table.columns.sureness < Sureness::likely) table.columns.labels.clear();
-    return table.read(wishes.known_classes, "");
+    ListedImages listed = table.read(wishes, "");
+    if (!listed.has_tags || table.columns.sureness == Sureness::sure) return listed;
+    table.columns.labels.clear();
+    table.columns.sureness = Sureness::doubtful;
+    return table.read(wishes, "");
   } catch (const InputError& error) {
     const bool claims_labels = table.columns.sureness == Sureness::sure &&
                                check.would_matter(std::ranges::count(table.text.text, '\n') - 1);

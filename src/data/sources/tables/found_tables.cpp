@@ -58,9 +58,9 @@ void FoundTable::weigh(const DataFiles& files, const ColumnWishes& wishes) {
   columns = choose_columns(text, shape, *finder, wishes);
 }
 
-ListedImages FoundTable::read(const std::set<std::string>& known_classes,
-                              const std::string& pattern) const {
-  return read_rows(text, shape, columns, *finder, {part, known_classes, pattern});
+ListedImages FoundTable::read(const ColumnWishes& wishes, const std::string& pattern) const {
+  return read_rows(text, shape, columns, *finder,
+                   {part, wishes.known_classes, pattern, false, wishes.multi_label});
 }
 
 FoundTables::FoundTables(const Folder& root, Opening& opening) : root_(root) {
@@ -99,7 +99,7 @@ FoundTables::FoundTables(const Folder& root, Opening& opening) : root_(root) {
 
 ColumnWishes wishes_of(const Opening& opening) {
   return {opening.reading.label_column, opening.finds_groups() ? opening.reading.group_column : "",
-          opening.known_classes};
+          opening.known_classes, opening.reading.multi_label};
 }
 
 }  // namespace flatout::inline data

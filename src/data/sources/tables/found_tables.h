@@ -21,7 +21,7 @@ struct FoundTable {
 
   // Reads the whole table, if that is still to do, and fills `columns`.
   void weigh(const DataFiles& files, const ColumnWishes& wishes);
-  ListedImages read(const std::set<std::string>& known_classes, const std::string& pattern) const;
+  ListedImages read(const ColumnWishes& wishes, const std::string& pattern) const;
 };
 
 // Looks through a data set's folders for tables whose cells match the names of images.

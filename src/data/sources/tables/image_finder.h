@@ -40,7 +40,10 @@ class ImageFinder {
 
  protected:
   const DataFiles& files() const { return files_; }
-  bool is_file(const std::string& path) const { return files_.is_file(whole(path)); }
+  // A folder of frames counts as one.
+  bool is_file(const std::string& path) const {
+    return files_.is_file(whole(path)) || (files_.takes_clips() && files_.is_folder(whole(path)));
+  }
 
  private:
   DataFiles files_;

@@ -17,12 +17,12 @@ constexpr std::size_t kMostKeys = 2048;
 constexpr int kDeepestValue = 32;
 
 std::string text_of(const Json& value) {
-  if (value.is_null() || (value.is_array() && value.empty())) return "null";
+  if (value.is_null()) return "null";
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_array()) return value.dump();
   std::string joined;
   for (const Json& item : value) joined += (joined.empty() ? "" : "|") + text_of(item);
-  return value.size() > 1 ? '[' + joined + ']' : joined;
+  return value.size() != 1 ? '[' + joined + ']' : joined;
 }
 
 void append_row(std::string& csv, const std::vector<std::string>& cells) {

@@ -199,11 +199,13 @@ class Chooser {
       });
     }
     const bool is_one_hot = with_one > 0 && with_several == 0 && 10 * with_one >= 9 * rows_;
+    const bool are_tags =
+        with_one + with_several > 0 && wishes_.multi_label.value_or(with_several > 0);
     std::vector<std::size_t> filled;
     for (std::size_t column = 0; column < profiles_.size(); ++column) {
       // An untitled column under a header holds row numbers.
       const bool is_numbering = !shape_.header.cells.empty() && chosen_.titles[column].empty();
-      const bool is_mark = is_one_hot && std::ranges::binary_search(marks, column);
+      const bool is_mark = (is_one_hot || are_tags) && std::ranges::binary_search(marks, column);
       if (!is_taken(column) && column != chosen_.group && !is_numbering && !is_mark &&
           profiles_[column].filled > 0)
         filled.push_back(column);
@@ -223,11 +225,15 @@ class Chooser {
     const auto is_known_title = [&](std::size_t column) {
       return wishes_.known_classes.contains(chosen_.titles[column]);
     };
-    if (is_one_hot && (likely.empty() || std::ranges::all_of(marks, is_known_title)))
+    if ((is_one_hot || are_tags) &&
+        (likely.empty() || std::ranges::all_of(marks, is_known_title))) {
+      chosen_.has_several = with_several > 0;
       return settle(marks, Sureness::sure);
+    }
     if (marks.empty() && known.size() == 1) return settle(known, Sureness::likely);
     if (marks.empty() && likely.size() == 1) return settle(likely, Sureness::likely);
-    if (marks.empty() && filled.size() == 1) return settle(filled, Sureness::unlikely);
+    if (marks.empty() && filled.size() == 1)
+      return settle(filled, wishes_.multi_label == true ? Sureness::likely : Sureness::unlikely);
     if (filled.empty()) {
       chosen_.doubt = fmt::format(
           "{} lists images but no classes; add a column titled \"label\", or give the folder that "
@@ -236,7 +242,8 @@ class Chooser {
       return;
     }
     chosen_.sureness = Sureness::doubtful;
-    explain_doubt(likely.size() > 1 || is_one_hot ? likely : filled, marks, with_several);
+    explain_doubt(likely.size() > 1 || is_one_hot || are_tags ? likely : filled, marks,
+                  with_several);
   }
 
   void explain_doubt(const std::vector<std::size_t>& candidates,
@@ -247,10 +254,10 @@ class Chooser {
         names.push_back(name_of_column(chosen_.titles, column));
       return list_some(names);
     };
-    if (with_several > 0) {
+    if (with_several > 0 && wishes_.multi_label == false) {
       chosen_.doubt = fmt::format(
-          "{}: {} rows have several tags among the columns {}, and an image can have only one "
-          "class; choose one of {} with --label-column",
+          "{}: {} rows have several labels among the columns {}; leave out --no-multi-label, or "
+          "choose one of {} with --label-column",
           table_.name, with_several, names_of(marks), names_of(candidates));
       return;
     }

@@ -25,7 +25,8 @@ struct LabelColumns {
   std::vector<std::size_t> labels;  // one column, or a column of 0 and 1 for each class
   std::optional<std::size_t> split;
   std::optional<std::size_t> group;
-  std::string doubt;  // the refusal, if there are no `labels`
+  std::string doubt;         // the refusal, if there are no `labels`
+  bool has_several = false;  // `labels` were found to have several 1s in a row
 
   // As --label-column takes them.
   std::string label_names() const;
@@ -36,6 +37,7 @@ struct ColumnWishes {
   std::string label;  // as the flag gives it; one that the table lacks leaves it with no labels
   std::string group;  // likewise
   std::set<std::string> known_classes;
+  std::optional<bool> multi_label;
 };
 
 // Goes through the whole table.

@@ -4,79 +4,14 @@
 #include <charconv>
 #include <cmath>
 
-#include "base/error.h"
 #include "base/text_file.h"
 #include "data/sources/label_pattern.h"
 #include "data/sources/names.h"
-#include "flatout/text.h"
+#include "data/sources/tables/tag_cells.h"
+#include "data/tags.h"
 
 namespace flatout::inline data {
 namespace {
-
-std::vector<std::string_view> tags_in(std::string_view text, char separator) {
-  constexpr std::string_view kWrapping = " []()'\"";
-  std::vector<std::string_view> tags;
-  while (!text.empty()) {
-    std::string_view tag = text.substr(0, text.find(separator));
-    text.remove_prefix(std::min(tag.size() + 1, text.size()));
-    tag.remove_prefix(std::min(tag.find_first_not_of(kWrapping), tag.size()));
-    tag = tag.substr(0, tag.find_last_not_of(kWrapping) + 1);
-    if (!tag.empty()) tags.push_back(tag);
-  }
-  return tags;
-}
-
-// "tiger shark" and "Smith, Ann" are names. Tags give themselves away by being recombined: most
-// compounds consist wholly of pieces that other labels have too, in varying places. Returns such a
-// compound, or nothing.
-std::string_view combination_among(const std::set<std::string_view>& labels, char separator) {
-  struct Use {
-    std::size_t labels = 0;
-    bool first = false;
-    bool later = false;
-  };
-  std::map<std::string_view, Use> uses;
-  for (const std::string_view label : labels) {
-    const std::vector<std::string_view> tags = tags_in(label, separator);
-    if (tags.size() > 1 && label.starts_with('[') && label.ends_with(']') && separator != ' ')
-      return label;
-    for (std::size_t place = 0; place < tags.size(); ++place) {
-      Use& use = uses[tags[place]];
-      ++use.labels;
-      (place == 0 ? use.first : use.later) = true;
-    }
-  }
-  std::size_t compounds = 0;
-  std::vector<std::string_view> recombined;
-  for (const std::string_view label : labels) {
-    const std::vector<std::string_view> tags = tags_in(label, separator);
-    if (tags.size() < 2) continue;
-    ++compounds;
-    if (std::ranges::all_of(tags, [&](std::string_view tag) { return uses[tag].labels > 1; }))
-      recombined.push_back(label);
-  }
-  const bool moves = std::ranges::any_of(
-      uses, [](const auto& use) { return use.second.first && use.second.later; });
-  const bool is_in_names =
-      separator == ' ' || separator == '/' || separator == '+' || separator == '&';
-  const bool are_tags = moves && !recombined.empty() && 2 * recombined.size() >= compounds &&
-                        (!is_in_names || uses.size() < labels.size());
-  return are_tags ? recombined[0] : "";
-}
-
-void refuse_tags(const std::vector<std::string>& texts, const LabelRules& rules) {
-  std::set<std::string_view> labels(texts.begin(), texts.end());
-  labels.erase("");
-  for (const char separator : {'|', ';', ',', ' ', '/', '+', '&'}) {
-    const std::string example(combination_among(labels, separator));
-    if (example.empty() || rules.known.contains(example)) continue;
-    reject(
-        "{}: cells such as \"{}\" hold several tags, and an image can have only one class; choose "
-        "another --label-column, or make each combination a class with --label-column {} "
-        "--label-pattern '.+'",
-        rules.table, example, shell_word(rules.column));
-  }
-}
 
 void join_spellings_of_numbers(std::vector<std::string>& texts, const LabelRules& rules) {
   if (rules.keeps_decimals && rules.known.empty() &&
@@ -115,14 +50,27 @@ void LabelTexts::settle(const LabelRules& rules) {
   }
   // Among words, "None" is a usual class.
   const bool are_numbers = std::ranges::all_of(texts_, [](const std::string& text) {
-    return text.empty() || text == "None" || means_missing(text) || !whole_number_in(text).empty();
+    return text.empty() || text == "[]" || text == "None" || means_missing(text) ||
+           !whole_number_in(text).empty();
   });
   for (std::string& text : texts_) {
     if ((means_missing(text) || (are_numbers && text == "None")) && !rules.known.contains(text))
       text.clear();
   }
-  refuse_tags(texts_, rules);
+  const std::optional<char> separator = tag_separator(texts_, rules);
+  for (std::string& text : texts_) {
+    if (!separator && text == "[]") text.clear();
+  }
   join_spellings_of_numbers(texts_, rules);
+  for (std::string& text : texts_) {
+    if (!separator || text.empty()) continue;
+    text = tag_set_id(rules.known.contains(text) ? std::set{text} : tags_in_cell(text, *separator));
+  }
+}
+
+void LabelTexts::make_plain() {
+  numbers_.clear();
+  for (std::string& text : texts_) text = shown_label(text);
 }
 
 bool means_missing(std::string_view text) {

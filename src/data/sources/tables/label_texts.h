@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ struct LabelRules {
   std::set<std::string> known;  // classes whatever they look like
   std::string pattern;          // finds the class in a text; empty: the whole text
   bool keeps_decimals = false;  // "1.0" stays, if every label is written so
+  std::optional<bool> multi_label;
+  bool repeats_images = false;  // some have several rows
 };
 
 // The distinct texts of a label column, and the classes that they mean.
@@ -23,9 +26,11 @@ class LabelTexts {
  public:
   // Returns the text's number.
   std::int32_t add(std::string_view text);
-  // Call after the last `add`. Makes "NA" no label and "1.0" the class "1", and rejects texts that
-  // hold several tags.
+  // For the texts of one column, after the last `add`. Makes "NA" no label and "1.0" the class "1".
+  // If the cells are lists, each becomes the id of a set of tags.
   void settle(const LabelRules& rules);
+  // For ids of sets that have at most one tag each. An empty set becomes no label.
+  void make_plain();
 
   // Empty for no label.
   const std::string& operator[](std::int32_t number) const { return texts_[number]; }

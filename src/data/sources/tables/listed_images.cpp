@@ -9,6 +9,8 @@
 #include "data/sources/folder_tree.h"
 #include "data/sources/label_pattern.h"
 #include "data/sources/tables/columns.h"
+#include "data/sources/tables/repeated_images.h"
+#include "data/tags.h"
 #include "flatout/text.h"
 #include "image/byte_order.h"
 
@@ -50,9 +52,13 @@ class RowReader {
     // Titles of columns are classes as they stand.
     if (columns_.labels.size() == 1) {
       listed_.labels.settle({table_.name, columns_.label_names(), rules_.known_classes,
-                             rules_.pattern, rules_.is_strict});
+                             rules_.pattern, rules_.is_strict, rules_.multi_label,
+                             rules_.multi_label == true && repeats_images(listed_)});
+    } else if (columns_.labels.size() > 1 && !rules_.multi_label.value_or(has_several_marks_)) {
+      listed_.labels.make_plain();
     }
-    refuse_contradictions();
+    listed_.has_tags = std::ranges::any_of(listed_.labels.all(), is_tag_set);
+    join_rows_of_images(listed_, rules_.multi_label);
     return std::move(listed_);
   }
 
@@ -78,24 +84,27 @@ class RowReader {
                             "row whose image is not found"});
   }
 
-  std::string label_in(const Row& row) const {
+  std::string label_in(const Row& row) {
     if (columns_.labels.size() == 1) return row[columns_.labels[0]];
-    std::string label;
+    std::set<std::string> marked;
+    bool is_filled = false;
     for (const std::size_t column : columns_.labels) {
       const int mark = mark_in(row[column]);
       const std::string title = name_of_column(columns_.titles, column);
       if (mark < 0)
         refuse(row, "the column {} has \"{}\"; write 0 or 1, or give --label-column one column",
                title, row[column].substr(0, kLongestQuoted));
-      if (mark == 1 && !label.empty()) {
-        refuse(row,
-               "the image has the tags {} and {}, and can have only one class; give --label-column "
-               "one column",
-               label, title);
-      }
-      if (mark == 1) label = title;
+      if (mark == 1) marked.insert(title);
+      is_filled = is_filled || !(row[column].empty() || means_missing(row[column]));
     }
-    return label;
+    if (marked.size() > 1 && rules_.multi_label == false) {
+      refuse(row,
+             "the image has the labels {} and {}; leave out --no-multi-label, or give "
+             "--label-column one column",
+             *marked.begin(), *marked.rbegin());
+    }
+    has_several_marks_ = has_several_marks_ || marked.size() > 1;
+    return is_filled ? tag_set_id(marked) : "";
   }
 
   void check_form(const Row& row, const std::string& label) const {
@@ -125,6 +134,9 @@ class RowReader {
       refuse(row, "\"{}\" could be {} or {}; give the right folder with --images", cell,
              finder_.whole(image.path), finder_.whole(image.rival));
     }
+    if (rules_.multi_label == true && label.empty() && columns_.labels.size() == 1 &&
+        part != Part::test)
+      label = "[]";
     if (rules_.is_strict && label.empty() && columns_.labels.size() == 1 && part != Part::test) {
       refuse(row, "{} has no class; add one, or leave out such rows with --label-column {}",
              image.path, shell_word(columns_.label_names()));
@@ -140,24 +152,6 @@ class RowReader {
     listed_.paths.append(image.path).push_back('\0');
   }
 
-  void refuse_contradictions() const {
-    std::vector<const ListedImages::Image*> order;
-    order.reserve(listed_.images.size());
-    for (const ListedImages::Image& image : listed_.images) {
-      if (!listed_.label_of(image).empty()) order.push_back(&image);
-    }
-    std::ranges::stable_sort(order, {}, &ListedImages::Image::key);
-    const auto first = std::ranges::adjacent_find(order, [&](const auto* one, const auto* other) {
-      return one->key == other->key && listed_.label_of(*one) != listed_.label_of(*other);
-    });
-    if (first == order.end()) return;
-    reject(
-        "{}, lines {} and {}: {} is listed as both \"{}\" and \"{}\", and an image can have only "
-        "one class; remove one of the rows",
-        table_.name, first[0]->line, first[1]->line, listed_.path_of(*first[0]),
-        listed_.label_of(*first[0]), listed_.label_of(*first[1]));
-  }
-
   const TableText& table_;
   const TableShape& shape_;
   const LabelColumns& columns_;
@@ -165,6 +159,7 @@ class RowReader {
   const RowRules& rules_;
   std::optional<LabelPattern> in_names_;
   ListedImages listed_;
+  bool has_several_marks_ = false;
   std::string absolute_base_ =
       with_slash(std::filesystem::absolute(shown(finder_.base())).lexically_normal());
 };

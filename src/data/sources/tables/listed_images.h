@@ -29,6 +29,7 @@ struct ListedImages {
   std::vector<Image> images;
   LabelTexts labels;
   std::vector<SkippedFile> lost;
+  bool has_tags = false;  // the labels are ids of sets of tags
 
   std::string_view path_of(const Image& image) const { return &paths[image.path_start]; }
   const std::string& label_of(const Image& image) const { return labels[image.label]; }
@@ -45,6 +46,7 @@ struct RowRules {
   std::string pattern;
   // For a list of paths that was written for us: a row without an image or a class is a mistake.
   bool is_strict = false;
+  std::optional<bool> multi_label;
 };
 
 // Rejects rows that are malformed or contradict one another.

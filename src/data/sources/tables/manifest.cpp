@@ -36,7 +36,8 @@ Dataset read_listed(const TableText& table, const TableShape& shape, const Image
   const ReadOptions& reading = opening.reading;
   const std::string group = opening.finds_groups() ? reading.group_column : "";
   LabelColumns columns =
-      choose_columns(table, shape, finder, {reading.label_column, group, opening.known_classes});
+      choose_columns(table, shape, finder,
+                     {reading.label_column, group, opening.known_classes, reading.multi_label});
   if (!group.empty() && !opening.one_part)
     require_column(columns.titles, group, "--group-column", table.name);
   const bool by_column = reading.label_pattern.empty() || !reading.label_column.empty();
@@ -47,15 +48,15 @@ Dataset read_listed(const TableText& table, const TableShape& shape, const Image
     if (columns.labels.empty()) reject("{}", columns.doubt);
   }
   const bool is_strict = by_path && reading.label_column.empty() && !table.was_json;
-  const ListedImages listed =
-      read_rows(table, shape, columns, finder,
-                {Part::none, opening.known_classes, reading.label_pattern, is_strict});
+  const ListedImages listed = read_rows(
+      table, shape, columns, finder,
+      {Part::none, opening.known_classes, reading.label_pattern, is_strict, reading.multi_label});
   const bool never_repeat =
       listed.images.size() >= 20 && 10 * listed.labels.all().size() >= 9 * listed.images.size();
   const bool is_suspect =
       !by_path || (never_repeat && !shape.header.cells.empty() && !opening.one_part);
   if (!columns.labels.empty() && columns.sureness == LabelColumns::Sureness::unlikely &&
-      is_suspect) {
+      is_suspect && !listed.has_tags) {
     reject("{}: its column {} does not look like classes; if it is, give --label-column {}",
            table.name, columns.label_names(), shell_word(columns.label_names()));
   }

@@ -1,4 +1,5 @@
 #include "data/sources/tables/placements.h"
+#include "data/tags.h"
 
 #include <algorithm>
 
@@ -29,9 +30,14 @@ std::uint64_t Placements::group_of(std::uint64_t key) const {
 
 bool has_true_labels(const ListedImages& listed, Part part, const std::set<std::string>& classes) {
   const std::vector<std::string>& labels = listed.labels.all();
-  const bool is_template = part == Part::test && labels.size() == 1 && listed.images.size() > 2;
+  const bool is_template =
+      part == Part::test && listed.images.size() > 2 &&
+      std::ranges::all_of(listed.images, [&](const ListedImages::Image& image) {
+        return image.label == listed.images[0].label;
+      });
   return !is_template && std::ranges::any_of(labels, [&](const std::string& label) {
-    return classes.contains(label);
+    return std::ranges::any_of(tags_of(label),
+                               [&](const std::string& tag) { return classes.contains(tag); });
   });
 }
 

@@ -7,6 +7,7 @@
 #include "data/sources/folders.h"
 #include "data/sources/tables/columns.h"
 #include "data/sources/tables/placements.h"
+#include "data/tags.h"
 #include "flatout/text.h"
 
 namespace flatout::inline data {
@@ -30,8 +31,12 @@ class TableLabels {
     if (main.empty()) return {};
     for (const FoundTable* table : main) take(*table, read(*table));
     const std::size_t main_count = taken_.size();
-    for (const ListedImages& listed : taken_)
-      wishes_.known_classes.insert(listed.labels.all().begin(), listed.labels.all().end());
+    for (const ListedImages& listed : taken_) {
+      for (const std::string& label : listed.labels.all()) {
+        for (const std::string& tag : tags_of(label)) wishes_.known_classes.insert(tag);
+      }
+      if (listed.has_tags) wishes_.multi_label = true;
+    }
     wishes_.known_classes.erase("");
     Placements placements;
     for (FoundTable& table : found_.tables) {
@@ -75,7 +80,7 @@ class TableLabels {
   }
 
   ListedImages read(const FoundTable& table) const {
-    return table.read(wishes_.known_classes, opening_.reading.label_pattern);
+    return table.read(wishes_, opening_.reading.label_pattern);
   }
 
   // The tables with the best claim to label the training images.
@@ -123,7 +128,8 @@ class TableLabels {
       const std::string& label = earlier.labels[seen->second.label];
       if (label != listed.label_of(image) && !label.empty() && !listed.label_of(image).empty()) {
         reject("{} lists {} as \"{}\", and {} as \"{}\"; give the right table as DATA",
-               earlier.table, listed.path_of(image), label, table.path, listed.label_of(image));
+               earlier.table, listed.path_of(image), shown_label(label), table.path,
+               shown_label(listed.label_of(image)));
       }
       if (parts_[seen->second.table] != table.part) continue;
       other = &earlier;

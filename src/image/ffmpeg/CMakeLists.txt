@@ -1,0 +1,5 @@
+pkg_check_modules(ffmpeg IMPORTED_TARGET libavformat>=59 libavcodec libavutil libswscale)
+if(ffmpeg_FOUND)
+  flatout_module(ffmpeg demuxer.cpp frame_converter.cpp module.cpp whole_file.cpp)
+  target_link_libraries(flatout_ffmpeg PRIVATE flatout_image PkgConfig::ffmpeg)
+endif()
