@@ -85,7 +85,8 @@ std::unique_ptr<HeadFitter> make_fitter(const ModelSpec& spec, const FeatureTabl
                                         Device& device) {
   if (spec.takes_clips() && is_recurrent(spec.time_head))
     return make_lstm_fitter(spec, table, std::move(problem), device);
-  problem.scales_each_feature = spec.takes_clips();
+  problem.scales_each_feature =
+      spec.takes_clips() || spec.network->variant.pooling == Variant::Pooling::token_and_mean;
   return std::make_unique<LinearFitter>(spec, table, std::move(problem), folder, device);
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/interrupted.h"
 #include "engine/classifier.h"
+#include "quantize/equalize.h"
 
 namespace flatout::inline quantizing {
 namespace {
@@ -18,6 +19,29 @@ struct Rounded {
   HostTensor weight;
   std::vector<double> shifts;  // how far rounding moves each filter's mean output
 };
+
+// Neighbouring pixels are much alike, so what counts is the sum of a kernel's rounding errors. The
+// weights that were nearest to going the other way do so until that is under half a step, as in
+// SQuant.
+void balance_rounding(const HostTensor& weight, std::int64_t taps, CodedWeight& coded) {
+  const std::int64_t length = std::ssize(weight.values) / weight.shape[0];
+  std::vector<float> errors(taps);
+  for (std::int64_t first = 0; first < std::ssize(weight.values); first += taps) {
+    float* codes = &coded.codes.values[first];
+    for (std::int64_t tap = 0; tap < taps; ++tap)
+      errors[tap] = codes[tap] - weight.values[first + tap] / coded.scales.values[first / length];
+    const auto excess = std::lround(std::accumulate(errors.begin(), errors.end(), 0.0));
+    const float step = excess > 0 ? -1 : 1;
+    for (auto left = std::abs(excess); left > 0; --left) {
+      const auto worst =
+          excess > 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors);
+      // The kernels find a filter's step from its largest weight.
+      float& code = codes[worst - errors.begin()];
+      if (std::abs(code) < 127) code += step;
+      *worst += step;
+    }
+  }
+}
 
 class Quantizer {
  public:
@@ -37,6 +61,7 @@ class Quantizer {
       grids_[name] = activity.best_grid();
   }
 
+  const Calibration& calibration() const { return calibration_; }
   const std::vector<Product>& products() const { return calibration_.products; }
   // What sparing a layer costs: time at 8 bits, and size at 4.
   double cost_of(const Product& product) const {
@@ -78,6 +103,8 @@ class Quantizer {
       importance[i] = static_cast<float>(input.variance(i / taps)) + 1e-6F;
 
     Rounded rounded{CodedWeight::of(weight, bits, importance)};
+    if (bits == 8 && weight.shape.size() == 4 && taps > 1)
+      balance_rounding(weight, taps, rounded.coded);
     rounded.weight = rounded.coded.decoded(weight.shape);
     for (std::int64_t k = 0; k < filters; ++k) {
       const std::int64_t first_channel = k / (filters * depth / input.channels()) * depth;
@@ -182,15 +209,18 @@ class Probe {
   std::vector<double> wanted_;
 };
 
+// With this much, ResNet-50 changes about one ImageNet answer in 200, or in 50.
+constexpr double most_noise_at(int bits) { return bits == 8 ? 0.01 : 0.06; }
+
+double noise_of_all(const Quantizer& quantizer, const Probe& probe, int bits) {
+  return probe.noise(quantizer.apply([&](const std::string& /*layer*/) { return bits; }).model);
+}
+
 // Each layer is tried alone, because among the others one error can hide another.
 Layers sensitive_layers(const Quantizer& quantizer, const Probe& probe, int bits,
                         Observer& observer) {
-  // With this much, ResNet-50 changes about one ImageNet answer in 200, or in 50.
-  const double most_noise = bits == 8 ? 0.01 : 0.06;
+  const double most_noise = most_noise_at(bits);
   constexpr double kMostCostShare = 0.1;
-  if (probe.noise(quantizer.apply([&](const std::string&) { return bits; }).model) <= most_noise)
-    return {};
-
   struct Suspect {
     std::string layer;
     double noise;
@@ -231,11 +261,26 @@ Layers sensitive_layers(const Quantizer& quantizer, const Probe& probe, int bits
 
 QuantizedModel quantize_model(const Model& model, int bits, const CalibrationImages& images,
                               Device& device) {
-  const Quantizer quantizer(model, bits, calibrate(model, images, device), device.context().pool);
-  const Layers spared =
-      sensitive_layers(quantizer, Probe(model, images, device), bits, device.context().observer);
+  const Probe probe(model, images, device);
+  const auto quantizer_of = [&](const Model& weights) {
+    return std::make_unique<Quantizer>(weights, bits, calibrate(weights, images, device),
+                                       device.context().pool);
+  };
+  std::optional<Model> even;
+  std::unique_ptr<Quantizer> quantizer = quantizer_of(model);
+  double noise = noise_of_all(*quantizer, probe, bits);
+  if (bits == 8 && noise > most_noise_at(bits)) {
+    std::unique_ptr<Quantizer> other =
+        quantizer_of(even.emplace(with_even_channels(model, quantizer->calibration())));
+    const double other_noise = noise_of_all(*other, probe, bits);
+    if (other_noise < noise) quantizer = std::move(other);
+    noise = std::min(noise, other_noise);
+  }
+  const Layers spared = noise > most_noise_at(bits)
+                            ? sensitive_layers(*quantizer, probe, bits, device.context().observer)
+                            : Layers();
   const int finer = bits == 4 ? 8 : 0;
-  QuantizedModel result = quantizer.apply(
+  QuantizedModel result = quantizer->apply(
       [&](const std::string& layer) { return spared.contains(layer) ? finer : bits; }, true);
   result.spared = {spared.begin(), spared.end()};
   return result;

@@ -107,6 +107,11 @@ std::string fine_tune(Model& model, ModelSpec wanted, const TrainOptions& option
   Variant variant = model.spec.network->variant;
   if (variant.pooling == Variant::Pooling::token_and_mean && wanted.classes != model.spec.classes)
     variant.pooling = Variant::Pooling::token;
+  // The class token tells of a picture's main subject, and the patches of all else that is in it.
+  if (wanted.is_multi_label() && model.spec.network->name.ends_with("dinov2") &&
+      variant.pooling == Variant::Pooling::token &&
+      (is_published_name(options.pretrained) || model.spec.classes != wanted.classes))
+    variant.pooling = Variant::Pooling::token_and_mean;
   wanted.network = varied(wanted.network ? *wanted.network : *model.spec.network, variant);
   if (tiny && !options.preprocessing.crop_pct) wanted.preprocessing.fit = Fit::squash;
   override_input(wanted.preprocessing, options.img_size, options.fit,

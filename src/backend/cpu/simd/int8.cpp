@@ -93,6 +93,63 @@ HWY_NOINLINE HWY_FLATTEN void finish(const Int8Block& given, const Ending& endin
   });
 }
 
+// Stores a row of a whole panel. Whatever lies outside 0 to 255 is clipped.
+HWY_INLINE void store_saturated(const Vector (&values)[kTileVectors], std::uint8_t* to) {
+#if HWY_TARGET == HWY_AVX3
+  const auto words = [&](int first) HWY_ATTR {
+    return _mm512_packs_epi32(_mm512_maskz_cvtps_epi32(0xffff, values[first].raw),
+                              _mm512_maskz_cvtps_epi32(0xffff, values[first + 1].raw));
+  };
+  // Packing works within each quarter of the registers.
+  const __m512i order = _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15);
+  _mm512_storeu_si512(
+      to, _mm512_maskz_permutexvar_epi32(0xffff, order, _mm512_packus_epi16(words(0), words(2))));
+#else
+  for (int column = 0; column < kTileVectors; ++column)
+    store_bytes(clip(values[column], 0, 255), to + column * kLanes, Whole());
+#endif
+}
+
+// For a whole tile of bytes that are clipped only by their range, as most are. It works on the sums
+// in their registers, which matters where filters are short.
+template <bool kResidual>
+struct QuickFinish {
+  const Int8Block& block;
+  const Ending& ending;
+  std::int64_t first_row;
+  std::int64_t first_filter;
+
+  HWY_INLINE void operator()(const TileSums<kTileVectors>& sums) const {
+    Vector values[kTileRows][kTileVectors];
+#pragma GCC unroll 4
+    for (int column = 0; column < kTileVectors; ++column) {
+      const std::int64_t k = first_filter + column * kLanes;
+      const Vector factor = hn::Mul(Whole().load(block.steps + k), splat(ending.sum_factor));
+      const Vector bias = block.bias != nullptr ? Whole().load(block.bias + k) : zero();
+      const Vector offset = hn::MulAdd(bias, splat(ending.bias_factor), splat(ending.offset));
+#pragma GCC unroll 6
+      for (int row = 0; row < kTileRows; ++row) {
+        values[row][column] =
+            hn::MulAdd(hn::ConvertTo(Floats(), sums[row][column]), factor, offset);
+      }
+    }
+    const std::int64_t stride = block.y_stride;
+    const std::uint8_t* residual = block.byte_residual;
+    std::uint8_t* y = block.byte_y;
+    const Vector residual_factor = splat(ending.residual_factor);
+    std::int64_t at = first_row * stride + first_filter;
+#pragma GCC unroll 6
+    for (int row = 0; row < kTileRows; ++row, at += stride) {
+#pragma GCC unroll 4
+      for (int column = 0; column < (kResidual ? kTileVectors : 0); ++column) {
+        values[row][column] = hn::MulAdd(load_bytes(residual + at + column * kLanes, Whole()),
+                                         residual_factor, values[row][column]);
+      }
+      store_saturated(values[row], y + at);
+    }
+  }
+};
+
 }  // namespace
 
 bool has_vnni() {
@@ -118,6 +175,7 @@ void multiply_int8(const Int8Block& block) {
   std::optional<WordRows> words;
   if (block.words != nullptr) words.emplace(block);
   const bool bytes = block.byte_residual != nullptr;
+  const bool is_quick = !words && ending.floor == 0 && ending.ceiling == 255;
   for (int row = 0; row < block.rows; row += kTileRows) {
     const Range rows{row, std::min(block.rows, row + kTileRows)};
     const bool usual = rows.size() == kTileRows && block.y == nullptr && block.residual == nullptr;
@@ -132,19 +190,28 @@ void multiply_int8(const Int8Block& block) {
         __builtin_prefetch(block.byte_y + touched * block.y_stride + first);
         if (bytes) __builtin_prefetch(block.byte_residual + touched * block.y_stride + first);
       }
-      with_constant<kTileVectors>(divide_up(filters.size(), kLanes), [&](auto vectors) HWY_ATTR {
-        const std::int32_t* starts = block.starts + first;
-        if (!words)
-          return multiply_bytes<vectors>(block, block.sources + row, panel, starts,
-                                         asks ? ahead : panel, sums);
-        for (int part = 0; part < rows.size(); part += WordRows::kRows)
-          words->multiply<vectors>(part, panel, starts, sums);
-      });
+      const std::int32_t* starts = block.starts + first;
+      const auto multiply = [&](auto vectors, const auto& then) HWY_ATTR {
+        multiply_bytes<vectors>(block, block.sources + row, panel, starts, asks ? ahead : panel,
+                                then);
+      };
+      if (constexpr std::integral_constant<int, kTileVectors> kAll;
+          is_quick && usual && filters.size() == kPanelWidth) {
+        bytes ? multiply(kAll, QuickFinish<true>{block, ending, row, first})
+              : multiply(kAll, QuickFinish<false>{block, ending, row, first});
+      } else {
+        with_constant<kTileVectors>(divide_up(filters.size(), kLanes), [&](auto vectors) HWY_ATTR {
+          if (!words)
+            return multiply(vectors, [&](const auto& tile) HWY_ATTR { store_sums(tile, sums); });
+          for (int part = 0; part < rows.size(); part += WordRows::kRows)
+            words->multiply<vectors>(part, panel, starts, sums);
+        });
+        end(block, ending, sums, rows, filters);
+      }
       if (asks) {
         ahead += quads * kPanelWidth;
         ahead_left -= quads * kPanelWidth;
       }
-      end(block, ending, sums, rows, filters);
     }
   }
 }

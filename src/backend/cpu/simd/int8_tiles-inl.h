@@ -40,13 +40,33 @@ HWY_INLINE Quads add_quads(Quads sum, [[maybe_unused]] Quads x, [[maybe_unused]]
   return sum;
 }
 
-// `ahead` is read a line for each step of the depth.
 template <int kVectors>
-HWY_NOINLINE void multiply_bytes(const Int8Block& block, const std::uint8_t* const* sources,
-                                 const std::int8_t* panel, const std::int32_t* starts,
-                                 const std::int8_t* ahead, std::int32_t* results) {
+using TileSums = Quads[kTileRows][kVectors];
+
+template <int kVectors>
+HWY_INLINE void store_sums(const TileSums<kVectors>& sums, std::int32_t* results) {
+#pragma GCC unroll 24
+  for (int i = 0; i < kTileRows * kVectors; ++i) {
+    Whole().store(sums[i / kVectors][i % kVectors],
+                  results + i / kVectors * kPanelWidth + i % kVectors * kLanes);
+  }
+}
+
+// Without this, GCC moves a later cast of the sum into the loop, and runs out of registers there.
+HWY_INLINE void hide_origin([[maybe_unused]] Quads& sum) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  asm volatile("" : "+v"(sum.raw));
+#endif
+}
+
+// `ahead` is read a line for each step of the depth. end(sums) gets them in their registers.
+template <int kVectors, class End>
+HWY_NOINLINE HWY_FLATTEN void multiply_bytes(const Int8Block& block,
+                                             const std::uint8_t* const* sources,
+                                             const std::int8_t* panel, const std::int32_t* starts,
+                                             const std::int8_t* ahead, const End& end) {
   constexpr int kStep = kVectors * kLanes * kQuad;
-  Quads sums[kTileRows][kVectors];
+  TileSums<kVectors> sums;
   const std::uint8_t* rows[kTileRows];
 #pragma GCC unroll 24
   for (int i = 0; i < kTileRows * kVectors; ++i) {
@@ -78,10 +98,8 @@ HWY_NOINLINE void multiply_bytes(const Int8Block& block, const std::uint8_t* con
     start += stride;
   } while (--segments > 0);
 #pragma GCC unroll 24
-  for (int i = 0; i < kTileRows * kVectors; ++i) {
-    Whole().store(sums[i / kVectors][i % kVectors],
-                  results + i / kVectors * kPanelWidth + i % kVectors * kLanes);
-  }
+  for (int i = 0; i < kTileRows * kVectors; ++i) hide_origin(sums[i / kVectors][i % kVectors]);
+  end(sums);
 }
 
 // In each lane, (a + b) . (c + d) for pairs of 16-bit words.
