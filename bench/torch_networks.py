@@ -35,7 +35,21 @@ class Cnn(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         x = functional.max_pool2d(self.bn1(self.conv1(images)).relu_(), 2)
         x = functional.max_pool2d(self.bn2(self.conv2(x)).relu_(), 2)
-        logits: Tensor = self.fc(self.fc1(x.flatten(1)).relu_())
+        return self.head(x.flatten(1))
+
+    def head(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.fc(self.fc1(features).relu_())
+        return logits
+
+
+class NormedCnn(Cnn):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fc1 = nn.Linear(self.fc1.in_features, 128, bias=False)
+        self.norm = nn.BatchNorm1d(128)
+
+    def head(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.fc(self.norm(self.fc1(features)).relu_())
         return logits
 
 
@@ -58,7 +72,7 @@ class GoogLeNetLstm(nn.Module):
 def make_photo_network(name: str, classes: int) -> nn.Module:
     # Imported late, so that the other networks are not charged their time and memory.
     network: nn.Module
-    if name.startswith(("vit_", "convnext_", "efficientnet_", "mobilenetv")):
+    if name.startswith(("vit_", "convnext_", "efficientnet_", "tf_", "mobilenetv")):
         import timm
 
         sized: dict[str, Any] = {"img_size": 224} if name.startswith("vit_") else {}
@@ -78,6 +92,7 @@ def make_photo_network(name: str, classes: int) -> nn.Module:
 
 def make_network(name: str) -> tuple[nn.Module, tuple[int, int, int], int]:
     """The network as `flatout bench` builds it, the shape of one image, and the class count."""
-    if name in ("mlp", "cnn"):
-        return (Mlp() if name == "mlp" else Cnn()), (1, 28, 28), 10
+    small: dict[str, type[nn.Module]] = {"mlp": Mlp, "cnn": Cnn, "cnn_bn": NormedCnn}
+    if name in small:
+        return small[name](), (1, 28, 28), 10
     return make_photo_network(name, 1000), (3, 224, 224), 1000

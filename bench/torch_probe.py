@@ -42,7 +42,7 @@ def outputs(network: torch.nn.Module, paths: list[str], size: int) -> torch.Tens
 
 def probe(splits: list[tuple[Part, Part]], size: int) -> tuple[list[float], float]:
     """The accuracy on each split, and the seconds that went to all but the first."""
-    from sklearn.linear_model import LogisticRegression  # type: ignore[import-untyped]
+    from sklearn.linear_model import LogisticRegression
 
     network = timm.create_model(NETWORK, pretrained=True, img_size=size)
     paths = [path for part in splits[0] for path, _ in part]

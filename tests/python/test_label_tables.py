@@ -96,16 +96,14 @@ def test_a_column_for_each_class(form):
     )
     assert read("d", *advice(refusal(), "--label-column")) == {"train": expected}
     table("train.csv", "image_id,ant,bee,cow", [*rows[1:], "Train_0,1,1,0"])
-    assert "several tags" in refusal("d/train.csv")
+    assert "several labels" in refusal("d/train.csv", "--no-multi-label")
     assert set(read("d", "--label-column", "bee")["train"].values()) == {"0", "1"}
 
 
 @pytest.mark.parametrize("both", ["ant,bee", "ant|bee", "ant bee", "ant; bee", "['ant', 'bee']"])
-def test_cells_with_several_tags_are_refused(both):
+def test_a_pattern_makes_each_combination_a_class(both):
     named = images("{i}.png") | {"0.png": both}
     table("labels.csv", "file,tags", rows_of(named, '{name},"{label}"'))
-    for flags in ([], ["--label-column", "tags"]):
-        assert "--label-column tags --label-pattern '.+'" in refusal("d", *flags)
     assert read("d", "--label-column", "tags", "--label-pattern", ".+") == {"train": named}
 
 
@@ -139,8 +137,6 @@ def test_json_lines_keep_their_line_numbers():
     table("a.jsonl", None, [*lines, '{"image": "2.png", "label": ["say \\"b\\""], "x": {"y": 1}}'])
     assert read("d/a.jsonl") == {"train": {"0.png": "7", "2.png": 'say "b"'}}
     assert "a.jsonl, line 3 (1.png)" in samples("d/a.jsonl")[1]
-    table("a.jsonl", None, [*lines, '{"image": "2.png", "label": [1, 2]}'])
-    assert "several tags" in refusal("d/a.jsonl")
     for bad in ('{"image": ', "[" * 100_000):
         table("a.jsonl", None, [*lines, bad])
         assert "a.jsonl, line 4" in refusal("d/a.jsonl")

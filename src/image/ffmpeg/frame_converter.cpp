@@ -46,8 +46,8 @@ void FrameConverter::prepare(const AVFrame& frame, ImageSize size, bool bicubic)
   if (scaler_ && wanted == prepared_for_) return;
   prepared_for_ = wanted;
   scaler_.reset(sws_getContext(frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
-                               size.width, size.height, AV_PIX_FMT_RGB24, method, nullptr, nullptr,
-                               nullptr));
+                               size.width, size.height, AV_PIX_FMT_RGB24,
+                               method | SWS_FULL_CHR_H_INT, nullptr, nullptr, nullptr));
   if (!scaler_) throw BadImage("the video's pixels cannot be turned into RGB");
   constexpr int kUnchanged = 1 << 16;
   sws_setColorspaceDetails(scaler_.get(), sws_getCoefficients(frame.colorspace),

@@ -66,7 +66,7 @@ Reading choose_reading(const TableText& table, const ImageFinder& finder) {
 
 std::optional<std::size_t> image_title_in(const std::vector<std::string>& titles) {
   return column_titled(titles, {"path", "filepath", "filename", "file", "image", "imagepath",
-                                "imagename", "imageid", "img", "id"});
+                                "imagename", "imageid", "img", "video", "videopath", "clip", "id"});
 }
 
 std::size_t choose_image_column(const Reading& reading, const std::string& name) {
@@ -140,7 +140,9 @@ std::optional<TableShape> detect_shape(const TableText& table, ImageFinder& find
                    .image_column = choose_image_column(reading, table.name)};
   const auto first = std::ranges::find_if(reading.rows, [&](const Row& row) {
     const FoundImage image = finder.find(row[shape.image_column], Part::none, "");
-    return row.line > 0 && !image.path.empty() &&
+    // A title such as "video" may be the name of a folder too, which could pass for a clip.
+    const bool is_header = image_title_in({row[shape.image_column]}) && label_title_in(row.cells);
+    return row.line > 0 && !is_header && !image.path.empty() &&
            (!row[0].starts_with('#') || finder.exists(image));
   });
   if (first == reading.rows.end()) return {};
