@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from conftest import BIN, ROOT, emulated_gpu, make_classes, run_flatout
 from PIL import Image
+from videos import counting, write_video
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build, install, measure or serve, or need other hosts. scripts/check-packages runs the first
@@ -17,6 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 NOT_RUN = re.compile(
     r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard)"
 )
+IN_STAGES = ("--effort", "--folds", "runs/photos-dinov2", "tags.csv", "actions")
 SMALL = {
     "train": {"--epochs": "1", "--img-size": "32", "--batch-size": "8"},
     "doctor": {"--img-size": "32", "--batch-size": "8"},
@@ -42,6 +44,12 @@ def photos(tmp_path):
         shutil.copytree(folder, copy)
     rows = [f"{path},{path.parent.name},{path.stem}\n" for path in folder.glob("*/*")]
     Path("scans.csv").write_text("path,label,patient\n" + "".join(rows))
+    tags = [f'{path},"{names[at % 5]};{names[at % 3]}"\n' for at, path in enumerate(folder.glob("*/*"))]
+    Path("tags.csv").write_text("file,labels\n" + "".join(tags))
+    for name, order in (("jump", 1), ("wave", -1)):
+        for number in range(5):
+            write_video(f"clips/{name}/{number}.mp4", counting(9 + number)[::order])
+    write_video("long.mp4", counting(150))
     for name in ("rose.jpg", "cat.jpg", "photo.jpg"):
         Image.open(folder / "rose" / "0.png").save(name)
     return folder
@@ -64,7 +72,7 @@ def run_line(line):
         run_flatout("train", "photos", "--img-size", 28)
     small = {} if {"--resume", "--compare"} & {*words} else dict(SMALL.get(words[0], {}))
     # Flags for gradient steps would make it a plain run.
-    in_stages = len(words) == 2 or {"--effort", "--folds", "runs/photos-dinov2"} & {*words}
+    in_stages = len(words) == 2 or {*IN_STAGES} & {*words}
     if small and words[0] == "train" and in_stages:
         small = {"--img-size": "28"} | ({"--epochs": "1"} if "--epochs" in words else {})
     if "cuda" in line and words[0] == "train":
