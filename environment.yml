@@ -8,6 +8,7 @@ dependencies:
   - ninja
   - pkg-config
   - cli11
+  - cpp-httplib
   - ffmpeg
   - fmt
   - giflib

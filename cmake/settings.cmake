@@ -61,7 +61,7 @@ endfunction()
 function(flatout_layer name)
   cmake_parse_arguments(layer "" "" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|ffmpeg|heif|mpi|onednn|parquet|tar)/")
+  list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|ffmpeg|heif|http|mpi|onednn|parquet|tar)/")
   add_library(flatout_${name} STATIC ${sources})
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

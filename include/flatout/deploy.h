@@ -50,9 +50,13 @@ QuantizeResult quantize(const QuantizeOptions& options, Observer& observer);
 // Each member is the flag of the same name.
 struct ExportOptions {
   PreprocessingOptions preprocessing;
-  bool force = false;      // replace an `out` that is not an earlier export
-  bool symmetric = false;  // int8 with zero points of 0, as TensorRT takes it
+  bool force = false;       // replace an `out` that is not an earlier export
+  bool symmetric = false;   // int8 with zero points of 0, as TensorRT takes it
+  bool preprocess = false;  // the graph resizes and normalises uint8 images of any size
 };
+
+// A file in the current folder that is named after the model.
+std::string default_onnx_name(const std::string& model);
 
 // Writes the model as ONNX, and returns that file's size.
 std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer,

@@ -11,6 +11,7 @@
 #include "flatout/classes.h"
 #include "flatout/compute.h"
 #include "flatout/data.h"
+#include "flatout/error.h"
 #include "flatout/observer.h"
 #include "flatout/score.h"
 
@@ -31,6 +32,7 @@ struct InferenceOptions {
   PreprocessingOptions preprocessing;
   bool score_seen = false;      // `evaluate` also scores images that the model was trained on
   std::optional<double> every;  // `predict` answers for each stretch of so many seconds of a video
+  bool needs_head = true;       // false: a model without classes opens too, and can only `embed`
 };
 
 struct ClassScore {
@@ -51,7 +53,16 @@ struct Evaluation {
   Score score;  // `top1`, with what it rests on
 };
 
-Evaluation evaluate(const InferenceOptions& options, const std::string& data, Observer& observer);
+// A file that the caller names as an output. One that exists is replaced only if it is an earlier
+// output of the same kind, or with `force`.
+struct OutputFile {
+  std::string path;
+  bool force = false;
+};
+
+// With `html`, it also writes a page of the scores and the worst mistakes.
+Evaluation evaluate(const InferenceOptions& options, const std::string& data, Observer& observer,
+                    const OutputFile& html = {});
 
 struct Guess {
   int index = 0;
@@ -71,6 +82,8 @@ struct Prediction {
   // From a model that gives several labels: those that reach their thresholds, in the same order.
   std::optional<std::vector<Guess>> labels;
   std::optional<Stretch> stretch;  // with `every`
+  // Whether the image is like none that the model was trained on. Unset if the model cannot tell.
+  std::optional<bool> unknown;
 };
 
 struct Predictions {
@@ -81,6 +94,18 @@ struct Predictions {
 // `paths` are image files or videos, or folders of them. Each prediction has up to `top` guesses.
 Predictions predict(const InferenceOptions& options, const std::vector<std::string>& paths, int top,
                     Observer& observer);
+
+// What a model's last layer reads, for each image.
+struct Embeddings {
+  std::vector<std::string> paths;
+  std::int64_t width = 0;
+  std::vector<float> features;  // [paths][width]
+  std::vector<SkippedFile> skipped;
+};
+
+// Also writes them to `out`: a .safetensors file, or a .npy file with the paths in one beside it.
+Embeddings embed(InferenceOptions options, const std::vector<std::string>& paths,
+                 const OutputFile& out, Observer& observer);
 
 // An image file's bytes or, if the sizes are set, rows of pixels without gaps.
 struct ImageData {
@@ -104,6 +129,13 @@ class Predictor {
                                         const std::function<void(const Prediction&)>& take);
   // Each result's path is the image's index.
   Predictions predict(std::span<const ImageData> images, int top);
+
+  Embeddings embed(const std::vector<std::string>& paths);
+  Embeddings embed(std::span<const ImageData> images);
+
+  bool takes_clips() const;
+  // The most images that run through the model at once.
+  int batch_size() const;
 
  private:
   class Parts;

@@ -41,6 +41,8 @@ struct Score {
 
   std::optional<MultiLabelScore> multi_label;
   bool of_clips = false;
+  // How far the top probability is from the accuracy, on average over ten ranges of it.
+  std::optional<double> calibration_error;
 
   // The figure by which models are compared.
   double headline() const { return multi_label ? multi_label->map : top1; }

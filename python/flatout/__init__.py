@@ -4,13 +4,14 @@ Keyword options are the command line's flags, with underscores. Messages go to t
 """
 
 from flatout._loader import Loader, LoaderReport
-from flatout._model import Guess, Model, Prediction, load
+from flatout._model import Embeddings, Guess, Model, Prediction, embed, load
 from flatout._native import InputError
 from flatout._native import version as __version__
 from flatout._training import Run, Score, train
 from flatout._types import Skipped
 
 __all__ = [
+    "Embeddings",
     "Guess",
     "InputError",
     "Loader",
@@ -21,6 +22,7 @@ __all__ = [
     "Score",
     "Skipped",
     "__version__",
+    "embed",
     "load",
     "train",
 ]

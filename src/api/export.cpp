@@ -7,6 +7,18 @@
 
 namespace flatout {
 
+std::string default_onnx_name(const std::string& model) {
+  namespace fs = std::filesystem;
+  if (is_published_name(model)) return model.substr(model.find_last_of(":/") + 1) + ".onnx";
+  const fs::path path = fs::absolute(fs::path(model) / "").lexically_normal().parent_path();
+  std::error_code absent;
+  if (fs::is_directory(path, absent)) return path.filename().string() + ".onnx";
+  // Every run has a file of that name.
+  return (path.filename() == kBestModelName ? path.parent_path().filename() : path.stem())
+             .string() +
+         ".onnx";
+}
+
 std::int64_t export_onnx(const std::string& model, const std::string& out, Observer& observer,
                          const ExportOptions& options) {
   check_output({out, OutputKind::onnx_model, "--out", options.force, {}, model});
@@ -17,7 +29,9 @@ std::int64_t export_onnx(const std::string& model, const std::string& out, Obser
         "first",
         model);
   }
-  const std::string content = to_onnx(opened, options.symmetric);
+  if (options.preprocess && opened.spec.takes_clips())
+    reject("--preprocess is for single images, and {} takes clips; leave it out", model);
+  const std::string content = to_onnx(opened, options.symmetric, options.preprocess);
   write_file(link_target(out), content);
   return std::ssize(content);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
+#include "flatout/inference.h"
 #include "flatout/train.h"
 
 namespace flatout::cli {
@@ -12,11 +13,17 @@ enum class RunAsData { nothing, its_settings };
 void add_train_flags(Command& command, TrainOptions& options, RunAsData run_as_data);
 void add_doctor_command(const Command& root);
 void add_device_commands(const Command& root);     // devices and selftest
-void add_inference_commands(const Command& root);  // eval and predict
-void add_deploy_commands(const Command& root);     // quantize and export
+void add_inference_commands(const Command& root);  // eval, predict and embed
+// MODEL, and the flags for running it.
+void add_model_flags(Command command, InferenceOptions& options);
+void add_explain_command(const Command& root);
+void add_compare_command(const Command& root);
+void add_serve_command(const Command& root);
+void add_audit_command(const Command& data);
+void add_deploy_commands(const Command& root);  // quantize and export
 void add_bench_command(const Command& root);
 void add_summary_command(const Command& root);
 void add_models_command(const Command& root);
-void add_data_commands(const Command& root);  // data check, preview and pack
+void add_data_commands(const Command& root);  // data check, audit, preview and pack
 
 }  // namespace flatout::cli

@@ -217,9 +217,10 @@ void add_pack(const Command& command) {
 }  // namespace
 
 void add_data_commands(const Command& root) {
-  const Command data = root.subcommand("data", "Check, preview or pack a data set");
+  const Command data = root.subcommand("data", "Check, audit, preview or pack a data set");
   add_check(data.subcommand("check", "Decode every image; report classes, sizes and faults",
                             "  flatout data check photos"));
+  add_audit_command(data);
   add_preview(data.subcommand("preview", "Draw augmented images as the network gets them",
                               "  flatout data preview photos --augment strong"));
   add_pack(data.subcommand("pack", "Store a data set as one file",

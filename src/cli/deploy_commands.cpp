@@ -83,13 +83,16 @@ void add_export(const Command& root) {
   const auto model = std::make_shared<std::string>();
   const auto out = std::make_shared<std::string>();
   command.argument("MODEL", *model, kModelHelp);
-  command("out", *out, "The ONNX file to write");
+  command("out", *out, "The ONNX file to write (default: the model's name, in this folder)");
   const auto options = std::make_shared<ExportOptions>();
+  command("preprocess", options->preprocess,
+          "Resize and normalise inside the graph, which then takes uint8 images of any size");
   command("symmetric", options->symmetric,
           "Write an int8 model with signed bytes and zero points of 0, as TensorRT takes it");
   command.force(options->force);
   for_each_field(options->preprocessing, command);
   command.on_run([model, out, options](Observer& observer) {
+    if (out->empty()) *out = default_onnx_name(*model);
     const std::int64_t bytes = export_onnx(*model, *out, observer, *options);
     return Report{dump({{"model", *out}, {"bytes", bytes}}),
                   fmt::format("Wrote {}, {}\n", printable(*out), format_bytes(bytes))};

@@ -8,8 +8,10 @@
 #include "cli/json.h"
 #include "cli/prediction_stream.h"
 #include "cli/score_output.h"
+#include "flatout/error.h"
 #include "flatout/fields.h"
 #include "flatout/inference.h"
+#include "flatout/sorted_folders.h"
 #include "flatout/text.h"
 
 namespace flatout::cli {
@@ -21,6 +23,9 @@ struct Request {
   std::vector<std::string> paths;
   int top = 5;
   std::optional<std::string> csv;
+  std::optional<std::string> sort;
+  bool link = false;
+  std::string out;
   bool force = false;
 };
 
@@ -108,11 +113,22 @@ Report run_predict(const Request& request, bool json, Console& console) {
   const InferenceOptions& options = request.options;
   std::optional<PredictionsCsv> csv;
   if (request.csv) csv.emplace(*request.csv, options, request.paths, request.force);
+  if (request.link && !request.sort)
+    throw InputError("--link says how --sort fills its folders; add --sort DIR");
+  if (request.sort && options.every)
+    throw InputError("--sort needs one answer for each file; leave out --every");
   PredictionStream stream(console, json, std::move(csv));
   try {
-    stream.finish(Predictor(options, console)
-                      .predict_each(request.paths, request.top,
-                                    [&](const Prediction& one) { stream.add(one); }));
+    Predictor predictor(options, console);
+    std::optional<SortedFolders> folders;
+    if (request.sort)
+      folders.emplace(*request.sort,
+                      request.link ? SortedFolders::Way::link : SortedFolders::Way::copy,
+                      request.paths, predictor.classes());
+    stream.finish(predictor.predict_each(request.paths, request.top, [&](const Prediction& one) {
+      if (folders) folders->add(one);
+      stream.add(one);
+    }));
   } catch (const std::exception& error) {
     stream.abandon(error.what());
     throw;
@@ -120,9 +136,31 @@ Report run_predict(const Request& request, bool json, Console& console) {
   return {};
 }
 
-std::shared_ptr<Request> add_model_flags(Command command) {
-  auto request = std::make_shared<Request>();
-  InferenceOptions& options = request->options;
+void add_embed(const Command& root) {
+  const Command command =
+      root.subcommand("embed", "Write the features of images",
+                      "  flatout embed hf:facebook/dinov2-small photos --out features.npy");
+  const auto request = std::make_shared<Request>(Request{.out = "features.npy"});
+  add_model_flags(command, request->options);
+  command.arguments("PATH", request->paths, "Image files or videos, or folders of them");
+  command("out", request->out, "The .npy or .safetensors file to write");
+  command.force(request->force);
+  command.on_run([request](Observer& observer) {
+    const Embeddings found =
+        embed(request->options, request->paths, {request->out, request->force}, observer);
+    return Report{dump({{"out", request->out},
+                        {"samples", found.paths.size()},
+                        {"features", found.width},
+                        {"skipped", skipped_json(found.skipped)}}),
+                  skipped_text(found.skipped) + fmt::format("Wrote {}: {} features of {} images\n",
+                                                            printable(request->out), found.width,
+                                                            found.paths.size())};
+  });
+}
+
+}  // namespace
+
+void add_model_flags(Command command, InferenceOptions& options) {
   command.argument(
       "MODEL", options.model,
       "A model file, a run folder, an ONNX file, or a hub name such as hf:timm/resnet50.a1_in1k");
@@ -131,25 +169,27 @@ std::shared_ptr<Request> add_model_flags(Command command) {
   for_each_field(options.loading, command);
   command.section("Device");
   for_each_field(options.compute, command);
-  return request;
 }
-
-}  // namespace
 
 void add_inference_commands(const Command& root) {
   const Command eval = root.subcommand("eval", "Score a model on labelled images",
                                        "  flatout eval runs/photos-dinov2 test-photos");
-  const auto scoring = add_model_flags(eval);
+  const auto scoring = std::make_shared<Request>();
+  add_model_flags(eval, scoring->options);
   eval.argument("DATA", scoring->data, "Labelled images; its validation part, if it has one");
   eval("score-seen", scoring->options.score_seen,
        "Also score images that the model was trained on");
+  eval("html", scoring->out, "Also write a page of the scores and the worst mistakes");
+  eval.force(scoring->force);
   eval.on_run([scoring](Observer& observer) {
-    return report(evaluate(scoring->options, scoring->data, observer));
+    return report(
+        evaluate(scoring->options, scoring->data, observer, {scoring->out, scoring->force}));
   });
 
   const Command classify = root.subcommand("predict", "Classify images or videos",
                                            "  flatout predict hf:timm/resnet50.a1_in1k cat.jpg");
-  const auto request = add_model_flags(classify);
+  const auto request = std::make_shared<Request>();
+  add_model_flags(classify, request->options);
   classify.arguments("PATH", request->paths, "Image files or videos, or folders of them");
   classify("top", request->top, "How many classes to show for each image");
   classify("every", request->options.every,
@@ -157,10 +197,15 @@ void add_inference_commands(const Command& root) {
   classify.flag("csv", "FILE", Command::Value::required,
                 "Also write the predictions to FILE, a row for each image",
                 [request](const std::string& file) { request->csv = file; });
+  classify.flag("sort", "DIR", Command::Value::required,
+                "Copy each image into DIR, in a folder for its class",
+                [request](const std::string& folder) { request->sort = folder; });
+  classify("link", request->link, "With --sort, make symbolic links in place of copies");
   classify.force(request->force);
   classify.on_run([request, classify](Console& console) {
     return run_predict(*request, classify.wants_json(), console);
   });
+  add_embed(root);
 }
 
 }  // namespace flatout::cli

@@ -21,6 +21,9 @@ constexpr int kBadInput = 2;
 void add_commands(const Command& root) {
   add_train_command(root);
   add_inference_commands(root);
+  add_explain_command(root);
+  add_compare_command(root);
+  add_serve_command(root);
   add_models_command(root);
   add_summary_command(root);
   add_data_commands(root);

@@ -7,6 +7,7 @@
 
 #include "cli/json.h"
 #include "flatout/error.h"
+#include "flatout/prediction_json.h"
 #include "flatout/text.h"
 
 namespace flatout::cli {
@@ -17,31 +18,13 @@ std::string text_of(const Prediction& prediction) {
   if (const auto& stretch = prediction.stretch)
     text += fmt::format(", {:.2f} to {:.2f} s", stretch->start, stretch->end);
   const std::vector<Guess>& shown = prediction.labels ? *prediction.labels : prediction.top;
-  text += shown.empty() ? ": no label" : ":";
+  text += prediction.unknown == true ? ": unknown;" : ":";
+  if (shown.empty()) text += " no label";
   for (const Guess& guess : shown) {
     text += fmt::format("{} {} {:.1f}%", &guess == shown.data() ? "" : ",",
                         printable(guess.label.name), 100 * guess.probability);
   }
   return text + '\n';
-}
-
-std::string json_of(const Prediction& prediction) {
-  Json top = Json::array();
-  for (const Guess& guess : prediction.top) {
-    top.push_back({{"class", valid_utf8(guess.label.name)},
-                   {"id", valid_utf8(guess.label.id)},
-                   {"index", guess.index},
-                   {"probability", guess.probability}});
-  }
-  Json json{{"path", valid_utf8(prediction.path)}};
-  if (const auto& stretch = prediction.stretch)
-    json.update({{"start", stretch->start}, {"end", stretch->end}});
-  if (prediction.labels) {
-    Json& labels = json["labels"] = Json::array();
-    for (const Guess& guess : *prediction.labels) labels.push_back(valid_utf8(guess.label.name));
-  }
-  json["top"] = std::move(top);
-  return json.dump();
 }
 
 // Closes the list of predictions, and the document with `members`.
@@ -58,7 +41,7 @@ PredictionStream::PredictionStream(Console& console, bool json, std::optional<Pr
 void PredictionStream::add(const Prediction& prediction) {
   constexpr std::size_t kMostPendingBytes = 100'000;
   if (json_) pending_ += begun_ ? ",\n    " : "{\n  \"predictions\": [\n    ";
-  pending_ += json_ ? json_of(prediction) : text_of(prediction);
+  pending_ += json_ ? prediction_json(prediction) : text_of(prediction);
   begun_ = true;
   if (csv_) csv_->add(prediction);
   if (pending_.size() > kMostPendingBytes || since_flush_.every(0.2)) flush();

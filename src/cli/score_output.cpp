@@ -19,14 +19,16 @@ Json label_score_json(const std::optional<Score>& score, double MultiLabelScore:
 
 Json score_json(const std::optional<Score>& score) {
   if (!score) return {};
-  Json json{{"images", score->images},
-            {"samples", score->samples},
-            {"top1", top1_json(score)},
-            {"interval", {score->low, score->high}},
-            {"balanced_accuracy", score->balanced ? Json(*score->balanced) : Json()},
-            {"never_predicted", score->never_predicted},
-            {"seen_in_training", seen_json(score)},
-            {"training_accuracy", score->training_accuracy}};
+  Json json{
+      {"images", score->images},
+      {"samples", score->samples},
+      {"top1", top1_json(score)},
+      {"interval", {score->low, score->high}},
+      {"balanced_accuracy", score->balanced ? Json(*score->balanced) : Json()},
+      {"never_predicted", score->never_predicted},
+      {"calibration_error", score->calibration_error ? Json(*score->calibration_error) : Json()},
+      {"seen_in_training", seen_json(score)},
+      {"training_accuracy", score->training_accuracy}};
   if (!score->multi_label) return json;
   json.update({{"map", score->multi_label->map},
                {"micro_f1", score->multi_label->micro_f1},

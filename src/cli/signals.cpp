@@ -53,6 +53,8 @@ bool stop_signal_arrived() {
 
 bool stop_signal_pending() { return arrived != 0; }
 
+void forget_stop_signal() { arrived = 0; }
+
 void obey_stop_signal() {
   if (arrived != 0 && arrived != SIGUSR1) die_of(arrived);
 }

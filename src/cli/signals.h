@@ -11,5 +11,7 @@ bool stop_signal_pending();
 // If one came, ends the program as it would have, so that shells and schedulers see the cause.
 // SIGUSR1, which mpirun passes on to its ranks, only asks for an orderly stop.
 void obey_stop_signal();
+// For a command whose normal end is such a signal.
+void forget_stop_signal();
 
 }  // namespace flatout::cli

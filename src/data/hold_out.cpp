@@ -37,10 +37,10 @@ std::vector<Past> past_of(const Samples& samples, const TrainingRecord& record, 
 // Where copies or the past leave nothing to hold out, it is held out all the same, and its score is
 // then called training accuracy.
 std::vector<bool> new_split(TrainingData& data, double share, const TrainingDataRequest& request,
-                            Context context) {
+                            std::vector<CopyOf> copies, Context context) {
   const Samples& all = data.train;
   const bool examined = all.size() <= kMostReadUpFront;
-  const std::vector<CopyOf> copies = examined ? find_copies(all, context) : std::vector<CopyOf>();
+  if (examined && copies.empty()) copies = find_copies(all, context);
   SplitRequest asked{share, request.seed, request.data, copies};
   std::vector<bool> held_out = choose_held_out(all, asked, context.pool);
   if (!copies.empty() && !any(held_out)) {
@@ -86,18 +86,7 @@ std::vector<bool> stored_split(const StoredSplit& stored, std::int64_t samples) 
   return held_out;
 }
 
-}  // namespace
-
-void hold_out(TrainingData& data, double share, const TrainingDataRequest& request,
-              Context context) {
-  std::vector<bool> held_out;
-  if (request.stored) {
-    held_out = stored_split(*request.stored, data.train.size());
-  } else if (request.resumes) {
-    held_out = held_out_by_place(data.train, data.classes, share, request.seed);
-  } else {
-    held_out = new_split(data, share, request, context);
-  }
+void divide(TrainingData& data, const std::vector<bool>& held_out) {
   std::string& bits = data.split.held_out = std::string(held_out.size() / 8 + 1, '\0');
   const std::size_t count = std::count(held_out.begin(), held_out.end(), true);
   std::vector<std::uint32_t> train;
@@ -112,6 +101,40 @@ void hold_out(TrainingData& data, double share, const TrainingDataRequest& reque
   }
   data.validation = data.train.subset(std::move(validation));
   data.train = data.train.subset(std::move(train));
+}
+
+}  // namespace
+
+void hold_out(TrainingData& data, double share, const TrainingDataRequest& request,
+              Context context) {
+  std::vector<bool> held_out;
+  if (request.stored) {
+    held_out = stored_split(*request.stored, data.train.size());
+  } else if (request.resumes) {
+    held_out = held_out_by_place(data.train, data.classes, share, request.seed);
+  } else {
+    held_out = new_split(data, share, request, {}, context);
+  }
+  divide(data, held_out);
+}
+
+bool hold_out_anew(TrainingData& data, const TrainingDataRequest& request,
+                   std::vector<CopyOf> copies, ThreadPool& pool) {
+  Observer quiet;
+  TrainingData anew = data;
+  anew.train = data.train.whole_source();
+  anew.split.seen_in_training = 0;
+  std::vector<bool> held_out;
+  try {
+    held_out = new_split(anew, request.val_split.value_or(kDefaultSplit), request,
+                         std::move(copies), {pool, quiet});
+  } catch (const InputError&) {
+    return false;
+  }
+  divide(anew, held_out);
+  if (anew.split.held_out == data.split.held_out) return false;
+  data = std::move(anew);
+  return true;
 }
 
 Samples without_groups_of(const Samples& train, const Samples& part) {

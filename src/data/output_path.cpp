@@ -27,19 +27,27 @@ bool is_predictions_table(std::string_view file) {
   }
   for (int rank = 1;; ++rank) {
     const std::string columns = fmt::format(",class_{0},probability_{0}", rank);
-    if (!file.starts_with(columns)) return rank > 1 && file.starts_with("\r\n");
+    if (!file.starts_with(columns)) {
+      if (file.starts_with(kUnknownColumn)) file.remove_prefix(kUnknownColumn.size());
+      return rank > 1 && file.starts_with("\r\n");
+    }
     file.remove_prefix(columns.size());
   }
 }
 
-bool is_quantized_model(std::string_view file) {
+// Empty if it is no safetensors file.
+std::string_view tensor_header_of(std::string_view file) {
   std::uint64_t header_bytes = 0;
   if (file.copy(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes) <
           sizeof header_bytes ||
       header_bytes > file.size()) {
-    return false;
+    return {};
   }
-  const std::string_view header = file.substr(sizeof header_bytes, header_bytes);
+  return file.substr(sizeof header_bytes, header_bytes);
+}
+
+bool is_quantized_model(std::string_view file) {
+  const std::string_view header = tensor_header_of(file);
   return has(header, R"("flatout":")") && has(header, R"(\"quantization\":{)");
 }
 
@@ -77,6 +85,25 @@ Recognition recognise(OutputKind kind, std::string_view file) {
               file.starts_with("model,mode,batch_size,precision,device,images_per_second,peak_")};
     case OutputKind::bench_page:
       return {"a page of benchmark results", is_page("flatout bench")};
+    case OutputKind::score_page:
+      return {"a page of scores", has(file, R"(type="application/json">{"isEvaluation":true,)")};
+    case OutputKind::audit_page:
+      return {"an audit's page", is_page("Audit of ")};
+    case OutputKind::audit_table:
+      return {"an audit's table", file.starts_with(kAuditHeader)};
+    case OutputKind::explanation:
+      return {"an explanation",
+              is_page("Explanations of ") ||
+                  (file.starts_with("\x89PNG") && has(file.substr(0, 80), kExplanationMark))};
+    case OutputKind::comparison:
+      return {"a comparison", is_page("Comparison of ")};
+    case OutputKind::features:  // NumPy itself puts a comma after the shape
+      return {"a file of features",
+              file.starts_with("\x93NUMPY")
+                  ? has(file.substr(0, 128), ")}")
+                  : has(tensor_header_of(file), R"("creator":"flatout embed")")};
+    case OutputKind::feature_paths:
+      return {"a list of paths", file.starts_with(kPathsOpening)};
   }
   return {"an output", false};
 }

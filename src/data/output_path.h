@@ -22,15 +22,27 @@ enum class OutputKind {
   doctor_page,
   bench_json,
   bench_csv,
-  bench_page
+  bench_page,
+  score_page,
+  audit_page,
+  audit_table,
+  explanation,
+  comparison,
+  features,
+  feature_paths
 };
 
 // How some of those kinds are recognised. Their writers put it at the start.
 constexpr std::string_view kPreviewMark{"tEXtSoftware\0flatout data preview", 33};  // a PNG chunk
+constexpr std::string_view kExplanationMark{"tEXtSoftware\0flatout explain", 28};
 // Without the byte order mark, Excel reads the file in a legacy code page.
 constexpr std::string_view kPredictionsOpening = "\xef\xbb\xbfpath";
 constexpr std::string_view kStretchColumns = ",start,end";  // these two may follow it
 constexpr std::string_view kLabelsColumn = ",labels";
+constexpr std::string_view kUnknownColumn = ",unknown";  // and this one may come last
+constexpr std::string_view kAuditHeader =
+    "\xef\xbb\xbfpath,label,finding,suggested,score,group\r\n";
+constexpr std::string_view kPathsOpening = R"({"creator":"flatout","paths":)";
 constexpr std::string_view kTraceOpening = R"({"creator":"flatout","traceEvents":[)";
 constexpr std::string_view kPageOpening = "<!doctype html>\n<!-- flatout -->\n";
 

@@ -1,6 +1,3 @@
-#include <arpa/inet.h>
-#include <zlib.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -48,19 +45,6 @@ void enlarge(const ImageView& from, int zoom, const Canvas& to) {
   }
 }
 
-std::string marked_as_preview(std::string png) {
-  constexpr std::size_t kEndOfHeaderChunk = 33;
-  constexpr std::size_t kChunkTypeBytes = 4;
-  const auto big_endian = [](std::uint32_t number) {
-    number = htonl(number);
-    return std::string(reinterpret_cast<const char*>(&number), sizeof number);
-  };
-  const auto* chunk = reinterpret_cast<const Bytef*>(kPreviewMark.data());
-  return png.insert(kEndOfHeaderChunk, big_endian(kPreviewMark.size() - kChunkTypeBytes) +
-                                           std::string(kPreviewMark) +
-                                           big_endian(crc32(0, chunk, kPreviewMark.size())));
-}
-
 std::string contact_sheet(const Batch& batch, const Preprocessing& input, int columns) {
   const int zoom =
       static_cast<int>(divide_up(kSmallestShownSide, std::max(input.height, input.width)));
@@ -78,7 +62,7 @@ std::string contact_sheet(const Batch& batch, const Preprocessing& input, int co
             sheet.part({kGap + index / columns * (tile.height + kGap),
                         kGap + index % columns * (tile.width + kGap), tile.height, tile.width}));
   }
-  return marked_as_preview(encode_png(sheet));
+  return with_chunk(encode_png(sheet), kPreviewMark);
 }
 
 }  // namespace

@@ -97,6 +97,12 @@ std::uint64_t Samples::content_key(std::int64_t sample) const {
   }
 }
 
+Samples Samples::whole_source() const {
+  Samples all = *this;
+  all.chosen_.reset();
+  return all;
+}
+
 Samples Samples::subset(std::vector<std::uint32_t> samples) const {
   for (std::uint32_t& sample : samples)
     sample = static_cast<std::uint32_t>(index_in_source(sample));

@@ -60,6 +60,8 @@ class Samples {
     return chosen_ ? (*chosen_)[sample] : sample;
   }
   Samples subset(std::vector<std::uint32_t> samples) const;
+  // What these are a subset of.
+  Samples whole_source() const;
 
   // Loaders of copies, subsets and partners keep within one cache limit between them.
   const std::shared_ptr<CacheUse>& cache_use() const { return cache_use_; }

@@ -22,7 +22,7 @@ void SkipLog::add(std::int64_t sample, const std::string& reason) {
   reasons_[sample] = is_unsupported(format) ? unsupported_reason(format) : reason;
   const std::string fault = samples_.name(sample) + ": " + reasons_[sample];
   if (strict_) reject("{}; repair or remove it, or leave out --strict to skip it", fault);
-  if (std::ssize(reasons_) == samples_.size()) reject("no image can be read. {}", fault);
+  if (std::ssize(reasons_) == samples_.size()) throw UnreadableImages(fault, list());
   if (std::ssize(reasons_) > allowed_) {
     reject(
         "more than {} of the {} images cannot be read; list them with `flatout data check`, or "

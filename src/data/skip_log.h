@@ -5,10 +5,20 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "data/samples.h"
 #include "flatout/observer.h"
 
 namespace flatout::inline data {
+
+// None of the samples could be read.
+class UnreadableImages : public InputError {
+ public:
+  UnreadableImages(const std::string& last_fault, std::vector<SkippedFile> all)
+      : InputError("no image can be read. " + last_fault), files(std::move(all)) {}
+
+  std::vector<SkippedFile> files;
+};
 
 // The samples that could not be read, and the rule for when that ends the job.
 class SkipLog {

@@ -1,4 +1,5 @@
 #include "engine/network_parts.h"
+#include "ops/layout.h"
 
 #include <algorithm>
 #include <set>
@@ -28,6 +29,16 @@ void end_after(ForwardGraph& forward, const std::string& layer) {
   forward.logits = forward.outputs.at(layer);
   forward.graph.values[forward.logits].storage = Storage::output;
   keep_sources_of({forward.logits}, forward.graph);
+}
+
+void append_features(ForwardGraph& forward) {
+  Graph& graph = forward.graph;
+  ValueId features = features_of(forward);
+  if (graph.type(features).has_positions())
+    features = graph.add(Flatten(), "features", {features})[0];
+  graph.values[forward.logits].storage = Storage::temporary;
+  forward.logits = graph.add(Concat(), "features", {forward.logits, features})[0];
+  graph.values[forward.logits].storage = Storage::output;
 }
 
 void start_after(ForwardGraph& forward, const std::string& layer) {

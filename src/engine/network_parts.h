@@ -12,4 +12,7 @@ void end_after(ForwardGraph& forward, const std::string& layer);
 // `forward.pixels` becomes that layer's output, in fp32.
 void start_after(ForwardGraph& forward, const std::string& layer);
 
+// Each row of `forward.logits` is then followed by the features that they were made of.
+void append_features(ForwardGraph& forward);
+
 }  // namespace flatout::inline engine

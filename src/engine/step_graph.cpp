@@ -278,6 +278,7 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     forward = spec.forward(batch_size, Mode::inference);
     if (!part.start_after.empty()) start_after(forward, part.start_after);
     if (!part.end_after.empty()) end_after(forward, part.end_after);
+    if (part.with_features) append_features(forward);
     if (target.fusion) {
       drop_unread_tokens(forward.graph);
       fold_batch_norms(forward.graph, target.supported);
@@ -290,6 +291,7 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     }
   } else {
     forward = build_fused_graph(spec, batch_size);
+    if (part.with_features) append_features(forward);
     std::map<ValueId, ByteGrid> grids;
     for (const auto& [layer, grid] : quantization.grids) grids[forward.outputs.at(layer)] = grid;
     lower_to_int8(forward.graph, quantization.int8_layers, grids);

@@ -67,6 +67,7 @@ ForwardGraph build_fused_graph(const ModelSpec& spec, int batch_size);
 struct NetworkPart {
   std::string start_after;
   std::string end_after;
+  bool with_features = false;  // as append_features gives them
 };
 // A quantized model can only be run whole.
 ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const Target& target,

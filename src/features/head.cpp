@@ -44,6 +44,14 @@ Head head_of(const Model& model) {
   return {model.weights.at(layer + ".weight").values, model.weights.at(layer + ".bias").values};
 }
 
+void sharpen(Model& model, double sharpness) {
+  for (const char* part : {".weight", ".bias"}) {
+    const auto tensor = model.weights.find(model.spec.layers().back().name + part);
+    if (tensor == model.weights.end()) continue;
+    for (float& value : tensor->second.values) value *= static_cast<float>(sharpness);
+  }
+}
+
 void put_head(const Head& head, Model& model) {
   const std::string layer = model.spec.layers().back().name;
   model.weights.at(layer + ".weight").values = head.weights;

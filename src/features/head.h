@@ -27,5 +27,7 @@ std::optional<std::string> stored_layer(const ModelSpec& spec);
 // These two are for a model that has a stored layer, and concern its last layer.
 Head head_of(const Model& model);
 void put_head(const Head& head, Model& model);
+// Multiplies the scores of a model whose last layer is linear.
+void sharpen(Model& model, double sharpness);
 
 }  // namespace flatout::inline features

@@ -44,6 +44,12 @@ ForwardGraph ModelSpec::forward(int batch_size, Mode mode, std::set<std::string>
       {batch_size, static_cast<int>(classes.size()), mode, std::move(frozen), drop_path});
 }
 
+std::int64_t ModelSpec::feature_count() const {
+  const ForwardGraph graph = forward(1, Mode::inference);
+  const ValueId features = features_of(graph);
+  return features == kNoValue ? 0 : graph.graph.type(features).elements();
+}
+
 std::vector<ClassLabel> numbered_classes(std::int64_t count) {
   std::vector<ClassLabel> classes;
   for (std::int64_t index = 0; index < count; ++index) {

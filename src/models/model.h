@@ -9,6 +9,7 @@
 #include "formats/safetensors.h"
 #include "image/preprocessing.h"
 #include "models/built_in.h"
+#include "models/familiarity.h"
 #include "models/quantization.h"
 #include "nn/forward_graph.h"
 
@@ -35,6 +36,8 @@ struct ModelSpec {
   ForwardGraph forward(int batch_size, Mode mode, std::set<std::string> frozen = {},
                        float drop_path = 0) const;
   std::vector<Parameter> parameters() const { return forward(1, Mode::training).parameters; }
+  // How many numbers the last layer reads for a sample; 0 unless that layer is linear.
+  std::int64_t feature_count() const;
 };
 
 // By name, in PyTorch's layouts.
@@ -45,6 +48,7 @@ struct Model {
   Weights weights;
   std::int64_t steps_trained = 0;
   bool has_unnamed_classes = false;  // another program's file gave no names, so they are numbers
+  Familiarity familiarity;
 };
 
 // Classes named "0", "1" and so on.

@@ -8,6 +8,8 @@ namespace flatout::inline models {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kFamiliarityKey = "flatout_unknown";
+
 Model read_our_model(const fs::path& path, TensorFile file, const PreprocessingOptions& flags) {
   const ModelSpec spec = from_metadata(file.metadata, path.string());
   if (spec.quantization.bits != 0) {
@@ -19,6 +21,10 @@ Model read_our_model(const fs::path& path, TensorFile file, const PreprocessingO
   check_weights(model, path.string());
   Preprocessing& input = model.spec.preprocessing;
   apply_flags(flags, input);
+  // Other input gives other features.
+  if (file.metadata.contains(kFamiliarityKey) && input == spec.preprocessing)
+    model.familiarity =
+        read_familiarity(file.metadata[kFamiliarityKey], spec.feature_count(), path.string());
   if (!spec.quantization.grids.empty() &&
       (input.mean != spec.preprocessing.mean || input.deviation != spec.preprocessing.deviation)) {
     reject(
@@ -31,6 +37,7 @@ Model read_our_model(const fs::path& path, TensorFile file, const PreprocessingO
 void write_model_file(const fs::path& path, Model model,
                       const std::map<std::string, CodedWeight>& coded) {
   TensorFile file{std::move(model.weights), {}, to_metadata(model.spec)};
+  if (!model.familiarity.empty()) file.metadata[kFamiliarityKey] = to_text(model.familiarity);
   for (const Layer& layer : model.spec.layers()) {
     if (layer.kind.as<BatchNormLayer>() == nullptr) continue;
     file.counters[layer.name + ".num_batches_tracked"] = model.steps_trained;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "nn/layer_builder.h"
 #include "ops/elementwise.h"
+#include "ops/linear.h"
 
 namespace flatout::inline nn {
 namespace {
@@ -30,6 +31,13 @@ void add_layer(ForwardGraph& forward, const ForwardOptions& options, const Layer
 
 std::string shape_in_words(const TensorType& type) {
   return fmt::format("{}", fmt::join(std::span(type.shape).subspan(1), "x"));
+}
+
+ValueId features_of(const ForwardGraph& forward) {
+  for (const Node& node : forward.graph.nodes) {
+    if (node.outputs[0] == forward.logits && node.as<Linear>() != nullptr) return node.inputs[0];
+  }
+  return kNoValue;
 }
 
 ForwardGraph build_forward_graph(const Network& network, const Preprocessing& input,

@@ -76,6 +76,9 @@ struct ForwardOptions {
 ForwardGraph build_forward_graph(const Network& network, const Preprocessing& input,
                                  const ForwardOptions& options);
 
+// What the last layer reads, if it is linear, and otherwise kNoValue.
+ValueId features_of(const ForwardGraph& forward);
+
 // "56x56x64" or "128": a shape without its batch.
 std::string shape_in_words(const TensorType& type);
 

@@ -5,6 +5,7 @@
 #include "models/metadata.h"
 #include "onnx/node_writer.h"
 #include "onnx/onnx.h"
+#include "onnx/preprocessing.h"
 
 namespace flatout::inline onnx {
 namespace {
@@ -20,13 +21,13 @@ std::string rounded(OnnxWriter& out, const std::string& x, const ByteGrid& grid,
 }
 
 // Returns the opset that it needs.
-int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
+int write_graph(const Model& model, bool symmetric, bool preprocess, ::onnx::GraphProto& graph) {
   const ForwardGraph forward = model.spec.forward(1, Mode::inference);
   const ValueId image = forward.outputs.at(kInputName);
   const Shape input = forward.graph.type(image).shape;
   Shape given{1, input[3], input[1], input[2]};
   if (model.spec.takes_clips()) given.insert(given.begin() + 1, input[0]);
-  OnnxWriter::describe(*graph.add_input(), "images", given);
+  if (!preprocess) OnnxWriter::describe(*graph.add_input(), "images", given);
   OnnxWriter::describe(*graph.add_output(), "logits", forward.graph.type(forward.logits).shape);
   OnnxWriter out(graph);
   std::map<ValueId, ByteGrid> grids;
@@ -37,10 +38,12 @@ int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
     if (is_written_later(forward.graph, node)) continue;
     out.begin(node.name);
     const ValueId output = node.outputs[0];
-    // The ONNX graph takes images that are already normalised.
+
     WrittenValues::Written written{"images"};
     if (output != image) {
       written = write_node(out, model, forward, node, values);
+    } else if (preprocess) {
+      written.name = write_preprocessing(out, *graph.add_input(), model.spec.preprocessing);
     } else if (model.spec.takes_clips()) {
       written.name = out.reshaped(written.name, {-1, input[3], input[1], input[2]});
     }
@@ -55,14 +58,17 @@ int write_graph(const Model& model, bool symmetric, ::onnx::GraphProto& graph) {
 
 }  // namespace
 
-std::string to_onnx(const Model& model, bool symmetric) {
+std::string to_onnx(const Model& model, bool symmetric, bool preprocess) {
   ::onnx::ModelProto file;
   file.set_producer_name("flatout");
   file.mutable_graph()->set_name(model.spec.network->name);
-  const int opset = write_graph(model, symmetric, *file.mutable_graph());
+  const int opset = write_graph(model, symmetric, preprocess, *file.mutable_graph());
   file.add_opset_import()->set_version(opset);
   file.set_ir_version(opset < 15 ? 7 : 8);  // those that came with these opsets
-  for (const auto& [key, value] : to_onnx_metadata(model.spec)) {
+  Metadata metadata = to_onnx_metadata(model.spec);
+  // As JSON, like the others.
+  metadata["recipe"] = '"' + recipe_in_words(model.spec.preprocessing, preprocess) + '"';
+  for (const auto& [key, value] : metadata) {
     ::onnx::StringStringEntryProto& entry = *file.add_metadata_props();
     entry.set_key(key);
     entry.set_value(value);

@@ -255,9 +255,12 @@ class NodeWriter {
   }
 
   std::string global_pool(const GlobalAveragePool& op) {
-    if (layout_ == MapLayout::channels_last)
-      return out_.node("ReduceMean", inputs_,
-                       {{"axes", Shape{1}}, {"keepdims", op.keeps_a_pixel ? 1 : 0}});
+    if (layout_ == MapLayout::channels_last) {
+      const OnnxWriter::Attribute keep{"keepdims", op.keeps_a_pixel ? 1 : 0};
+      // From opset 18 on, the axes are an input.
+      return out_.opset() >= 18 ? out_.node("ReduceMean", {inputs_[0], out_.integers({1})}, {keep})
+                                : out_.node("ReduceMean", inputs_, {{"axes", Shape{1}}, keep});
+    }
     const std::string pixel = out_.node("GlobalAveragePool", inputs_);
     return op.keeps_a_pixel ? pixel : out_.node("Flatten", {pixel});
   }

@@ -10,9 +10,10 @@
 
 namespace flatout::inline onnx {
 
-// From normalised NCHW "images" to "logits", for any batch. int8 becomes QuantizeLinear and
-// DequantizeLinear pairs, which may be `symmetric`: signed, with zero points of 0.
-std::string to_onnx(const Model& model, bool symmetric = false);
+// From "images" to "logits", for any batch. They are normalised NCHW floats or, with `preprocess`,
+// NHWC bytes of any size. int8 becomes QuantizeLinear and DequantizeLinear pairs, which may be
+// `symmetric`: signed, with zero points of 0.
+std::string to_onnx(const Model& model, bool symmetric = false, bool preprocess = false);
 
 // As a model with a network file of its own. Throws InputError, with all the ops that it lacks.
 // The flags describe the graph's input, before any normalising that the graph does itself.

@@ -19,6 +19,9 @@ std::string OnnxWriter::node(const char* op, const std::vector<std::string>& inp
     } else if (const auto* number = std::get_if<float>(&value)) {
       attribute.set_type(::onnx::AttributeProto::FLOAT);
       attribute.set_f(*number);
+    } else if (const auto* text = std::get_if<const char*>(&value)) {
+      attribute.set_type(::onnx::AttributeProto::STRING);
+      attribute.set_s(*text);
     } else {
       attribute.set_type(::onnx::AttributeProto::INTS);
       for (const std::int64_t item : std::get<Shape>(value)) attribute.add_ints(item);

@@ -16,7 +16,7 @@ namespace flatout::inline onnx {
 // Appends to an ONNX graph. Its functions return the name of what they added.
 class OnnxWriter {
  public:
-  using Attribute = std::pair<const char*, std::variant<std::int64_t, float, Shape>>;
+  using Attribute = std::pair<const char*, std::variant<std::int64_t, float, Shape, const char*>>;
 
   explicit OnnxWriter(::onnx::GraphProto& graph) : graph_(graph) {}
 

@@ -9,14 +9,17 @@
 namespace flatout::inline passes {
 namespace {
 
+bool reads_any(const Node& node, const std::vector<bool>& values) {
+  return std::ranges::any_of(node.inputs,
+                             [&](ValueId input) { return input != kNoValue && values[input]; });
+}
+
 std::vector<bool> dependents_of(const Graph& graph, const std::vector<ValueId>& variables) {
   std::vector<bool> depends(graph.values.size());
   for (const ValueId variable : variables) depends[variable] = true;
   for (const Node& node : graph.nodes) {
-    const bool any = std::any_of(node.inputs.begin(), node.inputs.end(), [&](ValueId input) {
-      return input != kNoValue && depends[input];
-    });
-    for (const ValueId output : node.outputs) depends[output] = any;
+    if (!reads_any(node, depends)) continue;
+    for (const ValueId output : node.outputs) depends[output] = true;
   }
   return depends;
 }
@@ -39,7 +42,7 @@ std::vector<ValueId> differentiate(Graph& graph, ValueId result,
            position, node.op->name(), node.name);
     }
     const bool starts = output == result || std::ranges::count(other_losses, output) > 0;
-    if (!wanted[output] || (!starts && gradients[output] == kNoValue)) continue;
+    if (!reads_any(node, wanted) || (!starts && gradients[output] == kNoValue)) continue;
     Derivation derivation(graph, node, wanted, gradients);
     node.op->differentiate(derivation);
     for (const auto& [value, share] : derivation.shares()) {

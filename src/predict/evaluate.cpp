@@ -1,15 +1,50 @@
 #include <utility>
 
+#include "base/error.h"
+#include "base/files.h"
 #include "data/class_table.h"
+#include "data/output_path.h"
 #include "engine/classify.h"
 #include "engine/fastest_form.h"
 #include "flatout/stopwatch.h"
 #include "predict/inference_model.h"
 #include "run/lineage.h"
+#include "run/score_sections.h"
 
 namespace flatout {
 
-Evaluation evaluate(const InferenceOptions& options, const std::string& data, Observer& observer) {
+namespace {
+
+std::string score_page(const InferenceOptions& options, const std::string& data,
+                       const Headline& headline, const Samples& samples, const Model& model,
+                       Device& device) {
+  RunReport report{.title = options.model,
+                   .status = "Evaluation",
+                   .facts = {{"Model", fmt::format("{} at {}", model.spec.network->name,
+                                                   to_string(model.spec.input_size()))},
+                             {"Data", data}},
+                   .scores = {fact_of("Evaluated", headline.score)},
+                   .is_multi_label = model.spec.is_multi_label(),
+                   .is_evaluation = true};
+  for (const ClassLabel& label : model.spec.classes) report.classes.push_back(label.name);
+  const BestModel scored = BestModel::of(0, headline);
+  show_scores(report, scored, samples, model.spec.preprocessing, device.context().pool);
+  show_heat_maps(report, scored, samples, model, device);
+  return html_report(report);
+}
+
+}  // namespace
+
+Evaluation evaluate(const InferenceOptions& options, const std::string& data, Observer& observer,
+                    const OutputFile& html) {
+  if (!html.path.empty())
+    check_output({html.path,
+                  OutputKind::score_page,
+                  "--html",
+                  html.force,
+                  {data, options.classes},
+                  options.model,
+                  options.reading});
   Device device(options.compute, observer);
   Model model = open_for_inference(options, observer);
   const std::vector<ClassLabel> classes = model.spec.classes;
@@ -24,14 +59,18 @@ Evaluation evaluate(const InferenceOptions& options, const std::string& data, Ob
   Classifier classifier(fastest_form(model.spec, rows, device), rows, device);
   Loader loader(samples, {model.spec.preprocessing, classifier.batch_size(), options.loading},
                 device.context());
-  classifier.start(std::exchange(model.weights, {}));
+  classifier.start(model.weights);
+  if (html.path.empty()) model.weights = {};
 
   const Stopwatch watch;
   Outcomes outcomes = judge_all(model.spec, classifier, loader, samples, "evaluating", observer);
   const double rate = static_cast<double>(outcomes.size()) / watch.seconds();
-  const auto [scores, score] =
+  const Headline headline =
       task.summarize(std::move(outcomes),
                      {samples, classes, origin, record ? &*record : nullptr, options.score_seen});
+  if (!html.path.empty())
+    write_file(link_target(html.path), score_page(options, data, headline, samples, model, device));
+  const auto& [scores, score] = headline;
   Evaluation result{.samples = score.samples,
                     .top1 = score.top1,
                     .top5 = scores.top5().accuracy(),

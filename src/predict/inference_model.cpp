@@ -14,7 +14,11 @@ namespace flatout::inline predicting {
 Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   check_batch_size(options.batch_size);
   Model model = open_model(options.model, observer,
-                           {.flags = options.preprocessing, .img_size = options.img_size});
+                           {.flags = options.preprocessing,
+                            .img_size = options.img_size,
+                            .head_optional = !options.needs_head});
+  initialize_missing(model, 0);
+  const Preprocessing as_trained = model.spec.preprocessing;
   override_input(model.spec.preprocessing, options.img_size, options.fit,
                  options.preprocessing.crop_pct);
   if (const std::optional<int> frames = options.reading.frames) {
@@ -27,6 +31,7 @@ Model open_for_inference(const InferenceOptions& options, Observer& observer) {
   check_range("every", options.every, 0.01, 1e6);
   PixelRule& rule = model.spec.preprocessing.pixels;
   rule = overridden(rule, pixel_flags(options.reading));
+  if (model.spec.preprocessing != as_trained) model.familiarity = {};
   if (!options.img_size.empty()) {
     check_weights(model, options.model + " at --img-size " + options.img_size);
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "data/sources/clips.h"
@@ -37,31 +38,40 @@ class Predictor::Parts {
   std::vector<SkippedFile> predict_each(const Open& open, int top,
                                         const std::function<void(const Prediction&)>& take) {
     if (top < 1) reject("--top is {}; give 1 or more", top);
-    const std::lock_guard lock(mutex_);
-    const Context context = device_.context();
-    std::vector<SkippedFile> skipped;
-    const Samples samples = options_.every ? stretches_of(open(context), skipped) : open(context);
-    Classifier& classifier = classifier_for(samples.size());
-    Loader loader(samples, {model_.spec.preprocessing, classifier.batch_size(), options_.loading},
-                  context);
-    classify_all(classifier, loader, {.activity = "predicting", .total = samples.size()},
-                 context.observer,
-                 [&](std::int64_t sample, int /*label*/, std::span<const float> logits) {
-                   if (!all_finite(logits)) {
-                     reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
-                            options_.model, samples.name(sample));
-                   }
-                   Prediction prediction = task_of(model_.spec).decide(logits, model_.spec, top);
-                   prediction.path = samples.name(sample);
-                   if (options_.every)
-                     prediction.stretch = samples.source().clips()->stretch_of(sample);
-                   take(prediction);
-                 });
-    const std::vector<SkippedFile> unread = loader.skipped();
-    if (std::ssize(unread) == samples.size()) refuse_unreadable(unread[0]);
-    skipped.insert(skipped.end(), unread.begin(), unread.end());
-    return skipped;
+    if (!options_.needs_head)
+      reject("{} was opened for its features alone; load it again to predict", options_.model);
+    const Familiarity& familiarity = model_.familiarity;
+    return run(open, !familiarity.empty(),
+               [&](const Samples& samples, std::int64_t sample, std::span<const float> outputs) {
+                 Prediction prediction =
+                     task_of(model_.spec).decide(outputs.first(classes().size()), model_.spec, top);
+                 prediction.path = samples.name(sample);
+                 if (options_.every)
+                   prediction.stretch = samples.source().clips()->stretch_of(sample);
+                 if (!familiarity.empty())
+                   prediction.unknown = familiarity.is_unknown(outputs.last(familiarity.width));
+                 take(prediction);
+               });
   }
+
+  template <class Open>
+  Embeddings embed(const Open& open) {
+    Embeddings result{.width = model_.spec.feature_count()};
+    if (result.width == 0)
+      reject("{} does not end in a linear layer, so it has no features; use another model",
+             options_.model);
+    result.skipped =
+        run(open, true,
+            [&](const Samples& samples, std::int64_t sample, std::span<const float> outputs) {
+              result.paths.push_back(samples.name(sample));
+              result.features.insert(result.features.end(), outputs.end() - result.width,
+                                     outputs.end());
+            });
+    return result;
+  }
+
+  bool takes_clips() const { return model_.spec.takes_clips(); }
+  int batch_size() const { return batch_size_for(options_, model_.spec, INT32_MAX); }
 
   auto opener_of(const std::vector<std::string>& paths) const {
     return [&](Context context) {
@@ -70,9 +80,34 @@ class Predictor::Parts {
   }
 
  private:
-  [[noreturn]] static void refuse_unreadable(const SkippedFile& file) {
-    reject("no image could be read ({}: {}); give files that are whole images", file.path,
-           file.reason);
+  // Calls visit(samples, sample, outputs) with the logits, and after them the features if they are
+  // wanted. Returns the unreadable files.
+  template <class Open, class Visit>
+  std::vector<SkippedFile> run(const Open& open, bool wants_features, const Visit& visit) {
+    const std::lock_guard lock(mutex_);
+    if (wants_features && !std::exchange(with_features_, true)) {
+      single_.reset();
+      batched_.reset();
+    }
+    const Context context = device_.context();
+    std::vector<SkippedFile> skipped;
+    const Samples samples = options_.every ? stretches_of(open(context), skipped) : open(context);
+    Classifier& classifier = classifier_for(samples.size());
+    Loader loader(samples, {model_.spec.preprocessing, classifier.batch_size(), options_.loading},
+                  context);
+    classify_all(classifier, loader, {.activity = "predicting", .total = samples.size()},
+                 context.observer,
+                 [&](std::int64_t sample, int /*label*/, std::span<const float> outputs) {
+                   if (!all_finite(outputs)) {
+                     reject("{} gives NaN or infinity for {}; train it again with a lower --lr",
+                            options_.model, samples.name(sample));
+                   }
+                   visit(samples, sample, outputs);
+                 });
+    const std::vector<SkippedFile> unread = loader.skipped();
+
+    skipped.insert(skipped.end(), unread.begin(), unread.end());
+    return skipped;
   }
 
   Samples stretches_of(const Samples& videos, std::vector<SkippedFile>& skipped) {
@@ -93,7 +128,9 @@ class Predictor::Parts {
       kept.reset();
       // The form is chosen once, so that an image's answer does not depend on its batch.
       if (!form_) form_ = fastest_form(model_.spec, rows, device_);
-      auto made = std::make_unique<Classifier>(*form_, rows, device_);
+      auto made = std::make_unique<Classifier>(
+          build_inference_graph(*form_, rows, device_.target(), {.with_features = with_features_}),
+          device_);
       made->start(model_.weights);
       kept = std::move(made);
     }
@@ -105,6 +142,7 @@ class Predictor::Parts {
   Model model_;
   std::optional<ModelSpec> form_;
   std::mutex mutex_;
+  bool with_features_ = false;
   std::unique_ptr<Classifier> single_;
   std::unique_ptr<Classifier> batched_;
 };
@@ -129,6 +167,18 @@ Predictions Predictor::predict(std::span<const ImageData> images, int top) {
   if (images.empty()) return {};
   return parts_->predict([&](Context /*context*/) { return samples_in_memory(images); }, top);
 }
+
+Embeddings Predictor::embed(const std::vector<std::string>& paths) {
+  return parts_->embed(parts_->opener_of(paths));
+}
+
+Embeddings Predictor::embed(std::span<const ImageData> images) {
+  if (images.empty()) return {};
+  return parts_->embed([&](Context /*context*/) { return samples_in_memory(images); });
+}
+
+bool Predictor::takes_clips() const { return parts_->takes_clips(); }
+int Predictor::batch_size() const { return parts_->batch_size(); }
 
 Predictions predict(const InferenceOptions& options, const std::vector<std::string>& paths, int top,
                     Observer& observer) {

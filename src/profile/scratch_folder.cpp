@@ -16,13 +16,13 @@ ScratchFolder::ScratchFolder(const TrainOptions& options) {
         fs::temp_directory_path(ignored)}) {
     if (is_inside(parent, options.data) || (!options.val.empty() && is_inside(parent, options.val)))
       continue;
-    std::string name = (parent / ".flatout-doctor-XXXXXX").string();
+    std::string name = (parent / ".flatout-scratch-XXXXXX").string();
     if (mkdtemp(name.data()) == nullptr) continue;
     path_ = name;
     return;
   }
   reject(
-      "there is no place to try writing a checkpoint; give --out a path in a folder that can be "
+      "there is no place for scratch files; give --out a path in a folder that can be "
       "written");
 }
 

@@ -128,6 +128,7 @@ class Model {
     Keywords keywords(given);
     keywords("model", options.model);
     keywords("every", options.every);
+    keywords("needs_head", options.needs_head);
     for_each_input_field(options, keywords);
     for_each_field(options.loading, keywords);
     for_each_field(options.compute, keywords);
@@ -146,6 +147,22 @@ class Model {
   // An array of one dimension is a file's bytes.
   using Array = nb::ndarray<const std::uint8_t, nb::c_contig, nb::device::cpu>;
   nb::tuple predict_arrays(const std::vector<Array>& arrays, int top) {
+    const std::vector<ImageData> images = images_of(arrays);
+    return converted(without_gil([&] { return predictor_->predict(images, top); }));
+  }
+
+  nb::tuple embed_files(const std::vector<std::filesystem::path>& paths) {
+    return converted(without_gil(
+        [&] { return predictor_->embed(std::vector<std::string>(paths.begin(), paths.end())); }));
+  }
+
+  nb::tuple embed_arrays(const std::vector<Array>& arrays) {
+    const std::vector<ImageData> images = images_of(arrays);
+    return converted(without_gil([&] { return predictor_->embed(images); }));
+  }
+
+ private:
+  static std::vector<ImageData> images_of(const std::vector<Array>& arrays) {
     std::vector<ImageData> images;
     for (const Array& array : arrays) {
       const auto extent = [&](std::size_t axis) {
@@ -155,10 +172,21 @@ class Model {
       images.push_back(array.ndim() == 1 ? ImageData{bytes}
                                          : ImageData{bytes, extent(0), extent(1), extent(2)});
     }
-    return converted(without_gil([&] { return predictor_->predict(images, top); }));
+    return images;
   }
 
- private:
+  static nb::tuple converted(Embeddings found) {
+    auto* features = new std::vector<float>(std::move(found.features));
+    const nb::capsule owner(
+        features, [](void* held) noexcept { delete static_cast<std::vector<float>*>(held); });
+    nb::list paths;
+    for (const std::string& path : found.paths) paths.append(text(path));
+    return nb::make_tuple(
+        nb::ndarray<nb::numpy, float>(
+            features->data(), {found.paths.size(), static_cast<std::size_t>(found.width)}, owner),
+        paths);
+  }
+
   static nb::list converted(const std::vector<Guess>& guesses) {
     nb::list list;
     for (const Guess& guess : guesses)
@@ -168,10 +196,11 @@ class Model {
 
   static nb::tuple converted(const Predictions& result) {
     nb::list predictions;
-    for (const auto& [path, top, labels, stretch] : result.predictions) {
+    for (const auto& [path, top, labels, stretch, unknown] : result.predictions) {
       predictions.append(nb::make_tuple(
           text(path), converted(top), labels ? nb::object(converted(*labels)) : nb::none(),
-          stretch ? nb::object(nb::make_tuple(stretch->start, stretch->end)) : nb::none()));
+          stretch ? nb::object(nb::make_tuple(stretch->start, stretch->end)) : nb::none(),
+          unknown.value_or(false)));
     }
     return nb::make_tuple(predictions, pairs_of(result.skipped));
   }
@@ -258,7 +287,9 @@ void define(nb::module_& module) {
       .def(nb::init<const nb::dict&>())
       .def("classes", &Model::classes)
       .def("predict_files", &Model::predict_files)
-      .def("predict_arrays", &Model::predict_arrays);
+      .def("predict_arrays", &Model::predict_arrays)
+      .def("embed_files", &Model::embed_files)
+      .def("embed_arrays", &Model::embed_arrays);
   nb::class_<Batches>(module, "Batches")
       .def(nb::init<const nb::dict&>())
       .def("classes", &Batches::classes)

@@ -8,6 +8,7 @@
 #include <utility>
 #include "base/machine.h"
 #include "features/folds.h"
+#include "features/model_pass.h"
 #include "model_io/any_format.h"
 #include "recipe/inner_run.h"
 #include "recipe/plan.h"
@@ -130,11 +131,12 @@ FineTuning::Result FineTuning::run(TrainOptions options, const std::filesystem::
       "it misjudges {} of {} training images that were set aside, and the head alone {}",
       after.errors(), after.labels.size(), before.errors());
   // Label smoothing leaves a model too unsure.
-  Head head = head_of(*result.model);
-  for (std::vector<float>* values : {&head.weights, &head.biases}) {
-    for (float& value : *values) value *= static_cast<float>(calibration.sharpness);
+  sharpen(*result.model, calibration.sharpness);
+  if (result.is_better && can_learn_familiarity(result.model->spec)) {
+    result.model->familiarity =
+        learn_familiarity(pass_over_each_class(*result.model, training_, device_).features,
+                          pass_over_some(*result.model, judges_, device_).features);
   }
-  put_head(head, *result.model);
   if (!after.marks.empty())
     result.model->spec.thresholds = thresholds_for(after, calibration.sharpness);
   return result;

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <utility>
 #include "base/machine.h"
+#include "features/familiar.h"
 #include "run/run_folder.h"
 #include "tasks/class_weights.h"
 
@@ -52,6 +53,7 @@ void FrozenStage::extract(const Samples& train,
                           const std::function<bool(std::int64_t, std::int64_t)>& goes_on) {
   training = extractor->extract(train, {"features", true, goes_on});
   skipped = training.skipped;
+  validation = {};
 }
 
 void FrozenStage::solve(const TrainOptions& options, const RunInputs& inputs, Device& device) {
@@ -73,12 +75,35 @@ void FrozenStage::solve(const TrainOptions& options, const RunInputs& inputs, De
   }
   solved = fitter->fit(training.table.all(), choice);
   solved.put_into(model);
+  const Familiarity earlier = std::exchange(model.familiarity, {});
+  if (!can_learn_familiarity(model.spec)) return;
+  Familiarity& own = model.familiarity =
+      learn_familiarity(some_features_of(training.table, problem.classes));
+  // The images that the old head stands for are familiar too.
+  if (problem.prior && !own.empty() && earlier.width == own.width)
+    own.centres.insert(own.centres.end(), earlier.centres.begin(), earlier.centres.end());
 }
 
-Outcomes FrozenStage::judge(const Samples& samples, const char* activity) {
-  const Extractor::Result found = extractor->extract(samples, {activity});
+void FrozenStage::extract_validation(const Samples& samples) {
+  if (samples.size() == 0 || validation.store) return;
+  Extractor::Result found = extractor->extract(samples, {"validating"});
   skipped.insert(skipped.end(), found.skipped.begin(), found.skipped.end());
-  return fitter->judge(solved, found.table, found.table.all());
+  validation = std::move(found.table);
+}
+
+Outcomes FrozenStage::judge() { return fitter->judge(solved, validation, validation.all()); }
+
+void FrozenStage::add_suspects_to(Findings& findings) {
+  const FeatureTable& table = training.table;
+  Rows rows;
+  for (const Fold& fold : trial_folds(table, fitter->problem(), table.all()))
+    rows.insert(rows.end(), fold.held_out.begin(), fold.held_out.end());
+  Trial trial = choice.trial;
+  for (float& score : trial.scores) score *= static_cast<float>(choice.calibration.sharpness);
+  findings.add_suspects(trial, table, rows, 0);
+  if (validation.store)
+    findings.add_suspects(fitter->try_on(solved, validation, validation.all()), validation,
+                          validation.all(), 1);
 }
 
 std::string FrozenStage::description() const { return frozen_stage_in_words(model.spec); }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "features/extractor.h"
+#include "features/findings.h"
 #include "features/head_fitter.h"
 #include "train/run_inputs.h"
 
@@ -24,8 +25,12 @@ struct FrozenStage {
                const std::function<bool(std::int64_t, std::int64_t)>& goes_on);
   // Gives `model` its head.
   void solve(const TrainOptions& options, const RunInputs& inputs, Device& device);
-  // Of `model`. Adds to `skipped`.
-  Outcomes judge(const Samples& samples, const char* activity);
+  // Fills `validation`, unless that is done. Adds to `skipped`.
+  void extract_validation(const Samples& samples);
+  // Of `model`, on those.
+  Outcomes judge();
+  // Among the rows that the cross-validation has scored, and the validation images.
+  void add_suspects_to(Findings& findings);
   std::string description() const;
 
   Model model;
@@ -33,6 +38,7 @@ struct FrozenStage {
   double flops_per_image = 0;
   std::optional<Extractor> extractor;  // may be dropped, to free its memory
   Extractor::Result training;
+  FeatureTable validation;
   std::unique_ptr<HeadFitter> fitter;
   PenaltyChoice choice;
   FittedHead solved;

@@ -11,7 +11,7 @@ namespace {
 TrainResult train_by_steps(const TrainOptions& options, RunSetup setup, Observer& observer) {
   std::optional<Trainer> trainer(std::in_place, options, observer, std::move(setup));
   TrainResult result = trainer->run();
-  trainer->score_test(result);
+  trainer->finish(result);
   if (options.folds == 0 || (result.ended != "epochs" && result.ended != "patience")) return result;
   const TrainOptions settled = trainer->plan().options;
   RunInputs inputs = trainer->plan();

@@ -79,9 +79,31 @@ StageLog::StageLog(const TrainOptions& options, RunFolderLock& lock,
     folder_.write_record(record_);
     write_checkpoint_of(0);
   }
-  const bool is_folded = data.validation.size() == 0 && options.folds > 0;
-  display_.emplace(blank_report(options, data, spec, folder_, device), folder_,
-                   is_folded ? data.train : data.validation, spec, device.context());
+  open_display(device);
+}
+
+void StageLog::open_display(Device& device) {
+  const TrainingData& data = inputs_.data;
+  const bool is_folded = data.validation.size() == 0 && options_.folds > 0;
+  display_.emplace(blank_report(options_, data, spec_, folder_, device), folder_,
+                   is_folded ? data.train : data.validation, spec_, device.context());
+}
+
+void StageLog::take_new_split(Device& device) {
+  state_ = first_state(options_, std::nullopt, inputs_.data, spec_);
+  // If this is cut off, a resumed run writes the list of whichever split the checkpoint has.
+  folder_.remove_split();
+  write_checkpoint_of(0);
+  folder_.write_split(inputs_.data);
+  open_display(device);
+}
+
+void StageLog::show_findings(const Findings& findings, const Model& best, Device& device) {
+  constexpr std::size_t kMostPictures = 48;
+  display_->show_final_model(*state_.best, best, device);
+  display_->show_audit(galleries_of(
+      findings, spec_, {"training", inputs_.data.validates_on_test ? "test" : "validation"},
+      kMostPictures, device.context().pool));
 }
 
 void StageLog::write_checkpoint_of(std::int64_t stages) {

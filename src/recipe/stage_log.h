@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "features/feature_table.h"
+#include "features/findings.h"
 #include "run/run_display.h"
 #include "train/run_inputs.h"
 #include "train/training_job.h"
@@ -36,17 +36,21 @@ class StageLog {
     bool renews_score = false;  // `score` is of all stages so far, as that of folds is
     std::vector<SkippedFile> skipped;
   };
+  // Before the first stage has a model, after the inputs' data was divided anew.
+  void take_new_split(Device& device);
   void note_trained(const FeatureTable& table);
   Headline headline_of(Outcomes outcomes, bool of_test);
   void begin(const std::string& status);
   // `best` is the model to keep after this stage, which may be `own`.
   void add(const Stage& stage, const Model& own, const Model& best, double seconds);
+  void show_findings(const Findings& findings, const Model& best, Device& device);
   // Fills in what the folder knows.
   void finish(TrainResult& result, const std::string& status);
 
  private:
   void write_models(const Model& own, const Model& best);
   void write_checkpoint_of(std::int64_t stages);
+  void open_display(Device& device);
 
   const TrainOptions& options_;
   const RunInputs& inputs_;

@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/interrupted.h"
 #include "base/machine.h"
+#include "data/content.h"
+#include "data/hold_out.h"
 #include "data/ignored_files.h"
 #include "data/presets.h"
 #include "options/flag_values.h"
@@ -12,6 +14,7 @@
 #include "recipe/inner_run.h"
 #include "recipe/route.h"
 #include "run/lineage.h"
+#include "run/resume.h"
 #include "tasks/class_weights.h"
 
 namespace flatout::inline recipe {
@@ -78,6 +81,7 @@ TrainResult StagedRun::run() {
     if (!tuned_) warn_of_classes_at_chance();
     result_.images_per_second = images_ / watch.seconds();
     score_test();
+    finish_report();
   } catch (const Interrupted&) {
     result_.ended = "interrupted";
   } catch (const std::exception& error) {
@@ -158,6 +162,9 @@ void StagedRun::run_frozen_stage(Model model) {
   const bool has_features = pass_over_training_images(*stage, description);
   if (!has_features || !stage->training.is_whole) result_.ended = "time-limit";
   if (!has_features) return observer_.note("The time limit leaves no room for " + description);
+  stage->extract_validation(data.validation);
+  if (is_first && stage->training.is_whole) find_near_copies(*stage);
+  join_units(findings_.likeness, stage->training.table);
   stage->solve(options_, inputs_, device_);
 
   const PenaltyChoice& choice = stage->choice;
@@ -173,8 +180,7 @@ void StagedRun::run_frozen_stage(Model model) {
     entry.score = folded_headline(folded_.outcomes(), options_, stage->model.spec, inputs_);
     result_.cross_validation = entry.score->score;
   }
-  if (data.validation.size() > 0)
-    entry.score = log_->headline_of(stage->judge(data.validation, "validating"), false);
+  if (data.validation.size() > 0) entry.score = log_->headline_of(stage->judge(), false);
   entry.renews_score = data.validation.size() == 0;
   images_ += static_cast<double>(extractor.images_computed());
   entry.training = {0, stage->solved.loss, stage->solved.top1, 0,
@@ -188,6 +194,60 @@ void StagedRun::run_frozen_stage(Model model) {
   const Model& own = stage->model;
   if (entry.kept) best_ = std::move(stage);
   log_->add(entry, own, best_->model, since_start_.seconds());
+}
+
+void StagedRun::find_near_copies(FrozenStage& stage) {
+  const TrainingData& data = inputs_.data;
+  // The search takes the square of their number.
+  if (data.train.size() + data.validation.size() > kMostReadUpFront) return;
+  const auto count_parted = [&] {
+    findings_.likeness = find_likeness({&stage.training.table, &stage.validation},
+                                       stage.model.spec.preprocessing, device_.context());
+    return std::ranges::count_if(
+        findings_.likeness.near_copies, [](const std::vector<ImageRef>& group) {
+          return std::ranges::any_of(group, [&](const ImageRef& image) {
+            return image.part != group[0].part && image.row.key != group[0].row.key;
+          });
+        });
+  };
+  std::int64_t parted = count_parted();
+  if (parted > 0 && !data.split.held_out.empty() && !log_->is_catching_up() && split_anew()) {
+    observer_.note(
+        fmt::format("The split had parted {} groups of near-copies, so it is drawn again: {} "
+                    "training and {} validation images",
+                    parted, data.train.size(), data.validation.size()));
+    stage.extract(data.train, {});
+    stage.extract_validation(data.validation);
+    parted = count_parted();
+  }
+  if (parted > 0) {
+    observer_.warning(
+        fmt::format("{} groups of near-copies have images both in training and in validation, so "
+                    "the score may be too high; the report shows them",
+                    parted));
+  }
+}
+
+bool StagedRun::split_anew() {
+  std::vector<CopyOf> links;
+  const auto index_of = [](const ImageRef& image) {
+    return static_cast<std::uint32_t>(image.samples.index_in_source(image.row.sample));
+  };
+  for (const std::vector<ImageRef>& group : findings_.likeness.near_copies) {
+    for (const ImageRef& image : std::span(group).subspan(1))
+      links.push_back({index_of(image), index_of(group[0])});
+  }
+  TrainingDataRequest request = data_request(options_, nullptr);
+  if (!options_.score_seen && inputs_.record.size() > 0) request.inherited = &inputs_.record;
+  if (!hold_out_anew(inputs_.data, request, links, device_.context().pool)) return false;
+  situation_.training_images = inputs_.data.train.size();
+  log_->take_new_split(device_);
+  return true;
+}
+
+void StagedRun::finish_report() {
+  best_->add_suspects_to(findings_);
+  log_->show_findings(findings_, best_model(), device_);
 }
 
 int StagedRun::epochs_to_fine_tune() {

@@ -28,6 +28,10 @@ class StagedRun {
   // False if the time limit leaves the stage without the features that it needs.
   bool pass_over_training_images(FrozenStage& stage, const std::string& description);
   void run_fine_tuning(int epochs);
+  // Fills `findings_`, after dividing the data anew if the split has parted near-copies.
+  void find_near_copies(FrozenStage& stage);
+  bool split_anew();
+  void finish_report();
   int epochs_to_fine_tune();
   void announce(const std::string& description, double seconds);
   void warn_of_classes_at_chance();
@@ -48,6 +52,7 @@ class StagedRun {
   std::optional<Model> first_model_;
   std::optional<StageLog> log_;
   FoldedHeads folded_;
+  Findings findings_;
 
   std::unique_ptr<FrozenStage> best_;
   std::optional<Model> tuned_;   // if it is better still

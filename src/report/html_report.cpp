@@ -1,15 +1,12 @@
 #include "report/html_report.h"
 
 #include <fmt/core.h>
-#include <nettle/base64.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
 #include "flatout/text.h"
-#include "image/codecs/png_writer.h"
 #include "report/page_assets.h"
 
 namespace flatout::inline report {
@@ -17,27 +14,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-std::string base64(std::string_view bytes) {
-  std::string text(BASE64_ENCODE_RAW_LENGTH(bytes.size()), '\0');
-  base64_encode_raw(text.data(), bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
-  return text;
-}
-
 // JSON has only finite numbers, so the others are the strings that JavaScript's Number() reads.
 Json number(double value) {
   if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
   return value;
-}
-
-std::string thumbnail_url(const MistakePicture& mistake) {
-  if (mistake.rgb.empty()) return "";
-  const ImageView image{mistake.rgb.data(), mistake.height, mistake.width, 3};
-  if (mistake.rgb.size() != image.byte_count()) {
-    fail("the thumbnail of {} has {} bytes, but {}x{} RGB takes {}", mistake.path,
-         mistake.rgb.size(), image.height, image.width, image.byte_count());
-  }
-  return "data:image/png;base64," + base64(encode_png(image));
 }
 
 Json json(const std::string& name) { return printable(name); }
@@ -67,7 +48,24 @@ Json json(const MistakePicture& mistake) {
           {"actual", mistake.actual},
           {"predicted", mistake.predicted},
           {"probability", number(mistake.probability)},
-          {"image", thumbnail_url(mistake)}};
+          {"image", picture_url(mistake.picture)},
+          {"heat", picture_url(mistake.heat)}};
+}
+
+Json json(const Figure& figure) {
+  Json lines = Json::array();
+  for (const auto& [name, value] : figure.lines)
+    lines.push_back(Json::array({json(name), json(value)}));
+  return {{"path", json(figure.path)}, {"image", picture_url(figure.picture)}, {"lines", lines}};
+}
+
+Json json(const Gallery& gallery) {
+  Json figures = Json::array();
+  for (const Figure& figure : gallery.figures) figures.push_back(json(figure));
+  return {{"id", gallery.id},
+          {"title", gallery.title},
+          {"note", json(gallery.note)},
+          {"figures", figures}};
 }
 
 Json json(const LabelScore& label) {
@@ -90,7 +88,8 @@ Json json(const MultiLabelScore& score) {
 }
 
 Json json(const RunReport& report) {
-  return {{"title", json(report.title)},
+  return {{"isEvaluation", report.is_evaluation},
+          {"title", json(report.title)},
           {"status", json(report.status)},
           {"running", report.running},
           {"facts", json(report.facts)},
@@ -102,6 +101,7 @@ Json json(const RunReport& report) {
           {"bestStep", report.best_step ? Json(*report.best_step) : Json()},
           {"confusion", json(report.confusion)},
           {"mistakes", json(report.mistakes)},
+          {"audit", json(report.audit)},
           {"stages", json(report.stages)},
           {"scores", json(report.scores)},
           {"scoredOnTest", report.scored_on_test},

@@ -7,6 +7,7 @@
 
 #include "flatout/score.h"
 #include "report/history.h"
+#include "report/pictures.h"
 
 namespace flatout::inline report {
 
@@ -22,9 +23,8 @@ struct MistakePicture {
   int actual = 0;
   int predicted = 0;
   double probability = 0;  // that the model gave its wrong answer
-  int height = 0;
-  int width = 0;
-  std::vector<std::uint8_t> rgb;  // empty if the image can no longer be read
+  Picture picture;
+  Picture heat;  // where the model saw its wrong answer; empty until the run has ended
 };
 
 // Names, paths and values are arbitrary bytes.
@@ -55,6 +55,9 @@ struct RunReport {
   // mistake is then a label that was missed (`predicted` is -1) or added (`actual` is -1).
   bool is_multi_label = false;
   std::optional<MultiLabelScore> label_scores;
+
+  std::vector<Gallery> audit;  // what the features say about the data
+  bool is_evaluation = false;  // there is no run, and so there are only scores
 };
 
 // A whole page, which needs no other file and no network.

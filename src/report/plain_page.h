@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "report/pictures.h"
+
 namespace flatout::inline report {
 
 // A self-contained page of text, tables and bar charts, without scripts. All text stays text.
@@ -15,6 +17,11 @@ class PlainPage {
     std::string figure;
   };
 
+  struct Line {
+    std::string label;
+    std::vector<std::pair<double, double>> points;  // across and up
+  };
+
   explicit PlainPage(const std::string& title);
 
   void section(const std::string& heading);
@@ -25,6 +32,11 @@ class PlainPage {
   void bars(const std::vector<Bar>& rows);
   void table(const std::vector<std::string>& headings,
              const std::vector<std::vector<std::string>>& rows);
+
+  // A section of its own.
+  void gallery(const Gallery& gallery);
+  // Points that are not finite are left out.
+  void chart(const std::string& across, const std::vector<Line>& lines);
 
   std::string html() const;
 

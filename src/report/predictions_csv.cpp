@@ -26,6 +26,7 @@ void PredictionsCsv::add(const Prediction& prediction) {
     for (std::size_t rank = 1; rank <= prediction.top.size(); ++rank) {
       pending_ += fmt::format(",class_{0},probability_{0}", rank);
     }
+    if (prediction.unknown) pending_ += kUnknownColumn;
     pending_ += "\r\n";
   }
   pending_ += text_cell(prediction.path);
@@ -40,6 +41,7 @@ void PredictionsCsv::add(const Prediction& prediction) {
   for (const Guess& guess : prediction.top) {
     pending_ += fmt::format(",{},{:.6g}", text_cell(guess.label.name), guess.probability);
   }
+  if (prediction.unknown) pending_ += *prediction.unknown ? ",true" : ",false";
   pending_ += "\r\n";
 }
 

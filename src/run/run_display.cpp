@@ -4,29 +4,13 @@
 
 #include "base/error.h"
 #include "flatout/score.h"
+#include "run/score_sections.h"
 
 namespace flatout::inline run {
 namespace {
 
 constexpr double kLeastSecondsApart = 5;
 constexpr double kLargestTimeShare = 0.01;
-
-// The view that the network had, in colour and no larger than a thumbnail.
-Preprocessing thumbnail_of(Preprocessing input) {
-  constexpr int kLargestSide = 112;
-  const int longer = std::max({input.height, input.width, kLargestSide});
-  input.height = std::max(1, input.height * kLargestSide / longer);
-  input.width = std::max(1, input.width * kLargestSide / longer);
-  input.channels = 3;
-  input.frames = 1;
-  return input;
-}
-
-RunReport::Fact fact_of(const char* part, const Score& score) {
-  std::string text = score_in_words(score) + '.';
-  for (const std::string& remark : remarks_on(score)) text += ' ' + remark;
-  return {fmt::format("{} {}", part, headline_name(score)), text};
-}
 
 }  // namespace
 
@@ -36,7 +20,7 @@ RunDisplay::RunDisplay(RunReport report, const RunFolder& folder, const Samples&
       folder_(folder),
       validation_(validation),
 
-      thumbnail_(thumbnail_of(spec.preprocessing)),
+      input_(spec.preprocessing),
       context_(context) {
   report_.is_multi_label = spec.is_multi_label();
 }
@@ -71,26 +55,17 @@ void RunDisplay::show_test(const Score& score) { report_.scores.push_back(fact_o
 void RunDisplay::show_best(const BestModel& best) {
   if (best.score)
     report_.scores = {fact_of(report_.scored_on_test ? "Test" : "Best validation", *best.score)};
-  report_.label_scores = best.score ? best.score->multi_label : std::nullopt;
   report_.best_step = best.step;
-  report_.confusion = best.confusion;
-  report_.mistakes.clear();
-  std::vector<std::uint32_t> samples;
-  for (const Mistake& mistake : best.mistakes) {
-    samples.push_back(static_cast<std::uint32_t>(mistake.sample));
-    report_.mistakes.push_back({validation_.name(mistake.sample), mistake.actual, mistake.predicted,
-                                mistake.probability, thumbnail_.height, thumbnail_.width});
-  }
-  if (samples.empty()) return;
+  show_scores(report_, best, validation_, input_, context_.pool);
+}
 
-  Observer quiet;
-  Loader loader(validation_.subset(samples),
-                {thumbnail_, 1, {.cache = "off", .decode = "fast", .max_skipped = 1}},
-                {context_.pool, quiet});
-  loader.start_epoch(0);
-  while (const Batch* batch = loader.next()) {
-    report_.mistakes[batch->samples[0]].rgb.assign(
-        batch->pixels, batch->pixels + thumbnail_.height * thumbnail_.width * thumbnail_.channels);
+void RunDisplay::show_final_model(const BestModel& best, const Model& model, Device& device) {
+  if (!best.top1) return;
+  try {
+    show_best(best);
+    show_heat_maps(report_, best, validation_, model, device);
+  } catch (const std::runtime_error& error) {
+    context_.observer.warning(fmt::format("the report has no heat maps: {}", error.what()));
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/device.h"
 #include "flatout/stopwatch.h"
 #include "report/event_file.h"
 #include "run/run_folder.h"
@@ -17,8 +18,10 @@ class RunDisplay {
   // Whether enough time has passed that a refresh costs next to nothing.
   bool due() const;
   void refresh(const RunState& state, const std::string& status, bool running);
-  // These two show from the next refresh on.
+  // These show from the next refresh on.
   void show_test(const Score& score);
+  void show_final_model(const BestModel& best, const Model& model, Device& device);
+  void show_audit(std::vector<Gallery> galleries) { report_.audit = std::move(galleries); }
   void show_stages(std::vector<RunReport::Fact> stages) { report_.stages = std::move(stages); }
 
  private:
@@ -28,7 +31,7 @@ class RunDisplay {
   const RunFolder& folder_;
   const Samples& validation_;
 
-  Preprocessing thumbnail_;
+  Preprocessing input_;
   Context context_;
   std::optional<EventFile> events_;
   Stopwatch since_refresh_;

@@ -210,6 +210,8 @@ void RunFolder::write_split(const TrainingData& data) const {
   if (!fs::exists(path_ / kSplitName, absent)) write_split_list(path_ / kSplitName, data);
 }
 
+void RunFolder::remove_split() const { fs::remove(path_ / kSplitName); }
+
 void RunFolder::write_record(const TrainingRecord& record) const {
   record.write(path_ / kRecordName);
 }

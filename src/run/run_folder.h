@@ -52,6 +52,7 @@ class RunFolder {
   void write_metrics(const std::string& rows, bool multi_label = false) const;
   void append_metrics(const std::string& row) const;
   void write_split(const TrainingData& data) const;
+  void remove_split() const;
   void write_record(const TrainingRecord& record) const;
   void write_report(const std::string& page) const;
 

@@ -1,6 +1,7 @@
 #include "tasks/headline.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <set>
 
@@ -76,6 +77,20 @@ std::optional<double> balanced_accuracy(const Scores& scores) {
   return most >= kUnevenRatio * least ? std::optional(sum / classes) : std::nullopt;
 }
 
+double calibration_error(const Outcomes& outcomes) {
+  constexpr int kRanges = 10;
+  std::array<double, kRanges> excess{};
+  for (const Scores::Outcome& outcome : outcomes) {
+    const Mistake& guess = outcome.guess;
+    if (guess.predicted < 0) continue;
+    excess[std::min(kRanges - 1, static_cast<int>(guess.probability * kRanges))] +=
+        guess.probability - (guess.predicted == guess.actual ? 1 : 0);
+  }
+  double sum = 0;
+  for (const double part : excess) sum += std::abs(part);
+  return sum / static_cast<double>(outcomes.size());
+}
+
 std::vector<std::string> never_predicted(const Scores& scores,
                                          const std::vector<ClassLabel>& classes) {
   std::vector<bool> predicted(classes.size());
@@ -128,6 +143,7 @@ Headline headline_of(Outcomes outcomes, const HeadlineRequest& request) {
                     accuracy_of_unseen(outcomes, request)};
   for (const Scores::Outcome& outcome : outcomes) headline.scores.add(outcome);
   headline.score.balanced = balanced_accuracy(headline.scores);
+  headline.score.calibration_error = calibration_error(outcomes);
   headline.score.never_predicted = never_predicted(headline.scores, request.classes);
   return headline;
 }

@@ -10,7 +10,9 @@
 #include "base/machine.h"
 #include "base/random.h"
 #include "flatout/score.h"
+#include "model_io/any_format.h"
 #include "options/flag_values.h"
+#include "train/calibration.h"
 #include "train/slowness.h"
 
 namespace flatout::inline training {
@@ -102,8 +104,22 @@ TrainResult Trainer::run() {
           .validated_on_test = job_.data.validates_on_test};
 }
 
+void Trainer::finish(TrainResult& result) {
+  if (result.ended == "interrupted") return;
+  const bool head_is_frozen =
+      job_.step->request().settings.frozen.contains(job_.spec.layers().back().name);
+  job_.end_training();
+  if (display_ && state_.best) {
+    Model best = read_model_file(result.model, observer_);
+    calibrate_model(best, job_, !head_is_frozen, job_.device);
+    display_->show_final_model(*state_.best, best, job_.device);
+    write_model_file(result.model, std::move(best));
+  }
+  if (job_.data.test.size() > 0) score_test(result);
+  refresh_display(ending_in_words(result.ended), false);
+}
+
 void Trainer::score_test(TrainResult& result) {
-  if (job_.data.test.size() == 0 || result.ended == "interrupted") return;
   // The model is saved by now, and the user should hear of it whatever becomes of the test.
   try {
     result.test = job_.score_test();
@@ -114,7 +130,6 @@ void Trainer::score_test(TrainResult& result) {
   }
   result.skipped = state_.skipped;
   if (display_ && result.test) display_->show_test(*result.test);
-  refresh_display(ending_in_words(result.ended), false);
 }
 
 void Trainer::refresh_display(const std::string& status, bool running) {

@@ -14,12 +14,13 @@ class Trainer {
  public:
   Trainer(TrainOptions options, Observer& observer, RunSetup setup = {});
   TrainResult run();
-  // After `run`, adds the score on the test data, if there is any.
-  void score_test(TrainResult& result);
+  // After `run`, calibrates the best model, and adds its score on the test data if there is any.
+  void finish(TrainResult& result);
   const RunPlan& plan() const { return job_; }
 
  private:
   void announce();
+  void score_test(TrainResult& result);
   // Returns why it ended.
   std::string loop();
   void step();

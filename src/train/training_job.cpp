@@ -182,19 +182,23 @@ void TrainingJob::rescore_best() {
   state.best = BestModel::of(group.broadcast(state.best->step), now);
 }
 
-Score TrainingJob::score_test() {
-  Group& group = device.group();
-  Observer& observer = device.context().observer;
-  const int batch_size = step->classifier().batch_size();
+void TrainingJob::end_training() {
+  scoring_batch_size_ = step->classifier().batch_size();
   train_loader.reset();
   validation_loader.reset();
   step.reset();
   frozen_start_.reset();
   threshold_loader_.reset();
+  return_freed_memory();
+}
+
+Score TrainingJob::score_test() {
+  Group& group = device.group();
+  Observer& observer = device.context().observer;
   Model best = group.is_leader()
                    ? read_model_file(model_of_run(run_dir, state.best.has_value()), observer)
                    : Model();
-  const auto classifier = classifier_with(std::move(best.weights), batch_size);
+  const auto classifier = classifier_with(std::move(best.weights), scoring_batch_size_);
   LoaderOptions loading = validation_loading;
   loading.epochs = 1;
   Loader loader(data.test, loading, device.context());

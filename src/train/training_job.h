@@ -32,7 +32,9 @@ class TrainingJob : public RunFolderLock, public RunPlan {
   void choose_thresholds();
   // Of weights that were judged on the validation data. The record must be up to date.
   Headline validation_headline(Outcomes outcomes) const;
-  // Scores the best model on data.test. It lets go of the step, so nothing more can be trained.
+  // Frees the step and the loaders, so nothing more can be trained.
+  void end_training();
+  // After that, scores the best model on data.test.
   Score score_test();
 
   std::string run_dir;
@@ -52,6 +54,7 @@ class TrainingJob : public RunFolderLock, public RunPlan {
   std::unique_ptr<Classifier> classifier_with(Weights weights, int batch_size);
 
   std::optional<FrozenStart> frozen_start_;
+  int scoring_batch_size_ = 0;
   Samples for_thresholds_;
   Observer quiet_;  // the training loader names the bad files among those
   std::optional<Loader> threshold_loader_;

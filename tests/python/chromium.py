@@ -1,4 +1,4 @@
-"""Drives headless Chromium through a pipe. It opens local files only, and has no network."""
+"""Drives headless Chromium through a pipe. It reaches only local files and 127.0.0.1."""
 
 import base64
 import json
@@ -21,7 +21,7 @@ FLAGS = (
     "--disable-component-update",
     "--disable-sync",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--remote-debugging-pipe",
 )
 PATIENCE = 90
@@ -64,7 +64,7 @@ class Chromium:
         self._call("Emulation.setDeviceMetricsOverride", **window)
         feature = {"name": "prefers-color-scheme", "value": scheme}
         self._call("Emulation.setEmulatedMedia", features=[feature])
-        self._navigate(path.resolve().as_uri())
+        self._navigate(path if isinstance(path, str) else path.resolve().as_uri())
 
     def wait_for_load(self):
         """Waits for a load that has not been waited for yet."""

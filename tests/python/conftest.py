@@ -23,6 +23,10 @@ FIXTURES = ROOT / "tests" / "fixtures"
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+FULL = bool(os.environ.get("FLATOUT_FULL"))
+full_size = pytest.mark.skipif(not FULL, reason="takes minutes; set FLATOUT_FULL=1")
+
+
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():

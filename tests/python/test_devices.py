@@ -1,11 +1,10 @@
 """Precisions and devices from the command line. The GPU here is the emulated one."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
-from conftest import emulated_gpu, flatout_json, make_classes, run_flatout, weights_of
+from conftest import emulated_gpu, flatout_json, full_size, make_classes, run_flatout, weights_of
 from PIL import Image
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -93,7 +92,7 @@ def test_an_fp16_run_resumes_with_its_loss_scale(data):
     )
 
 
-@pytest.mark.skipif("FLATOUT_FULL" not in os.environ, reason="takes minutes; set FLATOUT_FULL=1")
+@full_size
 def test_half_precisions_reach_the_accuracy_of_fp32():
     words = ["train", FASHION, "--model", "cnn", "--epochs", 3, "--precision"]
     top1 = {name: flatout_json(*words, name)["val_top1"] for name in ("fp32", "fp16", "bf16")}

@@ -16,7 +16,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These build, install, measure or serve, or need other hosts. scripts/check-packages runs the first
 # two kinds; here they only have to exist.
 NOT_RUN = re.compile(
-    r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard)"
+    r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard"
+    r"|curl|flatout serve)"
 )
 IN_STAGES = ("--effort", "--folds", "runs/photos-dinov2", "tags.csv", "actions")
 SMALL = {
@@ -44,7 +45,9 @@ def photos(tmp_path):
         shutil.copytree(folder, copy)
     rows = [f"{path},{path.parent.name},{path.stem}\n" for path in folder.glob("*/*")]
     Path("scans.csv").write_text("path,label,patient\n" + "".join(rows))
-    tags = [f'{path},"{names[at % 5]};{names[at % 3]}"\n' for at, path in enumerate(folder.glob("*/*"))]
+    tags = [
+        f'{path},"{names[at % 5]};{names[at % 3]}"\n' for at, path in enumerate(folder.glob("*/*"))
+    ]
     Path("tags.csv").write_text("file,labels\n" + "".join(tags))
     for name, order in (("jump", 1), ("wave", -1)):
         for number in range(5):
@@ -75,6 +78,8 @@ def run_line(line):
     in_stages = len(words) == 2 or {*IN_STAGES} & {*words}
     if small and words[0] == "train" and in_stages:
         small = {"--img-size": "28"} | ({"--epochs": "1"} if "--epochs" in words else {})
+    if "audit" in words:
+        small = {"--img-size": "28"}
     if "cuda" in line and words[0] == "train":
         small |= {"--model": "mlp"}
     for flag, value in small.items():

@@ -1,6 +1,5 @@
 """Published weights on real photos. FLATOUT_FULL=1 uses all 500 ImageNet samples and networks."""
 
-import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,17 +8,16 @@ import pytest
 import timm
 import torch
 import transformers
-from conftest import flatout_json, make_classes, run_flatout, shared_data
+from conftest import FULL, flatout_json, full_size, make_classes, run_flatout, shared_data
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
 RESNET50 = "timm/resnet50.a1_in1k"
-FULL = bool(os.environ.get("FLATOUT_FULL"))
 
 
 def only_in_full(name):
-    return pytest.param(name, marks=pytest.mark.skipif(not FULL, reason="needs FLATOUT_FULL=1"))
+    return pytest.param(name, marks=full_size)
 
 
 @pytest.fixture
@@ -121,7 +119,7 @@ def test_dinov2_features(photos):
     )
 
 
-@pytest.mark.skipif(not FULL, reason="needs FLATOUT_FULL=1")
+@full_size
 def test_dinov2_features_of_timm(photos):
     name = "vit_small_patch14_dinov2.lvd142m"
     network = published_by_timm(name)

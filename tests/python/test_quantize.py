@@ -1,11 +1,10 @@
 """FLATOUT_FULL=1 adds ResNet-50 on ImageNet."""
 
 import json
-import os
 from pathlib import Path
 
 import pytest
-from conftest import FIXTURES, emulated_gpu, flatout_json, run_flatout, shared_data
+from conftest import FIXTURES, emulated_gpu, flatout_json, full_size, run_flatout, shared_data
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
@@ -133,7 +132,7 @@ def test_bad_usage_loses_nothing(data, words, message):
     assert Path("mine").read_text() == "precious"
 
 
-@pytest.mark.skipif(not os.environ.get("FLATOUT_FULL"), reason="takes two minutes")
+@full_size
 @pytest.mark.parametrize(("bits", "points", "size"), [(8, 1, 0.3), (4, 3, 0.2)])
 def test_resnet50_keeps_its_accuracy(bits, points, size):
     words = ["hf:timm/resnet50.a1_in1k", shared_data("photos"), "--bits", bits, "--out", "small"]
@@ -144,7 +143,7 @@ def test_resnet50_keeps_its_accuracy(bits, points, size):
     assert result["after"]["bytes"] < size * result["before"]["bytes"]
 
 
-@pytest.mark.skipif(not os.environ.get("FLATOUT_FULL"), reason="takes minutes")
+@full_size
 @pytest.mark.parametrize(
     "name",
     ["convnext_tiny.in12k_ft_in1k", "efficientnet_b0.ra_in1k", "mobilenetv3_small_100.lamb_in1k"],

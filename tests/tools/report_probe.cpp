@@ -52,8 +52,11 @@ RunReport read_report(const Json& given) {
     report.confusion.push_back({cell[0], cell[1], cell[2]});
   }
   for (const Json& mistake : given.at("mistakes")) {
-    report.mistakes.push_back({bytes(mistake[0]), mistake[1], mistake[2], number(mistake[3]),
-                               mistake[4], mistake[5], mistake[6]});
+    report.mistakes.push_back({bytes(mistake[0]),
+                               mistake[1],
+                               mistake[2],
+                               number(mistake[3]),
+                               {mistake[4], mistake[5], mistake[6]}});
   }
   return report;
 }

@@ -1,6 +1,8 @@
 #include "image/codecs/png_writer.h"
 
+#include <arpa/inet.h>
 #include <png.h>
+#include <zlib.h>
 
 #include "base/error.h"
 
@@ -20,6 +22,19 @@ std::string encode_png(const ImageView& image) {
   }
   file.resize(size);
   return file;
+}
+
+std::string with_chunk(std::string png, std::string_view type_and_data) {
+  constexpr std::size_t kEndOfHeaderChunk = 33;
+  constexpr std::size_t kChunkTypeBytes = 4;
+  const auto big_endian = [](std::uint32_t number) {
+    number = htonl(number);
+    return std::string(reinterpret_cast<const char*>(&number), sizeof number);
+  };
+  const auto* chunk = reinterpret_cast<const Bytef*>(type_and_data.data());
+  return png.insert(kEndOfHeaderChunk, big_endian(type_and_data.size() - kChunkTypeBytes) +
+                                           std::string(type_and_data) +
+                                           big_endian(crc32(0, chunk, type_and_data.size())));
 }
 
 }  // namespace flatout::inline image

@@ -20,8 +20,8 @@ function labelsPart(report) {
       "Nothing was validated, so there are no scores by label.");
   }
   return [
-    bestModelHeading(report, `At ${formatStep(report, report.bestStep)}`),
-    html("div", { id: "best" }, labelsCard(report), mistakesCard(report)),
+    !report.isEvaluation && bestModelHeading(report, `At ${formatStep(report, report.bestStep)}`),
+    html("div", { id: "best" }, mistakesCard(report), labelsCard(report)),
   ];
 }
 
@@ -38,10 +38,10 @@ function bestModelPart(report, scores, view) {
   const when = report.bestStep === null ? "" : `At ${formatStep(report, report.bestStep)}, `;
   const part = scoredPart(report);
   return [
-    bestModelHeading(report,
+    !report.isEvaluation && bestModelHeading(report,
       `${when}on ${counted(scores.images, `${part} image`, `${part} images`)}`),
     html("div", { id: "best" },
-      matrix, pairsCard(report, scores, focusOn), classes, mistakesCard(report)),
+      mistakesCard(report), matrix, pairsCard(report, scores, focusOn), classes),
   ];
 }
 
@@ -50,16 +50,18 @@ function main() {
   const view = savedView();
   const scores = scoreClasses(report);
   const charts = makeCharts(report, view);
+  const hasCurves = report.stages.length === 0 && !report.isEvaluation;
   document.title = `${report.title} · ${report.status}`;
   document.body.append(html("main", {},
     pageHeader(report),
     mainFigures(report, scores),
     factList("scores", report.scores),
     factList("facts", report.facts),
-    report.stages.length > 0 ? factList("stages", report.stages) : curvesPart(report, charts),
-    bestModelPart(report, scores, view)));
+    hasCurves ? curvesPart(report, charts) : factList("stages", report.stages),
+    bestModelPart(report, scores, view),
+    auditCards(report)));
   // The page must have its full height before it is scrolled back.
-  if (report.stages.length === 0) charts.forEach((chart) => chart.draw());
+  if (hasCurves) charts.forEach((chart) => chart.draw());
   keepPlace(view);
   if (report.running) reloadWhenQuiet(view);
 }

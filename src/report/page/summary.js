@@ -28,16 +28,17 @@ function mainFigures(report, scores) {
     html("span", {}, label), html("strong", {}, value), html("small", {}, detail)));
   const best = report.validation.find(({ step }) => step === report.bestStep);
   if (report.labelScores !== null) {
-    const detail = `${scoredPart(report)} at ${formatStep(report, report.bestStep)}`;
+    const detail = report.isEvaluation ? "over the labels" :
+      `${scoredPart(report)} at ${formatStep(report, report.bestStep)}`;
     add("mAP", report.labelScores.map.toFixed(3), detail);
     add("Micro F1", report.labelScores.microF1.toFixed(3), "at the stored thresholds");
-  } else if (best && !report.multiLabel) {
-    const detail = `${scoredPart(report)} at ${formatStep(report, best.step)}`;
+  } else if ((best || report.isEvaluation) && !report.multiLabel) {
+    const detail = best ? `${scoredPart(report)} at ${formatStep(report, best.step)}` : "accuracy";
     // A resumed run scores the model anew, so the matrix can be later than the curve.
     const correct = scores.classes.reduce((sum, entry) => sum + entry.correct, 0);
     const top1 = scores.images > 0 ? correct / scores.images : Number(best.top1);
     const format = scores.images < 2000 ? formatShare : formatAccuracy;
-    add(report.scoredOnTest ? "Top-1" : "Best top-1", format(top1), detail);
+    add(report.scoredOnTest || !best ? "Top-1" : "Best top-1", format(top1), detail);
   }
   if (scores.images > 0) {
     add("Macro F1", formatShare(scores.macro.f1.value), counted(scores.images, "image", "images"));

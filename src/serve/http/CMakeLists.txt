@@ -1,0 +1,7 @@
+find_package(httplib QUIET)  # conda's is a header with a CMake file
+pkg_check_modules(httplib_library IMPORTED_TARGET cpp-httplib>=0.11)
+if(httplib_library_FOUND OR httplib_FOUND)
+  flatout_module(http module.cpp)
+  target_link_libraries(flatout_http PRIVATE flatout_base
+                        $<IF:$<BOOL:${httplib_library_FOUND}>,PkgConfig::httplib_library,httplib::httplib>)
+endif()
