@@ -2,6 +2,7 @@
 
 #include "engine/network_parts.h"
 #include "ops/exchange.h"
+#include "ops/pool.h"
 #include "passes/autodiff.h"
 #include "passes/factored_gradients.h"
 #include "passes/fusion.h"
@@ -295,6 +296,13 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     std::map<ValueId, ByteGrid> grids;
     for (const auto& [layer, grid] : quantization.grids) grids[forward.outputs.at(layer)] = grid;
     lower_to_int8(forward.graph, quantization.int8_layers, grids);
+  }
+  for (Node& node : forward.graph.nodes) {
+    const auto* pool = dynamic_cast<const MaxPool*>(node.op.get());
+    if (pool == nullptr) continue;
+    auto plain = std::make_shared<MaxPool>(*pool);
+    plain->needs_winners = false;
+    node.op = std::move(plain);
   }
   if (target.fusion && target.cache_bytes > 0 && part.start_after.empty())
     tile_first_layers(forward.graph, forward.pixels, target.cache_bytes, target.lanes);

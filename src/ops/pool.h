@@ -14,6 +14,7 @@ struct MaxPool final : Op {
 
   Window window;
   Clamp clamp = Clamp::none;
+  bool needs_winners = true;  // if not, a back end may leave that output unwritten
 
   explicit MaxPool(Window shape) : window(shape) {}
   std::string_view name() const override { return "max_pool"; }

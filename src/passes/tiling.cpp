@@ -66,7 +66,8 @@ void tile_first_layers(Graph& graph, ValueId pixels, std::int64_t cache_bytes, i
   const std::int64_t batch = graph.type(pixels).shape[0];
   const TileRule rule{batch, cache_bytes, lanes};
   const auto [end, rows] = longest_stretch(graph, first, rule);
-  if (!end || (!rule.in_lanes() && batch < 3 * rows)) return;
+  // One node alone hands nothing on through the cache.
+  if (!end || end->next_node == first + 1 || (!rule.in_lanes() && batch < 3 * rows)) return;
 
   Node take{std::make_shared<TakeRows>(rows, rule.in_lanes()), "tile", {pixels}};
   graph.complete_outputs(take);

@@ -10,13 +10,13 @@ namespace {
 
 Kernel max_pool(const MaxPool& op, const Signature& node, Workers workers) {
   const Sliding sliding(op.window, node.inputs[0].shape, node.outputs[0].shape);
-  return {[=, clamp = op.clamp](const KernelArgs& args) {
+  return {[=](const KernelArgs& args) {
+    auto* winners = op.needs_winners ? args.out<std::uint8_t>(MaxPool::kWinners) : nullptr;
     workers.run_ranges(args.step->samples * sliding.output_height,
                        sliding.output_width * sliding.patch_length(), [&](Range lines) {
                          for (std::int64_t line = lines.begin; line < lines.end; ++line) {
-                           max_pool_line(sliding, clamp, args.in(0), nullptr, line,
-                                         args.out(MaxPool::kY),
-                                         args.out<std::uint8_t>(MaxPool::kWinners));
+                           max_pool_line(sliding, op.clamp, args.in(0), nullptr, line,
+                                         args.out(MaxPool::kY), winners);
                          }
                        });
   }};

@@ -144,6 +144,9 @@ class WinogradConvolution final : public Convolution {
   // of the outputs and of the next task's inputs.
   UpcomingList upcoming(const float* weights, const float* source, const Epilogue& epilogue,
                         Range patches, std::int64_t total, Range columns, int plane) const {
+    // Such small products on cached data take less time than working out what comes next.
+    constexpr std::int64_t kSmallPlane = 1024;
+    if (depth_ * channels_ <= kSmallPlane && shape_.is_cached()) return {};
     const int planes = grid_.planes();
     const bool last = plane + 1 == planes;
     const float* next =

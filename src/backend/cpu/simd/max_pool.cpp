@@ -95,7 +95,7 @@ HWY_INLINE Best best_of(const Meeting<float>& taps, int count, const float* x, V
   return best_among_nans(taps, x, factor, lanes);
 }
 
-template <bool kScaled>
+template <bool kScaled, bool kWinners>
 HWY_FLATTEN void pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
                            std::int64_t line, float* y, std::uint8_t* winners) {
   const Sliding s = sliding;
@@ -123,7 +123,9 @@ HWY_FLATTEN void pool_line(const Sliding& sliding, Clamp clamp, const float* x, 
         const Best best = best_of<kScaled>(taps, count, from + c,
                                            kScaled ? lanes.load(factor + c) : splat(1), lanes);
         lanes.store(apply_clamp(best.value, clamp), y + at + c);
-        lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), best.place)), winners + at + c);
+        if constexpr (kWinners)
+          lanes.store(hn::DemoteTo(Bytes(), hn::ConvertTo(Integers(), best.place)),
+                      winners + at + c);
       });
     });
   }
@@ -133,8 +135,10 @@ HWY_FLATTEN void pool_line(const Sliding& sliding, Clamp clamp, const float* x, 
 
 void max_pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
                    std::int64_t line, float* y, std::uint8_t* winners) {
-  (factor != nullptr ? pool_line<true> : pool_line<false>)(sliding, clamp, x, factor, line, y,
-                                                           winners);
+  const auto pool = factor != nullptr    ? pool_line<true, true>
+                    : winners != nullptr ? pool_line<false, true>
+                                         : pool_line<false, false>;
+  pool(sliding, clamp, x, factor, line, y, winners);
 }
 
 HWY_FLATTEN void collect_won_gradients(const Sliding& sliding, const float* dy, const float* factor,

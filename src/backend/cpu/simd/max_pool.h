@@ -8,6 +8,7 @@
 namespace flatout::cpu {
 
 // One line of the output. Given a per-channel `factor`, the winner is the largest x * factor.
+// Without one, `winners` may be null.
 void max_pool_line(const Sliding& sliding, Clamp clamp, const float* x, const float* factor,
                    std::int64_t line, float* y, std::uint8_t* winners);
 

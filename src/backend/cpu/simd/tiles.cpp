@@ -203,6 +203,30 @@ HWY_INLINE void add_dots(Tile<kRows, kDotColumns>& tile, const float* const* lef
   }
 }
 
+#if HWY_TARGET == HWY_SCALAR
+HWY_INLINE void store_four_sums(const Vector* four, float* totals) {
+  for (int i = 0; i < 4; ++i) totals[i] = sum_of(four[i]);
+}
+#else
+template <class Tag>
+HWY_INLINE void store_folded(Tag tag, hn::Vec<Tag> blocks, float* totals) {
+  if constexpr (hn::MaxLanes(Tag()) == 4) {
+    hn::StoreU(blocks, tag, totals);
+  } else {
+    const hn::Half<Tag> half;
+    store_folded(half, hn::Add(hn::LowerHalf(half, blocks), hn::UpperHalf(half, blocks)), totals);
+  }
+}
+
+// Sums the lanes of four vectors together, in a third of the steps that they take one by one.
+HWY_INLINE void store_four_sums(const Vector* four, float* totals) {
+  const auto merge = [](Vector a, Vector b) HWY_ATTR {
+    return hn::Add(hn::InterleaveLower(Floats(), a, b), hn::InterleaveUpper(Floats(), a, b));
+  };
+  store_folded(Floats(), merge(merge(four[0], four[2]), merge(four[1], four[3])), totals);
+}
+#endif
+
 template <int kRows>
 HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
                            std::int64_t first_column) {
@@ -238,10 +262,8 @@ HWY_NOINLINE void dot_tile(const Product& product, std::int64_t first_row,
   }
 
   float totals[kRows * kDotColumns];
-#pragma GCC unroll 12
-  for (int i = 0; i < kRows * kDotColumns; ++i) {
-    totals[i] = sum_of(tile.sums[i / kDotColumns][i % kDotColumns]);
-  }
+#pragma GCC unroll 3
+  for (int row = 0; row < kRows; ++row) store_four_sums(tile.sums[row], totals + row * kDotColumns);
   const std::int64_t columns = std::min<std::int64_t>(kDotColumns, product.columns - first_column);
   for (int row = 0; row < kRows; ++row) {
     float* result = product.result + (first_row + row) * product.result_stride + first_column;

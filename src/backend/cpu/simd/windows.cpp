@@ -57,9 +57,11 @@ void gather_patches(const Sliding& sliding, const float* x, const float* x_end, 
       const std::int64_t last_short =
           inside && length <= kLanes ? std::min(line_length - length, x_end - source - kLanes) : -1;
       for (std::int64_t i = 0; i < count; ++i, to += stride, start += step) {
-        if (start >= 0 && start <= last_short) {
-          Whole().store(Whole().load(source + start), to);
-          continue;
+        if (start >= 0) {
+          for (const std::int64_t stop = std::min(last_short + 1, start + (count - i) * step);
+               start < stop; ++i, to += stride, start += step)
+            Whole().store(Whole().load(source + start), to);
+          if (i == count) break;
         }
         if (HWY_LIKELY(inside && start >= 0 && start + length <= line_length)) {
           spill_copy(source + start, x_end, to, length);
