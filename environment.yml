@@ -1,4 +1,4 @@
-# All that the build needs, for those without root. docs/install.md has the commands.
+# All that the build needs, for those without root. docs/start/install.md has the commands.
 name: flatout
 channels:
   - conda-forge

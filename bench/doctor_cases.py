@@ -52,6 +52,11 @@ CASES = {
     "checkpoints": Case(
         "validation", "few", "--model resnet18 --img-size 64 --epochs 20 --checkpoint-every 0.1s"
     ),
+    "staged-few": Case("compute", "few", ""),
+    "efficientnet": Case("compute", "few", "--model efficientnet_b0 --pretrained --epochs 4"),
+    "no-winograd": Case("compute", "few", "--model resnet18 --pretrained --epochs 3 --no-winograd"),
+    "small-batch": Case("overhead", "mnist", "--model mlp -b 1 --epochs 4"),
+    "transformer": Case("compute", "few", "--model vit_tiny_patch16_224 --pretrained --epochs 4"),
 }
 
 

@@ -48,11 +48,13 @@ pip_install() {
 
 # Configures a preset of CMakePresets.json; `test` with the Python package, once scripts/peers has run.
 configure() {
-  local toolkit arrow python=(-DFLATOUT_PYTHON=OFF)
+  local toolkit arrow python=(-DFLATOUT_PYTHON=OFF) cuda=(--if-installed)
+  # A module from an earlier build must not go stale.
+  [[ $1 != release || -f build/lib/flatout/libflatout_cuda.so ]] || cuda=()
   if [[ $1 == test ]] && .peers/venv/bin/python -c 'import nanobind' 2>/dev/null; then
     python=(-DFLATOUT_PYTHON=ON -DPython_EXECUTABLE="$PWD/.peers/venv/bin/python")
   fi
-  toolkit=$(scripts/cuda-toolkit) && arrow=$(scripts/arrow) &&
+  toolkit=$(scripts/cuda-toolkit "${cuda[@]}") && arrow=$(scripts/arrow) &&
     cmake --preset "$1" --log-level=WARNING -DFLATOUT_CUDA_TOOLKIT="$toolkit" \
       -DFLATOUT_ARROW="$arrow" "${python[@]}" >/dev/null
 }

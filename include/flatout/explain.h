@@ -20,7 +20,7 @@ struct ExplainOptions {
   std::string out = "explanation.html";  // or a .png file
   std::string class_name;                // --class; empty: the most probable of each image
   std::string data;                      // the training images; empty: those of the model's run
-  int nearest = 5;
+  int nearest = 4;
   bool force = false;  // replace an `out` that is not an earlier explanation
 };
 

@@ -19,6 +19,9 @@ std::string shell_word(std::string_view text);
 // Such as "1.5 GB", in powers of 1000.
 std::string format_bytes(std::int64_t bytes);
 
+// Such as "40 s", "12 min" or "2.5 h".
+std::string format_duration(double seconds);
+
 // The parts between commas, without the spaces around them or empty ones.
 std::vector<std::string> list_items(const std::string& text);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cmath>
 #include <sstream>
 
 namespace flatout {
@@ -79,6 +80,12 @@ std::string format_bytes(std::int64_t bytes) {
     amount /= 1000;
   }
   return fmt::format("{:.1f} TB", amount);
+}
+
+std::string format_duration(double seconds) {
+  if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
+  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
+                        : fmt::format("{:.1f} h", seconds / 3600);
 }
 
 std::vector<std::string> list_items(const std::string& text) {

@@ -21,8 +21,8 @@ std::string text_of(const AuditResult& result, const std::string& page) {
             '\n';
   return text + skipped_text(result.skipped) +
          fmt::format(
-             "Among {} images: {} likely wrong labels, {} groups of near-copies, {} "
-             "outliers\nPage: {}\nTable: {}\n",
+             "Images: {}; likely wrong labels: {}; groups of near-copies: {}; "
+             "outliers: {}\nPage: {}\nTable: {}\n",
              result.samples, result.suspects.size(), result.near_copies.size(),
              result.outliers.size(), printable(page), printable(result.table));
 }
@@ -69,6 +69,7 @@ void add_audit_command(const Command& data) {
   for_each_field(options->reading, command);
   command.section("Device");
   for_each_field(options->compute, command);
+  command.main_flags({"out", "model", "img-size", "label-column", "device"});
   command.on_run([options](Observer& observer) {
     return report(audit_data(*options, observer), options->out);
   });

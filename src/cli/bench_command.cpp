@@ -114,6 +114,8 @@ void add_bench_command(const Command& root) {
   for_each_field(options->compute, command);
   command.section("Several devices");
   for_each_field(options->distribution, command);
+  command.main_flags({"mode", "model", "data", "img-size", "batch-size", "per-op", "sweep", "out",
+                      "device", "precision", "threads"});
   command.on_run(
       [options](Observer& observer) { return report(*options, bench(*options, observer)); },
       [options] { return ranks_for(options->compute, {options->distribution.ranks}); });

@@ -4,7 +4,10 @@
 #include <charconv>
 
 #include <fmt/core.h>
+#include <algorithm>
+#include <span>
 
+#include "cli/spelling.h"
 #include "flatout/error.h"
 
 namespace flatout::cli {
@@ -51,6 +54,31 @@ void add_switch(const Command& command, const std::string& name, Member& member,
                [&member](const std::string& /*none*/) { member = true; });
   command.flag("no-" + name, "", Command::Value::none, on ? "Turn off: " + help : "",
                [&member](const std::string& /*none*/) { member = false; });
+}
+
+std::string unknown_word(const std::string& message, const std::string& dashes,
+                         const std::string& word, const std::vector<std::string>& names) {
+  const std::string meant = likely_meant(word, names);
+  return meant.empty() ? message + ';'
+                       : fmt::format("{}; did you mean {}{}? Or", message, dashes, meant);
+}
+
+// A mistyped word is named first, since the parser's complaint is often only a result of it.
+std::string complaint_about(CLI::App& app, const CLI::ParseError& error) {
+  const std::vector<std::string> left = app.remaining();
+  std::vector<std::string> names;
+  if (app.get_require_subcommand_min() > 0 && !left.empty() && !left[0].starts_with('-')) {
+    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    return unknown_word(fmt::format("there is no command \"{}\"", left[0]), "", left[0], names);
+  }
+  for (const std::string& word : left) {
+    if (!word.starts_with("--") || word == "--") continue;
+    for (const CLI::Option* option : app.get_options())
+      names.insert(names.end(), option->get_lnames().begin(), option->get_lnames().end());
+    const std::string flag = word.substr(0, word.find('='));
+    return unknown_word("there is no flag " + flag, "--", flag.substr(2), names);
+  }
+  return error.what() + std::string(";");
 }
 
 }  // namespace
@@ -131,6 +159,22 @@ void Command::operator()(const std::string& name, std::optional<double>& member,
   add_number(*this, name, member, help);
 }
 
+void Command::main_flags(const std::vector<std::string>& names) const {
+  if (invocation_->lists_all_flags) return;
+  const std::vector<CLI::Option*> listed = app_->get_options([](const CLI::Option* option) {
+    return option->nonpositional() && !option->get_group().empty();
+  });
+  for (CLI::Option* option : listed) option->group("");
+  app_->get_help_ptr()->group("Options");
+  for (const std::string& name : names) app_->get_option("--" + name)->group("Options");
+  app_->footer(fmt::format("--help-all lists {} more flags.\n\n{}",
+                           listed.size() - names.size() - 1, app_->get_footer()));
+}
+
+void Command::unlist(const std::vector<std::string>& names) const {
+  for (const std::string& name : names) app_->get_option("--" + name)->group("");
+}
+
 void Command::force(bool& member) const {
   flag("force", "", Value::none,
        "Replace an output file that flatout did not write; never an input",
@@ -149,6 +193,9 @@ void Command::on_run(const Action& action, const std::function<int()>& ranks) co
 void parse(int argc, char** argv, const std::function<void(const Command&)>& declare,
            Invocation& invocation) {
   CLI::App app("Trains and runs image classifiers as fast as the hardware allows.", "flatout");
+  app.set_help_flag("-h,--help,--help-all", "Show the main flags, or all of them");
+  invocation.lists_all_flags =
+      std::ranges::count(std::span(argv, argc), std::string_view("--help-all")) > 0;
   app.set_version_flag("--version", "flatout " FLATOUT_VERSION);
   app.footer("Start with `flatout train DATA`, where DATA has a folder of images for each class.");
   declare({app, invocation});
@@ -159,17 +206,12 @@ void parse(int argc, char** argv, const std::function<void(const Command&)>& dec
     app.exit(request);
   } catch (const CLI::ParseError& error) {
     std::string path = "flatout";
-    const CLI::App* deepest = &app;
+    CLI::App* deepest = &app;
     while (!deepest->get_subcommands().empty()) {
       deepest = deepest->get_subcommands().front();
       path += ' ' + deepest->get_name();
     }
-    const bool unknown = deepest->get_require_subcommand_min() > 0 && !deepest->remaining().empty();
-    throw InputError(fmt::format(
-        "{}; see `{} --help`",
-        unknown ? fmt::format("there is no command \"{}\"", deepest->remaining().front())
-                : error.what(),
-        path));
+    throw InputError(fmt::format("{} see `{} --help`", complaint_about(*deepest, error), path));
   }
 }
 

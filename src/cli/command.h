@@ -28,6 +28,7 @@ using Action = std::function<Report(Console&)>;
 struct Invocation {
   Action action;
   bool json = false;
+  bool lists_all_flags = false;
   std::function<int()> ranks;  // may be empty
 };
 
@@ -65,6 +66,11 @@ class Command {
   enum class Value { required, optional, none };  // an absent value arrives as ""
   void flag(const std::string& name, const std::string& value_name, Value value,
             const std::string& help, const Setter& set) const;
+
+  // These two come after the flags that they name. --help then shows only the main flags, and
+  // --help-all the others too. Unlisted flags are accepted, but do nothing for this command.
+  void main_flags(const std::vector<std::string>& names) const;
+  void unlist(const std::vector<std::string>& names) const;
 
   // Whether --json was given, once the command line is parsed.
   bool wants_json() const { return invocation_->json; }

@@ -14,8 +14,9 @@ void add_train_flags(Command& command, TrainOptions& options, RunAsData run_as_d
 void add_doctor_command(const Command& root);
 void add_device_commands(const Command& root);     // devices and selftest
 void add_inference_commands(const Command& root);  // eval, predict and embed
+enum class Labels { read, unused };
 // MODEL, and the flags for running it.
-void add_model_flags(Command command, InferenceOptions& options);
+void add_model_flags(Command command, InferenceOptions& options, Labels labels = Labels::unused);
 void add_explain_command(const Command& root);
 void add_compare_command(const Command& root);
 void add_serve_command(const Command& root);

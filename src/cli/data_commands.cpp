@@ -194,6 +194,7 @@ void add_preview(Command command) {
   for_each_field(options->reading, command);
   command.section("Augmentation");
   for_each_field(options->augmentation, command);
+  command.main_flags({"out", "count", "img-size", "fit", "seed", "augment"});
   command.on_run([options](Observer& observer) {
     return report(preview_data(*options, observer), options->out);
   });

@@ -73,6 +73,7 @@ void add_quantize(const Command& root) {
   for_each_field(options->reading, command);
   command.section("Device");
   for_each_field(options->compute, command);
+  command.main_flags({"out", "bits", "val", "calibration-images", "device"});
   command.on_run(
       [options](Observer& observer) { return report(*options, quantize(*options, observer)); });
 }

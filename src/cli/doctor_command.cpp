@@ -147,6 +147,9 @@ void add_doctor_command(const Command& root) {
   command("devices", options->devices, "What if there were this many devices");
   command("link", options->link,
           "Their link: such as 10Gbit, or 25GB in bytes, a second (default: 10Gbit)");
+  command.unlist({"out"});
+  command.main_flags({"model", "effort", "img-size", "batch-size", "device", "verify", "html",
+                      "cores", "devices"});
   command.on_run(
       [options](Observer& observer) {
         const Diagnosis found = diagnose(*options, observer);

@@ -56,6 +56,8 @@ void add_explain_command(const Command& root) {
   command("class", options->class_name, "The class to explain (default: the most probable)");
   command("nearest", options->nearest, "How many similar training images to show");
   command("data", options->data, "The training images (default: those of the model's run)");
+  command.unlist({"frames"});
+  command.main_flags({"device", "out", "class", "nearest", "data"});
   command.on_run([options, paths](Observer& observer) {
     return report(explain(*options, *paths, observer), options->out);
   });

@@ -145,6 +145,8 @@ void add_embed(const Command& root) {
   command.arguments("PATH", request->paths, "Image files or videos, or folders of them");
   command("out", request->out, "The .npy or .safetensors file to write");
   command.force(request->force);
+  command.unlist({"classes"});
+  command.main_flags({"img-size", "batch-size", "device", "out"});
   command.on_run([request](Observer& observer) {
     const Embeddings found =
         embed(request->options, request->paths, {request->out, request->force}, observer);
@@ -160,7 +162,7 @@ void add_embed(const Command& root) {
 
 }  // namespace
 
-void add_model_flags(Command command, InferenceOptions& options) {
+void add_model_flags(Command command, InferenceOptions& options, Labels labels) {
   command.argument(
       "MODEL", options.model,
       "A model file, a run folder, an ONNX file, or a hub name such as hf:timm/resnet50.a1_in1k");
@@ -169,18 +171,23 @@ void add_model_flags(Command command, InferenceOptions& options) {
   for_each_field(options.loading, command);
   command.section("Device");
   for_each_field(options.compute, command);
+  // Each image is read once.
+  command.unlist({"cache", "cache-form", "gpu-cache", "gpu-decode"});
+  if (labels == Labels::unused)
+    command.unlist({"label-column", "label-pattern", "group-column", "multi-label"});
 }
 
 void add_inference_commands(const Command& root) {
   const Command eval = root.subcommand("eval", "Score a model on labelled images",
                                        "  flatout eval runs/photos-dinov2 test-photos");
   const auto scoring = std::make_shared<Request>();
-  add_model_flags(eval, scoring->options);
+  add_model_flags(eval, scoring->options, Labels::read);
   eval.argument("DATA", scoring->data, "Labelled images; its validation part, if it has one");
   eval("score-seen", scoring->options.score_seen,
        "Also score images that the model was trained on");
   eval("html", scoring->out, "Also write a page of the scores and the worst mistakes");
   eval.force(scoring->force);
+  eval.main_flags({"batch-size", "label-column", "device", "score-seen", "html"});
   eval.on_run([scoring](Observer& observer) {
     return report(
         evaluate(scoring->options, scoring->data, observer, {scoring->out, scoring->force}));
@@ -202,6 +209,7 @@ void add_inference_commands(const Command& root) {
                 [request](const std::string& folder) { request->sort = folder; });
   classify("link", request->link, "With --sort, make symbolic links in place of copies");
   classify.force(request->force);
+  classify.main_flags({"batch-size", "device", "top", "every", "csv", "sort", "link"});
   classify.on_run([request, classify](Console& console) {
     return run_predict(*request, classify.wants_json(), console);
   });

@@ -22,6 +22,8 @@ void add_serve_command(const Command& root) {
   command("max-size", options->max_size, "A larger request gets 413");
   command("max-queue", options->max_queue, "With so many requests in progress, another gets 503");
   command("timeout", options->timeout, "A request that takes longer to arrive gets 408");
+  command.unlist({"images", "frames", "strict", "max-skipped"});
+  command.main_flags({"device", "port", "host", "token-file", "max-size", "max-queue", "timeout"});
   command.on_run([options](Observer& observer) {
     serve(*options, observer);
     forget_stop_signal();

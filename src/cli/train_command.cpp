@@ -21,7 +21,7 @@ bool is_run_folder(const std::filesystem::path& path) {
          std::filesystem::exists(path / "metrics.csv", absent);
 }
 
-Report report(const TrainResult& result) {
+Report report(const TrainResult& result, double seconds) {
   Json classes = Json::array();
   for (const ClassLabel& label : result.classes) classes.push_back(label.name);
   Json stages = Json::array();
@@ -68,6 +68,9 @@ Report report(const TrainResult& result) {
                       printable((std::filesystem::path(result.run_dir) / "report.html").string()));
   if (result.ended == "interrupted" || result.ended == "time-limit") {
     text += fmt::format("To go on: flatout train --resume {}\n", shell_word(result.run_dir));
+  } else {
+    text += fmt::format("Done in {}. To use the model: flatout predict {} FILE\n",
+                        format_duration(seconds), shell_word(result.run_dir));
   }
   return {dump(json), text};
 }
@@ -145,8 +148,15 @@ void add_train_command(const Command& root) {
   command.section("Options");
   command("trace", options->trace, "Write the run's timeline to this file, for Perfetto");
   command.force(options->force);
-  command.on_run([options](Observer& observer) { return report(train(*options, observer)); },
-                 [options] { return ranks_for_training(*options); });
+  command.main_flags({"resume", "out", "model", "effort", "folds", "val", "img-size", "epochs",
+                      "batch-size", "time-limit", "device"});
+  command.on_run(
+      [options](Observer& observer) {
+        const Stopwatch watch;
+        const TrainResult result = train(*options, observer);
+        return report(result, watch.seconds());
+      },
+      [options] { return ranks_for_training(*options); });
 }
 
 }  // namespace flatout::cli

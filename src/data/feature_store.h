@@ -8,7 +8,7 @@
 namespace flatout::inline data {
 
 // Rows of floats by key, in a file that only grows. The system keeps as much of it in memory as
-// there is room for. docs/formats.md describes the file.
+// there is room for. docs/reference/formats.md describes the file.
 class FeatureStore {
  public:
   // Opens or makes the file, and drops whatever follows its last whole group of rows.

@@ -9,7 +9,7 @@
 namespace flatout::inline data {
 
 // The content keys of the images that a model was trained on, and of those that it was validated
-// on, through every run that it started from. docs/formats.md describes its file.
+// on, through every run that it started from. docs/reference/formats.md describes its file.
 class TrainingRecord {
  public:
   using Keys = std::vector<std::uint64_t>;

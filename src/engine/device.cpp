@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <fstream>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda_module.h"
@@ -42,8 +43,15 @@ int card_of(const DeviceName& name, const Group::Place& place, const std::string
 
 bool has_nvidia_card() {
   std::error_code ignored;
+  // Without a driver, a card shows only on the bus.
+  for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", ignored)) {
+    std::string vendor;
+    std::ifstream(device.path() / "vendor") >> vendor;
+    if (vendor == "0x10de") return true;
+  }
+  // The second is where WSL puts the driver.
   return std::filesystem::exists("/dev/nvidiactl", ignored) ||
-         std::filesystem::exists("/dev/dxg", ignored);
+         std::filesystem::exists("/usr/lib/wsl/lib/libcuda.so.1", ignored);
 }
 
 }  // namespace
@@ -77,10 +85,7 @@ void Device::open_backend(FirstUse first_use) {
       reject("only some ranks have a GPU of their own ({}); lower --ranks, or use --device cpu",
              cause);
     }
-    if (found == 2) {
-      const std::string message = "No GPU is used: " + cause;
-      has_nvidia_card() ? observer_.warning(message) : observer_.note(message);
-    }
+    if (found == 2 && has_nvidia_card()) observer_.warning("No GPU is used: " + cause);
     if (name.kind == "auto") options_.device = backend_ ? "cuda" : "cpu";
   }
   if (!backend_)

@@ -16,8 +16,8 @@ struct RawTensor {
   std::string_view bytes;
 };
 
-// Sixteen hexadecimal digits; docs/formats.md defines them. They do not depend on the order of the
-// tensors, so a file that another program saves again unchanged still passes.
+// Sixteen hexadecimal digits; docs/reference/formats.md defines them. They do not depend on the
+// order of the tensors, so a file that another program saves again unchanged still passes.
 std::string content_checksum(const std::map<std::string, std::string>& metadata,
                              std::vector<RawTensor> tensors);
 

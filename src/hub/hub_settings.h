@@ -20,7 +20,8 @@ struct HubSettings {
   std::chrono::microseconds second{1'000'000};  // of the pauses between attempts; tests shorten it
 };
 
-// From the variables that huggingface_hub reads, with its defaults; docs/hub.md lists them.
+// From the variables that huggingface_hub reads, with its defaults; docs/reference/hub.md lists
+// them.
 HubSettings hub_settings_from_environment();
 
 // Empty if there is none.

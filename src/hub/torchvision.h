@@ -22,7 +22,7 @@ struct TorchvisionSettings {
   std::chrono::microseconds second{1'000'000};  // as in HubSettings
 };
 
-// docs/hub.md lists the variables.
+// docs/reference/hub.md lists the variables.
 TorchvisionSettings torchvision_settings_from_environment();
 
 std::filesystem::path fetch_from_torchvision(const std::string& file, Observer& observer,

@@ -7,7 +7,7 @@
 
 namespace flatout::inline models {
 
-// A weight of 8 or 4 bits, as a model file stores it. docs/formats.md has the layout.
+// A weight of 8 or 4 bits, as a model file stores it. docs/reference/formats.md has the layout.
 struct CodedWeight {
   int bits = 8;
   HostTensor codes;

@@ -9,6 +9,7 @@
 #include "data/hold_out.h"
 #include "data/ignored_files.h"
 #include "data/presets.h"
+#include "flatout/text.h"
 #include "options/flag_values.h"
 #include "recipe/fine_tuning.h"
 #include "recipe/inner_run.h"
@@ -22,12 +23,6 @@ namespace {
 
 // A step's backward pass and update, with the scoring between epochs.
 constexpr double kPassesInAnEpoch = 3.8;
-
-std::string duration_in_words(double seconds) {
-  if (seconds < 100) return fmt::format("{:.0f} s", std::ceil(seconds));
-  return seconds < 6000 ? fmt::format("{:.0f} min", seconds / 60)
-                        : fmt::format("{:.1f} h", seconds / 3600);
-}
 
 std::string evidence_in_words(const PenaltyChoice& choice) {
   const Trial& trial = choice.trial;
@@ -110,7 +105,7 @@ void StagedRun::run_stages() {
 
 void StagedRun::announce(const std::string& description, double seconds) {
   observer_.note(fmt::format("Stage {}: {}{}", log_->stages_done() + 1, description,
-                             seconds > 0 ? "; about " + duration_in_words(seconds) : ""));
+                             seconds > 0 ? "; about " + format_duration(seconds) : ""));
 }
 
 double StagedRun::seconds_for(std::int64_t images, const FrozenStage& stage) const {

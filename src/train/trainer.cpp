@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/random.h"
 #include "flatout/score.h"
+#include "flatout/text.h"
 #include "model_io/any_format.h"
 #include "options/flag_values.h"
 #include "train/calibration.h"
@@ -39,10 +40,12 @@ RunReport blank_report(TrainingJob& job) {
   return report;
 }
 
-std::string headline_in_words(const Score& score, const TrainingJob& job) {
+std::string headline_in_words(const Headline& headline, const TrainingJob& job) {
+  const Score& score = headline.score;
   const char* part = job.data.validates_on_test ? "test" : "val";
-  return fmt::format("  {} {} {}{}", job.is_inner ? "held-out" : part, headline_name(score),
-                     headline_text(score), score.training_accuracy ? " (training accuracy)" : "");
+  return fmt::format("  {0} loss {1:.4f}  {0} {2} {3}{4}", job.is_inner ? "held-out" : part,
+                     headline.scores.loss(), headline_name(score), headline_text(score),
+                     score.training_accuracy ? " (training accuracy)" : "");
 }
 
 std::string ending_in_words(const std::string& ended) {
@@ -276,14 +279,18 @@ void Trainer::show_progress(std::int64_t done_in_batch) {
     progress.data_wait = recent.data_wait;
     progress.per_second = recent.images_per_second;
   }
+  progress.seconds_left = seconds_left(done_in_batch);
+  observer_.progress(progress);
+}
+
+std::optional<double> Trainer::seconds_left(std::int64_t done_in_batch) const {
   const double position = static_cast<double>(state_.position) +
                           static_cast<double>(done_in_batch) / *options_.batch_size;
-  if (const double done = position - static_cast<double>(first_position_); done > 0) {
-    progress.seconds_left = std::min(
-        since_first_step_.seconds() / done * (static_cast<double>(job_.schedule.steps) - position),
-        parse_seconds(options_.time_limit, "time-limit") - since_start_.seconds());
-  }
-  observer_.progress(progress);
+  const double done = position - static_cast<double>(first_position_);
+  if (done <= 0) return std::nullopt;
+  return std::clamp(parse_seconds(options_.time_limit, "time-limit") - since_start_.seconds(), 0.0,
+                    since_first_step_.seconds() / done *
+                        std::max(0.0, static_cast<double>(job_.schedule.steps) - position));
 }
 
 void Trainer::add_point() {
@@ -342,10 +349,11 @@ void Trainer::validate_and_save(bool last) {
   if (last || save_due || improved) save(last || light ? Saving::checkpoint : Saving::best_model);
   if (job_.folder) job_.folder->append_metrics(row);
   observer_.note(fmt::format(
-      "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%", epoch(), *options_.epochs,
+      "epoch {}/{}{}  loss {:.4f}{}  {:.1f} img/s  data wait {:.0f}%{}", epoch(), *options_.epochs,
       state_.position % epoch_steps_ != 0 ? fmt::format(" step {}", state_.steps) : "",
-      training.loss, headline ? headline_in_words(headline->score, job_) : "",
-      training.images_per_second, 100 * training.data_wait));
+      training.loss, headline ? headline_in_words(*headline, job_) : "", training.images_per_second,
+      100 * training.data_wait,
+      last ? "" : "  " + format_duration(seconds_left(0).value_or(0)) + " left"));
 }
 
 // A checkpoint holds the whole history. Where that outweighs the tensors, checkpoints are spaced

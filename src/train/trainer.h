@@ -25,6 +25,7 @@ class Trainer {
   std::string loop();
   void step();
   void show_progress(std::int64_t done_in_batch);
+  std::optional<double> seconds_left(std::int64_t done_in_batch) const;
   void add_point();
   void validate_and_save(bool last);
   Headline validate();

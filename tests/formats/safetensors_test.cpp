@@ -70,7 +70,7 @@ TEST_F(Safetensors, ReadsBackWhatItWrote) {
   }
 }
 
-// The checksum was worked out apart, by the rule in docs/formats.md.
+// The checksum was worked out apart, by the rule in docs/reference/formats.md.
 TEST_F(Safetensors, WritesAPaddedHeaderAndThenTheData) {
   EXPECT_EQ(written({.tensors = {{"w", {{1}, {2}}}}}),
             file_of(R"({"__metadata__":{"flatout_checksum":"3a6a19cb794a14b9"},)"

@@ -30,7 +30,7 @@ full_size = pytest.mark.skipif(not FULL, reason="takes minutes; set FLATOUT_FULL
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        pytest.skip(f"{path} is absent; docs/development.md says where it comes from")
+        pytest.skip(f"{path} is absent; docs/internals/development.md says where it comes from")
     return path
 
 

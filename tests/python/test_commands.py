@@ -187,11 +187,8 @@ def test_no_fusion_shows_in_the_graph():
     assert "= moments" in run_flatout(*flags, "--no-fusion").stderr
 
 
-def test_devices_and_help():
+def test_devices():
     assert flatout_json("devices")["devices"][0]["name"] == "cpu"
-    for command in ("train", "eval", "predict", "summary", "bench", "devices"):
-        assert command in run_flatout("--help").stdout
-        assert "--json" in run_flatout(command, "--help").stdout
 
 
 def test_a_terminal_gets_a_bar_and_a_pipe_plain_lines():

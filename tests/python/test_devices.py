@@ -10,8 +10,8 @@ from PIL import Image
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
-def test_without_a_gpu_auto_says_why_and_cuda_refuses(data):
-    assert "No GPU is used: " in run_flatout("train", data, "--epochs", 1).stderr
+def test_without_a_gpu_auto_says_nothing_of_one_and_cuda_refuses(data):
+    assert "GPU" not in run_flatout("train", data, "--epochs", 1).stderr
     assert "no GPU can be used" in run_flatout("train", data, "--device", "cuda", status=2).stderr
     assert "No GPU can be used" in run_flatout("devices").stderr
 

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,12 +13,12 @@ from conftest import BIN, ROOT, emulated_gpu, make_classes, run_flatout
 from PIL import Image
 from videos import counting, write_video
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # These build, install, measure or serve, or need other hosts. scripts/check-packages runs the first
 # two kinds; here they only have to exist.
 NOT_RUN = re.compile(
     r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard"
-    r"|curl|flatout serve)"
+    r"|curl|flatout serve|export PATH)"
 )
 IN_STAGES = ("--effort", "--folds", "runs/photos-dinov2", "tags.csv", "actions")
 SMALL = {
@@ -34,7 +35,7 @@ def blocks(page, language):
 
 def pages_with(language):
     pages = [page for page in PAGES if blocks(page, language)]
-    return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
+    return pytest.mark.parametrize("page", pages, ids=[page.stem for page in pages])
 
 
 @pytest.fixture
@@ -140,3 +141,16 @@ def test_links_lead_somewhere_and_no_sample_escapes(page):
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings]
+
+
+def test_the_page_of_flags_is_the_programs_help():
+    script = [sys.executable, ROOT / "scripts/flag_reference.py", BIN / "flatout"]
+    page = (ROOT / "docs/reference/flags.md").read_text()
+    assert "`--weight-decay X`" in page
+    assert page == subprocess.check_output(script, text=True), "run scripts/manual"
+
+
+def test_the_manual_builds_as_a_site(tmp_path):
+    build = ["mkdocs", "build", "--config-file", ROOT / "mkdocs.yml", "--site-dir", tmp_path]
+    subprocess.run([sys.executable, "-m", *build], check=True)
+    assert "<table>" in (tmp_path / "reference/flags.html").read_text()

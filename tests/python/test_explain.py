@@ -175,11 +175,11 @@ def test_an_explanation_shows_the_nearest_training_images_while_they_are_there(b
     query = shutil.copy(data / "<i>a/3.png", "query.png")
     (found,) = flatout_json("explain", "run", query)["explanations"]
     assert found["nearest"][0]["path"].endswith("<i>a/3.png")
-    assert [one["label"] for one in found["nearest"]] == ["<i>a"] * 5
+    assert [one["label"] for one in found["nearest"]] == ["<i>a"] * 4
     browser.open(Path("explanation.html"))
     assert browser.texts("#image-1 dd")[0] == "<i>a"
     assert (
-        browser.evaluate("[...document.images].filter((image) => image.naturalWidth).length") == 7
+        browser.evaluate("[...document.images].filter((image) => image.naturalWidth).length") == 6
     )
     assert not browser.problems
     for _ in range(2):

@@ -234,6 +234,6 @@ def test_one_host_needs_no_mpi_nor_any_module(data):
     bare = {"PATH": "/nowhere", "LD_LIBRARY_PATH": "bin"}
     command = ["bin/flatout", "train", data, *map(str, RECIPE)]
     alone = subprocess.run(command, capture_output=True, text=True, env=bare)
-    assert alone.returncode == 0 and "No GPU is used: this build has no" in alone.stderr
+    assert alone.returncode == 0 and "Device: cpu" in alone.stderr
     several = subprocess.run([*command, "--ranks", "2"], capture_output=True, text=True, env=bare)
     assert several.returncode == 0 and "Ranks: 2" in several.stderr

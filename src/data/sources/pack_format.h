@@ -5,7 +5,7 @@
 
 namespace flatout::inline data {
 
-// docs/packs.md describes the layout.
+// docs/reference/formats.md describes the layout.
 constexpr std::string_view kPackMagic = "FLATPACK";
 constexpr std::uint64_t kPackVersion = 3;  // whose classes may be sets of labels
 constexpr std::uint64_t kPackVersionWithoutTags = 2;

@@ -13,8 +13,8 @@ struct StateDict {
   std::string choice;  // as in TensorFile
 };
 
-// The model's tensors among whatever was saved; docs/hub.md gives the rules. Throws Unusable if
-// there are none, or if the choice is ambiguous.
+// The model's tensors among whatever was saved; docs/reference/hub.md gives the rules. Throws
+// Unusable if there are none, or if the choice is ambiguous.
 StateDict find_state_dict(const PickleValue& root);
 
 }  // namespace flatout::inline formats

@@ -7,7 +7,7 @@ const MOST_DOTS = 30;
 function seriesOf(label, kind, points, field) {
   // Number() reads the strings that stand for NaN and infinity.
   const values = points.map((point) => ({ step: point.step, value: Number(point[field]) }));
-  return { label, kind, points: values };
+  return { label, kind, points: values, isNoisy: kind === "training" && field !== "rate" };
 }
 
 function nearestPoint(points, step) {
@@ -26,10 +26,26 @@ function lastEpochShown(report) {
   return Math.max(done, ahead) / report.epochSteps;
 }
 
-// The line breaks at a value that is not finite, and a cross on the top edge marks it.
-function seriesShapes({ kind, points }, x, y) {
+// The mean of each point's neighbours on both sides, so that the line does not lag.
+function smoothed(points) {
+  const most = Math.round(points.length / 50);
+  return points.map((point, index) => {
+    if (!Number.isFinite(point.value)) return point;
+    const reach = Math.min(most, index, points.length - 1 - index);
+    const near = finiteValues([{ points: points.slice(index - reach, index + reach + 1) }]);
+    return { step: point.step, value: near.reduce((sum, value) => sum + value) / near.length };
+  });
+}
+
+function lineThrough(points, x, y) {
   const finite = (index) => Number.isFinite(points[index]?.value);
-  let line = "";
+  const move = ({ step, value }, index) => `${finite(index - 1) ? "L" : "M"}${x(step)},${y(value)}`;
+  return points.map((point, index) => (finite(index) ? move(point, index) : "")).join("");
+}
+
+// The line breaks at a value that is not finite, and a cross on the top edge marks it.
+function seriesShapes({ kind, points, isNoisy }, x, y) {
+  const finite = (index) => Number.isFinite(points[index]?.value);
   let crosses = "";
   const dots = [];
   points.forEach(({ step, value }, index) => {
@@ -37,14 +53,15 @@ function seriesShapes({ kind, points }, x, y) {
       crosses += `M${x(step) - 3},${MARGIN.top - 11}l6,6m0,-6l-6,6`;
       return;
     }
-    line += `${finite(index - 1) ? "L" : "M"}${x(step)},${y(value)}`;
     if (points.length <= MOST_DOTS || !(finite(index - 1) || finite(index + 1))) {
       dots.push(svg("circle", { class: "dot", cx: x(step), cy: y(value), r: 2.5 }));
     }
   });
   const dense = points.length > 2 * MOST_DOTS;
+  const smooths = dense && isNoisy;
   return svg("g", { class: kind },
-    svg("path", { class: dense ? "line dense" : "line", d: line }),
+    svg("path", { class: `line${dense ? " dense" : ""}${smooths ? " raw" : ""}`, d: lineThrough(points, x, y) }),
+    smooths && svg("path", { class: "line smooth", d: lineThrough(smoothed(points), x, y) }),
     crosses !== "" && svg("path", { class: "crosses", d: crosses }),
     dots);
 }
