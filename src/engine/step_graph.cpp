@@ -2,6 +2,7 @@
 
 #include "engine/network_parts.h"
 #include "ops/exchange.h"
+#include "ops/linear.h"
 #include "ops/pool.h"
 #include "passes/autodiff.h"
 #include "passes/factored_gradients.h"
@@ -198,6 +199,21 @@ class UpdateBuilder {
   ValueId totals_ = kNoValue;
 };
 
+template <class OpType>
+void set_in_each(Graph& graph, bool OpType::*fact, bool value) {
+  for (Node& node : graph.nodes) {
+    if (node.as<OpType>() == nullptr) continue;
+    auto op = std::make_shared<OpType>(*node.as<OpType>());
+    (*op).*fact = value;
+    node.op = std::move(op);
+  }
+}
+
+void mark_for_inference(Graph& graph) {
+  set_in_each(graph, &MaxPool::needs_winners, false);
+  set_in_each(graph, &Linear::has_lasting_weight, true);
+}
+
 }  // namespace
 
 StepGraph build_step_graph(const ModelSpec& spec, int rows, const StepSettings& settings,
@@ -297,13 +313,7 @@ ForwardGraph build_inference_graph(const ModelSpec& spec, int batch_size, const 
     for (const auto& [layer, grid] : quantization.grids) grids[forward.outputs.at(layer)] = grid;
     lower_to_int8(forward.graph, quantization.int8_layers, grids);
   }
-  for (Node& node : forward.graph.nodes) {
-    const auto* pool = dynamic_cast<const MaxPool*>(node.op.get());
-    if (pool == nullptr) continue;
-    auto plain = std::make_shared<MaxPool>(*pool);
-    plain->needs_winners = false;
-    node.op = std::move(plain);
-  }
+  mark_for_inference(forward.graph);
   if (target.fusion && target.cache_bytes > 0 && part.start_after.empty())
     tile_first_layers(forward.graph, forward.pixels, target.cache_bytes, target.lanes);
   return forward;

@@ -1,7 +1,9 @@
 #include "features/likeness.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "features/familiar.h"
@@ -47,6 +49,40 @@ std::vector<Pair> close_pairs(const std::vector<Neighbours>& nearest) {
   return pairs;
 }
 
+// Only images that are all paired with each other are joined. A chain of small differences would
+// otherwise make one group of everything that a fixed camera saw.
+void join_cliques(const std::vector<Pair>& pairs, Sets& sets) {
+  const std::set<Pair> paired(pairs.begin(), pairs.end());
+  std::unordered_map<std::uint64_t, std::vector<std::uint32_t>> members;
+  for (const auto& [one, other] : paired) {
+    members[one] = {one};
+    members[other] = {other};
+  }
+  for (const Pair& pair : paired) {
+    const std::uint64_t first = sets.leader_of(pair.first);
+    const std::uint64_t second = sets.leader_of(pair.second);
+    std::vector<std::uint32_t>& kept = members[std::min(first, second)];
+    const std::vector<std::uint32_t>& added = members[std::max(first, second)];
+    const auto fits = [&](std::uint32_t one) {
+      return std::ranges::all_of(kept, [&](std::uint32_t other) {
+        return paired.contains({std::min(one, other), std::max(one, other)});
+      });
+    };
+    if (!std::ranges::all_of(added, fits)) continue;
+    kept.insert(kept.end(), added.begin(), added.end());
+    sets.join(first, second);
+  }
+}
+
+bool have_one_colour(const Picture& one, const Picture& other) {
+  constexpr int kMostLevels = 5;
+  std::array<std::int64_t, 3> gaps{};
+  for (std::size_t at = 0; at < one.rgb.size(); ++at) gaps[at % 3] += one.rgb[at] - other.rgb[at];
+  return std::ranges::all_of(gaps, [&](std::int64_t gap) {
+    return 3 * std::abs(gap) <= kMostLevels * std::ssize(one.rgb);
+  });
+}
+
 // Without its mean colour, and with a length of 1.
 std::vector<float> pattern_of(const Picture& picture, bool mirrored) {
   std::vector<float> pattern;
@@ -67,7 +103,7 @@ std::vector<float> pattern_of(const Picture& picture, bool mirrored) {
 // Features tell what an image shows, so two photos of one thing are near too. Their pixels differ.
 bool look_alike(const Picture& one, const Picture& other) {
   constexpr float kLeastCorrelation = 0.8F;
-  if (one.rgb.empty() || other.rgb.empty()) return false;
+  if (one.rgb.empty() || other.rgb.empty() || !have_one_colour(one, other)) return false;
   const std::vector<float> pattern = pattern_of(one, false);
   const auto matches = [&](bool mirrored) {
     return std::transform_reduce(pattern.begin(), pattern.end(),
@@ -88,10 +124,14 @@ class Finder {
     for (std::uint32_t place = 0; place < rows_.size(); ++place)
       sets.join(place, first_with_key.try_emplace(rows_[place].row().key, place).first->second);
 
-    std::vector<Pair> pairs = close_pairs(nearest_);
-    std::erase_if(pairs, [&](const Pair& pair) {
-      return sets.leader_of(pair.first) == sets.leader_of(pair.second);
-    });
+    // One frame cannot tell whether two clips show the same.
+    std::vector<Pair> pairs = input.frames > 1 ? std::vector<Pair>() : close_pairs(nearest_);
+    for (Pair& pair : pairs) {
+      const auto one = static_cast<std::uint32_t>(sets.leader_of(pair.first));
+      const auto other = static_cast<std::uint32_t>(sets.leader_of(pair.second));
+      pair = {std::min(one, other), std::max(one, other)};
+    }
+    std::erase_if(pairs, [](const Pair& pair) { return pair.first == pair.second; });
     std::map<std::uint32_t, std::size_t> picture_at;
     std::vector<ImageRef> images;
     for (const auto& [one, other] : pairs) {
@@ -102,9 +142,10 @@ class Finder {
     input.height = input.width;
     input.fit = Fit::squash;
     const std::vector<Picture> pictures = pictures_of(images, picture_view(input, kSide), pool);
-    for (const auto& [one, other] : pairs) {
-      if (look_alike(pictures[picture_at[one]], pictures[picture_at[other]])) sets.join(one, other);
-    }
+    std::erase_if(pairs, [&](const Pair& pair) {
+      return !look_alike(pictures[picture_at[pair.first]], pictures[picture_at[pair.second]]);
+    });
+    join_cliques(pairs, sets);
 
     std::map<std::uint64_t, std::vector<ImageRef>> by_leader;
     for (std::uint32_t place = 0; place < rows_.size(); ++place) {

@@ -11,6 +11,7 @@ struct Linear final : Op {
   enum Input { kX, kWeight, kBias };  // the bias is optional
 
   Clamp clamp = Clamp::none;
+  bool has_lasting_weight = false;  // it serves many steps, so packing it can pay
 
   std::string_view name() const override { return "linear"; }
   std::string attributes() const override { return with_clamp("", clamp); }

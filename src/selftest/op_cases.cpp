@@ -132,7 +132,7 @@ void add_grouped_convs(Cases& cases) {
 void add_linears(Cases& cases) {
   const std::vector<std::pair<Shape, std::int64_t>> layers{
       {{1, 1}, 1},      {{10, 37}, 19},   {{7, 3, 2, 5}, 4}, {{2, 2100}, 35},
-      {{101, 70}, 130}, {{14, 1030}, 21}, {{20, 15}, 1}};
+      {{101, 70}, 130}, {{14, 1030}, 21}, {{20, 15}, 1},     {{31, 3, 1, 2}, 16}};
   for (const auto& [x, outputs] : layers) {
     const std::string name = fmt::format("{} to {}", to_string(x), outputs);
     Shape weight = x;
@@ -142,6 +142,8 @@ void add_linears(Cases& cases) {
     linear.clamp = Clamp::relu;
     cases.add(linear, name + ", fused", {batch_of(x), fixed(weight), fixed({outputs})},
               outputs < 20 ? std::vector{0, 1, 2} : std::vector<int>());
+    linear.has_lasting_weight = true;
+    cases.add(linear, name + ", for inference", {batch_of(x), fixed(weight), fixed({outputs})});
     cases.add(LinearDataGrad(), name, {batch_of({x[0], outputs}), fixed(weight)});
     cases.add(LinearWeightGrad(), name, {batch_of(x), batch_of({x[0], outputs})});
   }

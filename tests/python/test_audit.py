@@ -98,6 +98,16 @@ def test_an_audit_covers_every_part_and_several_labels(backbone):
     }
 
 
+def test_small_differences_do_not_chain_into_one_group(backbone):
+    for number in range(120):
+        image = Image.new("RGB", (32, 32))
+        image.paste((100 + number, 150, 150), (4, 4, 28, 28))
+        Path("fixed", "ab"[number // 60]).mkdir(parents=True, exist_ok=True)
+        image.save(f"fixed/{'ab'[number // 60]}/{number}.png")
+    groups = flatout_json("data", "audit", "fixed", "--model", backbone)["near_copies"]
+    assert 2 <= max(map(len, groups)) <= 16
+
+
 def test_a_run_in_stages_keeps_near_copies_on_one_side(backbone, pictures, browser):
     pairs = [save_again(path) for path in sorted(pictures.glob("*/*"))]
     shutil.move(pictures / "red/0.png", pictures / NAMES[0] / "moved.png")

@@ -340,7 +340,7 @@ def test_a_real_runs_report_agrees_with_predict(page, trained):
         precision = cells[name, name] / sum(cells[actual, name] for actual in names)
         recall = cells[name, name] / sum(cells[name, guess] for guess in names)
         assert row[:3] == [name, f"{precision:.1%}", f"{recall:.1%}"]
-    assert len(page.texts("#mistakes img")) == len(wrong)
+    assert len(page.texts("#mistakes .heat")) == len(wrong)
     for place, shown in enumerate(page.texts("#mistakes .path"), 1):
         (path,) = (path for path in wrong if path.match(shown.split("val/")[-1]))
         actual, guess, probability = page.texts(f"#mistakes figure:nth-child({place}) dd")
@@ -365,12 +365,12 @@ def test_predict_writes_csv(tmp_path):
     result = flatout_json("predict", model, data, "--top", 2, "--csv", "out.csv")
     with open("out.csv", encoding="utf-8-sig", newline="") as file:
         header, *rows = csv.reader(file, strict=True)
-    assert header == ["path", "class_1", "probability_1", "class_2", "probability_2"]
+    assert header == ["path", "class_1", "probability_1", "class_2", "probability_2", "unknown"]
     assert len(rows) == 60
     for row, prediction in zip(rows, result["predictions"], strict=True):
         top = prediction["top"]
         assert row[0] == prediction["path"]
-        assert row[1::2] == [guess["class"].replace("=", "'=") for guess in top]
+        assert row[1:-1:2] == [guess["class"].replace("=", "'=") for guess in top]
         probabilities = [guess["probability"] for guess in top]
         assert list(map(float, row[2::2])) == pytest.approx(probabilities, rel=1e-5)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from conftest import BIN, FIXTURES, flatout_json, make_classes, run_flatout, shared_data
 from PIL import Image
 
@@ -197,7 +198,10 @@ def test_no_epoch_is_chosen_on_a_lone_test_part(tmp_path):
     with open("run/metrics.csv") as file:
         curve = [float(row["val_top1"]) for row in csv.DictReader(file)]
     assert run["val_top1"] == curve[-1] < max(curve)
-    assert Path(run["model"]).read_bytes() == Path("run/last.safetensors").read_bytes()
+    best, last = (
+        safetensors.numpy.load_file(f"run/{name}.safetensors") for name in ("best", "last")
+    )
+    assert all(np.array_equal(best[name], last[name]) for name in last)
     assert "Test top-1" in run_flatout("train", "--resume", "run").stdout
     assert "test part" in run_flatout("train", "--resume", "run", "--patience", 2, status=2).stderr
 

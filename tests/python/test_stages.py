@@ -195,14 +195,15 @@ def test_a_resumed_run_may_go_further_but_not_change_its_ground(tmp_path, backbo
 
 def test_a_time_limit_leaves_a_model_from_part_of_the_images(tmp_path, backbone):
     data = faint_tints(tmp_path / "tints", 100)
-    cut = staged(data, backbone, "--time-limit", 0, effort="best")
+    # Only a whole first pass can find near-copies and draw the split again.
+    cut = staged(data, backbone, "--val-split", 0, "--time-limit", 0, effort="best")
     assert cut["ended"] == "time-limit"
     assert [stage["description"][-28:] for stage in cut["stages"]] == [
         "om 32 of the training images"
     ]
     assert flatout_json("eval", cut["run_dir"], data)["seen_in_training"] == 32
     whole = flatout_json("train", "--resume", cut["run_dir"], "--time-limit", "1h")
-    assert weights_of(whole) == weights_of(staged(data, backbone, effort="best"))
+    assert weights_of(whole) == weights_of(staged(data, backbone, "--val-split", 0, effort="best"))
 
 
 def test_going_on_from_a_run_computes_only_the_new_images(tmp_path, data, backbone):

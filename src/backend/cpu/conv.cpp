@@ -52,13 +52,6 @@ double product_share(const ConvShape& shape, bool is_weight_grad) {
          static_cast<double>(grid.taps() * shape.y().height * shape.y().width);
 }
 
-Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) {
-  return {weight, convolution->packed_floats() * std::int64_t{sizeof(float)},
-          [=](const KernelArgs& args) {
-            convolution->pack(args.in(weight), static_cast<float*>(args.packed));
-          }};
-}
-
 Kernel conv(const Conv& op, const ConvShape& shape, Workers workers) {
   ScratchLayout scratch;
   const auto convolution = make_convolution(shape, Direction::forward, scratch, workers);
@@ -115,6 +108,13 @@ Kernel weight_grad(const ConvWeightGrad& /*op*/, const ConvShape& shape, Workers
 }
 
 }  // namespace
+
+Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight) {
+  return {weight, convolution->packed_floats() * std::int64_t{sizeof(float)},
+          [=](const KernelArgs& args) {
+            convolution->pack(args.in(weight), static_cast<float*>(args.packed));
+          }};
+}
 
 bool has_unsuited_prologue(const Signature& node, bool winograd) {
   // A larger layer has many blocks of filters, and each would normalise x again.

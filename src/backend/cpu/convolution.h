@@ -64,6 +64,8 @@ class Convolution {
   virtual const ChannelSums& sums() const = 0;
 };
 
+Packing packing_of(const std::shared_ptr<Convolution>& convolution, int weight);
+
 std::shared_ptr<Convolution> make_direct_convolution(const ConvShape& shape, Direction direction,
                                                      ScratchLayout& scratch, Workers workers);
 std::shared_ptr<Convolution> make_winograd_convolution(const ConvShape& shape, Direction direction,

@@ -1,5 +1,6 @@
 #include "ops/linear.h"
 
+#include "backend/cpu/convolution.h"
 #include "backend/cpu/kernels.h"
 #include "backend/cpu/scratch.h"
 #include "backend/cpu/simd/layout.h"
@@ -7,7 +8,7 @@
 #include "backend/cpu/simd/tiles.h"
 
 // At small batches these products are bound by reading the weights, so all three use them as they
-// lie, with no packing pass.
+// lie. Only inference on larger batches packs them.
 
 namespace flatout::cpu {
 namespace {
@@ -34,6 +35,16 @@ std::int64_t task_count(Workers workers, std::int64_t multiply_adds) {
   return std::clamp<std::int64_t>(multiply_adds / kSmallestTask, 1, workers.wanted_tasks());
 }
 
+Kernel as_convolution(const Linear& op, const ConvShape& shape, Workers workers) {
+  ScratchLayout scratch;
+  const auto convolution = make_direct_convolution(shape, Direction::forward, scratch, workers);
+  const auto enqueue = [=, clamp = op.clamp](const KernelArgs& args) {
+    convolution->run(args, args.in(Linear::kX),
+                     {.destination = args.out(0), .bias = args.in(Linear::kBias), .clamp = clamp});
+  };
+  return {enqueue, scratch.bytes(), {}, packing_of(convolution, Linear::kWeight)};
+}
+
 Kernel linear(const Linear& op, const Signature& node, Workers workers) {
   // Blocks of x stay in the second-level cache, and four weight rows in the first.
   constexpr std::int64_t kMostSamples = 48;
@@ -41,6 +52,12 @@ Kernel linear(const Linear& op, const Signature& node, Workers workers) {
   constexpr std::int64_t kGrain = 16;
   const std::int64_t features = node.inputs[Linear::kX].sample_elements();
   const std::int64_t outputs = node.outputs[0].channels();
+  // A packed copy of a larger layer would show in the memory.
+  constexpr std::int64_t kMostPackedWeights = 2'000'000;
+  if (const std::int64_t batch = node.outputs[0].shape[0];
+      op.has_lasting_weight && batch > 2 * kFewRows && features * outputs <= kMostPackedWeights)
+    return as_convolution(op, {Window(), 1, {batch, 1, 1, features}, {batch, 1, 1, outputs}},
+                          workers);
   ScratchLayout scratch;
   const Region<float> room = scratch.add(kMostSamples * apart(kMostDepth), workers.count());
   const auto enqueue = [=, clamp = op.clamp](const KernelArgs& args) {
