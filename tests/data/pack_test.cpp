@@ -64,7 +64,9 @@ TEST_F(Pack, DamageAndNewerVersionsAreNamed) {
     ++bytes[at];
     return bytes;
   };
-  EXPECT_TRUE(has(fault(changed(8)), "pack of version 3"));
+  std::string newer = whole;
+  newer[8] = 9;
+  EXPECT_TRUE(has(fault(newer), "pack of version 9"));
   EXPECT_TRUE(has(fault(changed(whole.size() - 30)), "index has the wrong checksum"));
   for (std::size_t size = 0; size < whole.size(); size += 23) {
     EXPECT_TRUE(has(fault(whole.substr(0, size)), "is damaged")) << size;

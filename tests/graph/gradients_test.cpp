@@ -8,7 +8,6 @@
 #include "base/random.h"
 #include "graph/subject.h"
 #include "ops/batch_norm.h"
-#include "ops/loss.h"
 #include "ops/norm_pool.h"
 #include "passes/autodiff.h"
 #include "runtime/program.h"
@@ -35,7 +34,7 @@ class Objective {
     }
     Random random("seed", {});
     seed_values_.resize(program_.graph().type(seed_).elements(), 1);
-    const bool is_loss = dynamic_cast<const CrossEntropy*>(test.op.get()) != nullptr;
+    const bool is_loss = test.op->is_loss();
     for (float& value : seed_values_)
       value = is_loss ? 1 : static_cast<float>(random.uniform(-1, 1));
     write(seed_, seed_values_.data());
