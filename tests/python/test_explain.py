@@ -164,7 +164,7 @@ def test_the_same_for_a_flower_on_a_landscape(network):
 @pytest.mark.parametrize("network", ["resnet18", "alexnet", "googlenet", "vgg16"])
 def test_the_same_for_families_that_are_trained_whole(network):
     flags = ["--model", network, "--pretrained" if network == "resnet18" else "--no-pretrained"]
-    flags += ["--epochs", 5, "-b", 8, "--lr", 1e-3 if network == "resnet18" else 1e-4]
+    flags += ["--epochs", 5, "-b", 8, "--lr", {"resnet18": 1e-3, "vgg16": 2e-5}.get(network, 1e-4)]
     side = 96 if network == "vgg16" else 160
     assert share_on_the_patch(patterns_on_noise(100), side, *flags, "--augment", "none") >= 0.8
 
