@@ -58,7 +58,7 @@ void join_cliques(const std::vector<Pair>& pairs, Sets& sets) {
     members[one] = {one};
     members[other] = {other};
   }
-  for (const Pair& pair : paired) {
+  for (const Pair& pair : pairs) {
     const std::uint64_t first = sets.leader_of(pair.first);
     const std::uint64_t second = sets.leader_of(pair.second);
     std::vector<std::uint32_t>& kept = members[std::min(first, second)];
@@ -144,6 +144,12 @@ class Finder {
     const std::vector<Picture> pictures = pictures_of(images, picture_view(input, kSide), pool);
     std::erase_if(pairs, [&](const Pair& pair) {
       return !look_alike(pictures[picture_at[pair.first]], pictures[picture_at[pair.second]]);
+    });
+    // By content, so that the groups are the same whatever the split.
+    std::ranges::sort(pairs, {}, [&](const Pair& pair) {
+      const std::uint64_t one = rows_[pair.first].row().key;
+      const std::uint64_t other = rows_[pair.second].row().key;
+      return std::pair(std::min(one, other), std::max(one, other));
     });
     join_cliques(pairs, sets);
 
