@@ -126,6 +126,7 @@ def share_on_the_patch(pairs, side, *flags):
         # The hottest cell overlaps the patch.
         hits.append((np.abs(peak - middles[one["path"]]) < 1 / 6 + 0.5 / len(heat)).all())
     print(flags[1], f"top-1 {run['val_top1']:.2f}, on the patch {np.mean(hits):.2f}")
+    assert run["val_top1"] >= 0.85, "the patch does not decide the class for this model"
     return np.mean(hits)
 
 
@@ -161,12 +162,19 @@ def test_the_same_for_a_flower_on_a_landscape(network):
 
 
 @full_size
-@pytest.mark.parametrize("network", ["resnet18", "alexnet", "googlenet", "vgg16"])
+@pytest.mark.parametrize("network", ["resnet18", "alexnet", "googlenet"])
 def test_the_same_for_families_that_are_trained_whole(network):
     flags = ["--model", network, "--pretrained" if network == "resnet18" else "--no-pretrained"]
-    flags += ["--epochs", 5, "-b", 8, "--lr", {"resnet18": 1e-3, "vgg16": 2e-5}.get(network, 1e-4)]
-    side = 96 if network == "vgg16" else 160
-    assert share_on_the_patch(patterns_on_noise(100), side, *flags, "--augment", "none") >= 0.8
+    flags += ["--epochs", 5, "-b", 8, "--lr", 1e-3 if network == "resnet18" else 1e-4]
+    assert share_on_the_patch(patterns_on_noise(100), 160, *flags, "--augment", "none") >= 0.8
+
+
+@full_size
+def test_the_same_for_vgg_under_a_solved_head():
+    torch.manual_seed(0)
+    save_file(torchvision.models.vgg16(num_classes=3).state_dict(), "vgg16.safetensors")
+    flags = ["--model", "vgg16.safetensors", "--effort", "quick"]
+    assert share_on_the_patch(patterns_on_noise(100), 224, *flags) >= 0.8
 
 
 def test_an_explanation_shows_the_nearest_training_images_while_they_are_there(browser):
