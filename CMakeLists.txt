@@ -4,6 +4,7 @@ project(flatout VERSION 0.1.0 LANGUAGES CXX
 
 option(FLATOUT_TESTS "Build the tests" OFF)
 option(FLATOUT_BENCHMARKS "Build the convolution benchmark (needs oneDNN)" OFF)
+option(FLATOUT_UNITY "Compile the sources of each folder as one file" ON)
 option(FLATOUT_WERROR "Treat warnings in src/ as errors" OFF)
 option(FLATOUT_PYTHON "Build the Python package for Python_EXECUTABLE" OFF)
 option(FLATOUT_PORTABLE "Leave this machine's CUDA folders out of what is installed" OFF)

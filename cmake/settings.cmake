@@ -40,6 +40,34 @@ function(flatout_warnings target)
                          -Wno-missing-field-initializers $<$<BOOL:${FLATOUT_WERROR}>:-Werror>)
 endfunction()
 
+# flatout_unite(SOURCES) replaces the files in the list SOURCES by one for each folder, which
+# includes them. Most of a small file's time goes into the headers that all of them share. CMake's
+# own unity files hold full paths, which would keep checkouts from sharing the compiler's cache.
+function(flatout_unite list)
+  if(NOT FLATOUT_UNITY)
+    return()
+  endif()
+  foreach(source IN LISTS ${list})
+    if(source MATCHES "/simd/[^/]*$")  # Highway includes these again for each target
+      list(APPEND units ${source})
+      continue()
+    endif()
+    cmake_path(RELATIVE_PATH source BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    cmake_path(GET source PARENT_PATH folder)
+    string(REPLACE / _ folder ${folder})
+    list(APPEND folders ${folder})
+    string(APPEND text_${folder} "#include \"${source}\"\n")
+  endforeach()
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    set(unit ${PROJECT_BINARY_DIR}/unity/${folder}.cpp)
+    file(CONFIGURE OUTPUT ${unit} CONTENT "${text_${folder}}")
+    set_source_files_properties(${unit} PROPERTIES COMPILE_OPTIONS "-iquote;${PROJECT_SOURCE_DIR};$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
+    list(APPEND units ${unit})
+  endforeach()
+  set(${list} ${units} PARENT_SCOPE)
+endfunction()
+
 # Fails the build of `target` if a file under `folder` includes from a folder that is not listed.
 function(flatout_restrict_includes target folder)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/*.h ${folder}/*.cpp ${folder}/*.cu ${folder}/*.cuh)
@@ -52,7 +80,9 @@ function(flatout_restrict_includes target folder)
     DEPENDS ${files} ${script}
     COMMENT "Checking the includes of ${target}"
     VERBATIM)
-  target_sources(${target} PRIVATE ${target}.includes)
+  # As a source of the target, the check would hold up its compilation until the layers below link.
+  add_custom_target(${target}_includes DEPENDS ${target}.includes)
+  add_dependencies(${target} ${target}_includes)
 endfunction()
 
 # flatout_layer(NAME USES LAYER... LINKS LIBRARY...) builds every source under the folder NAME as
@@ -62,6 +92,7 @@ function(flatout_layer name)
   cmake_parse_arguments(layer "" "" "USES;LINKS" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/src/${name}/(cuda|ffmpeg|heif|http|mpi|onednn|parquet|tar)/")
+  flatout_unite(sources)
   add_library(flatout_${name} STATIC ${sources})
   target_include_directories(flatout_${name}
                              PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

@@ -11,6 +11,8 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -28,22 +30,34 @@ FLAGS = (
 )
 
 
-def project_flags() -> dict[Path, list[str]]:
-    """Each source's -DFLATOUT_... flags, the optional libraries' folders, and the emulator."""
-    flags = {}
-    for database in sorted(Path().glob("build*/compile_commands.json"), key=os.path.getmtime):
-        for entry in json.loads(database.read_text()):
-            words = shlex.split(entry["command"])
-            source = Path(os.path.relpath(os.path.realpath(entry["file"])))
-            flags[source] = [
-                word for word in words if word.startswith("-DFLATOUT_") or "MPICXX" in word
-            ]
-            for option, value in zip(words, words[1:], strict=False):
-                if option in ("-isystem", "-include") and re.search(
-                    "arrow|cuda|mpi|nanobind|python", value
-                ):
-                    flags[source] += [option, value]
+def compile_commands() -> dict[Path, list[str]]:
+    databases = sorted(Path().glob("build*/compile_commands.json"), key=os.path.getmtime)
+    return {
+        Path(os.path.relpath(os.path.realpath(entry["file"]))): shlex.split(entry["command"])
+        for database in databases
+        for entry in json.loads(database.read_text())
+    }
+
+
+def project_flags(words: list[str]) -> list[str]:
+    """A command's -DFLATOUT_... flags, the optional libraries' folders, and the emulator."""
+    flags = [word for word in words if word.startswith("-DFLATOUT_") or "MPICXX" in word]
+    for option, value in zip(words, words[1:], strict=False):
+        if option in ("-isystem", "-include") and re.search(
+            "arrow|cuda|mpi|nanobind|python", value
+        ):
+            flags += [option, value]
     return flags
+
+
+def units_of_sources(compiled: Iterable[Path]) -> dict[Path, Path]:
+    """The file through which each source is compiled: its folder's unity file, or itself."""
+    units = {}
+    for unit in compiled:
+        united = unit.parent.name == "unity" and unit.exists()
+        for source in re.findall('"(.+)"', unit.read_text()) if united else [unit]:
+            units[Path(source)] = unit
+    return units
 
 
 @cache
@@ -91,26 +105,37 @@ def main() -> int:
     passes.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output(["clang-tidy", "--version"], text=True)
     tool = re.sub(r"Host CPU.*", "", version) + Path(".clang-tidy").read_text()
-    definitions = project_flags()
+    commands = compile_commands()
+    units = units_of_sources(commands)
 
-    def check(source: Path) -> bool:
-        flags = ["-xc++", *FLAGS, *definitions.get(source, [])]
-        record = passes / key_of(source, flags, tool)
-        if record.exists():
-            return True
-        command = ["clang-tidy", "--quiet", str(source), "--", *flags]
+    def flags_of(source: Path) -> list[str]:
+        return ["-xc++", *FLAGS, *project_flags(commands.get(units.get(source, source), []))]
+
+    def record_of(source: Path) -> Path:
+        return passes / key_of(source, flags_of(source), tool)
+
+    def check(file: Path, sources: list[Path]) -> bool:
+        records = [record_of(source) for source in sources]
+        command = ["clang-tidy", "--quiet", str(file), "--", "-iquote.", *flags_of(sources[0])]
         result = subprocess.run(command, capture_output=True, text=True, errors="replace")
         if result.returncode != 0:
             print(result.stdout or result.stderr, end="", flush=True)
             return False
-        record.touch()
+        for record in records:
+            record.touch()
         return True
 
-    sources = sources_covering([Path(name) for name in sys.argv[2:]])
-    # Without a toolkit, the CUDA code is not built either.
-    sources = [source for source in sources if "cuda" not in source.parts or source in definitions]
+    waiting = defaultdict(list)
+    for source in sources_covering([Path(name) for name in sys.argv[2:]]):
+        # Without a toolkit, the CUDA code is not built either.
+        if ("cuda" not in source.parts or source in units) and not record_of(source).exists():
+            waiting[units.get(source, source)].append(source)
+    # A few sources are checked alone, which also shows that they include what they use.
+    work = {}
+    for unit, sources in waiting.items():
+        work |= {unit: sources} if len(sources) > 2 else {source: [source] for source in sources}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        results = list(pool.map(check, sources))
+        results = list(pool.map(check, work, work.values()))
     return 0 if all(results) else 1
 
 

@@ -78,6 +78,7 @@ flatout_module(tar data/tar/module.cpp)
 target_link_libraries(flatout_tar PRIVATE flatout_base PkgConfig::archive)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+flatout_unite(cli_sources)
 add_executable(flatout ${cli_sources})
 flatout_client(flatout cli)
 target_link_libraries(flatout PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)

@@ -9,6 +9,7 @@ target_link_libraries(test_support PUBLIC flatout_base GTest::gmock GTest::gtest
 # flatout_tests(NAME LIBRARY...) builds every source in the folder NAME as the program NAME_tests.
 function(flatout_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  flatout_unite(sources)
   add_executable(${name}_tests ${sources})
   target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
   # Test bodies are slow to optimise and quick to run.

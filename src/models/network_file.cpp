@@ -14,7 +14,7 @@
 namespace flatout::inline models {
 namespace {
 
-constexpr std::int64_t kVersion = 1;
+constexpr std::int64_t kNetworkFileVersion = 1;
 constexpr std::size_t kMostLayers = 2000;
 
 // Names become those of tensors, and --freeze and --lr-factor must be able to list them.
@@ -105,7 +105,7 @@ ArchitecturePtr read_network_file(const std::filesystem::path& path) {
 ArchitecturePtr parse_network(const std::string& text, const std::string& name,
                               const std::string& source) {
   const toml::table table = parse_toml(text, source);
-  check_version(table, kVersion, "network file", source);
+  check_version(table, kNetworkFileVersion, "network file", source);
   Fields fields(table, source);
   fields.find("version");
   const std::string base_name = fields.text("base");

@@ -24,15 +24,16 @@ Layer read_lstm(Fields& fields) {
 // Under PyTorch's names, which have `suffix` for the second direction.
 LstmWeights declare_weights(LayerBuilder& builder, int units, std::int64_t features,
                             const std::string& suffix) {
-  using Role = Parameter::Role;
   const std::int64_t gates = std::int64_t{kLstmGates} * units;
   const InitialValues initial{0, 1 / std::sqrt(units)};
   const auto named = [&](const char* tensor) { return tensor + suffix; };
-  return {builder.filters(named("weight_ih_l0").c_str(), {gates, 1, 1, features}, {gates, features},
-                          initial.spread),
-          builder.parameter(named("weight_hh_l0").c_str(), Role::weight, {gates, units}, initial),
-          builder.parameter(named("bias_ih_l0").c_str(), Role::offset, {gates}, initial),
-          builder.parameter(named("bias_hh_l0").c_str(), Role::offset, {gates}, initial)};
+  return {
+      builder.filters(named("weight_ih_l0").c_str(), {gates, 1, 1, features}, {gates, features},
+                      initial.spread),
+      builder.parameter(named("weight_hh_l0").c_str(), Parameter::Role::weight, {gates, units},
+                        initial),
+      builder.parameter(named("bias_ih_l0").c_str(), Parameter::Role::offset, {gates}, initial),
+      builder.parameter(named("bias_hh_l0").c_str(), Parameter::Role::offset, {gates}, initial)};
 }
 
 ValueId build_lstm(const LstmLayer& layer, LayerBuilder& builder) {

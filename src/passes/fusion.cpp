@@ -127,14 +127,15 @@ Nodes absorb_gate(const Link& link) {
 }
 
 Nodes absorb_parameter_grad(const Link& link) {
-  using Sums = BatchNormParameterGrad;
-  const auto* sums = link.consumer.as<Sums>();
-  if (sums == nullptr || link.position != Sums::kDy || !ends_before(link.consumer, Sums::kGate)) {
+  using NormSums = BatchNormParameterGrad;
+  const auto* sums = link.consumer.as<NormSums>();
+  if (sums == nullptr || link.position != NormSums::kDy ||
+      !ends_before(link.consumer, NormSums::kGate)) {
     return {};
   }
   if (const std::optional<Gate> gate = gate_in(link.producer)) {
-    Node node = gate->added_to<Sums>(link.consumer);
-    node.set_input(Sums::kDy, gate->dy);
+    Node node = gate->added_to<NormSums>(link.consumer);
+    node.set_input(NormSums::kDy, gate->dy);
     node.outputs.push_back(link.value());
     return {node};
   }
@@ -142,11 +143,11 @@ Nodes absorb_parameter_grad(const Link& link) {
   if (!ends_before(link.producer, ConvDataGrad::kNormX)) return {};
   Node node = with_changed_op<ConvDataGrad>(link.producer,
                                             [&](ConvDataGrad& op) { op.epsilon = sums->epsilon; });
-  node.set_input(ConvDataGrad::kNormX, link.consumer.inputs[Sums::kX]);
-  node.set_input(ConvDataGrad::kMean, link.consumer.inputs[Sums::kMean]);
-  node.set_input(ConvDataGrad::kVariance, link.consumer.inputs[Sums::kVariance]);
-  node.outputs = {link.value(), link.consumer.outputs[Sums::kDScale],
-                  link.consumer.outputs[Sums::kDShift]};
+  node.set_input(ConvDataGrad::kNormX, link.consumer.inputs[NormSums::kX]);
+  node.set_input(ConvDataGrad::kMean, link.consumer.inputs[NormSums::kMean]);
+  node.set_input(ConvDataGrad::kVariance, link.consumer.inputs[NormSums::kVariance]);
+  node.outputs = {link.value(), link.consumer.outputs[NormSums::kDScale],
+                  link.consumer.outputs[NormSums::kDShift]};
   return {node};
 }
 

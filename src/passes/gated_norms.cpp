@@ -11,7 +11,6 @@ namespace {
 
 using Sums = GatedNormSums;
 using Grad = GatedNormDataGrad;
-constexpr int kNoNode = -1;
 
 // Each step looks at the node at `index`, and may change nodes anywhere, but keeps that index on
 // it.

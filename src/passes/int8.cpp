@@ -12,9 +12,10 @@
 namespace flatout::inline passes {
 namespace {
 
-class Lowering {
+class Int8Lowering {
  public:
-  Lowering(Graph& graph, const std::map<ValueId, ByteGrid>& grids) : graph_(graph), grids_(grids) {}
+  Int8Lowering(Graph& graph, const std::map<ValueId, ByteGrid>& grids)
+      : graph_(graph), grids_(grids) {}
 
   void add_in_int8(const Node& node) {
     const ValueId x = node.inputs[Conv::kX];
@@ -89,7 +90,7 @@ bool can_be_int8(const Graph& graph, const Node& node) {
 
 void lower_to_int8(Graph& graph, const std::set<std::string>& layers,
                    const std::map<ValueId, ByteGrid>& grids) {
-  Lowering lowering(graph, grids);
+  Int8Lowering lowering(graph, grids);
   for (const Node& node : std::exchange(graph.nodes, {})) {
     layers.contains(node.name) ? lowering.add_in_int8(node) : lowering.add(node);
   }

@@ -11,9 +11,9 @@
 namespace flatout::inline passes {
 namespace {
 
-class Lowering {
+class HalfLowering {
  public:
-  Lowering(Graph& graph, DType dtype, const std::vector<ValueId>& trained)
+  HalfLowering(Graph& graph, DType dtype, const std::vector<ValueId>& trained)
       : graph_(graph), dtype_(dtype), trained_(trained) {}
 
   void add(Node node) {
@@ -73,7 +73,7 @@ class Lowering {
 
 void lower_precision(Graph& graph, DType dtype, const std::vector<ValueId>& trained) {
   if (dtype == DType::f32) return;
-  Lowering lowering(graph, dtype, trained);
+  HalfLowering lowering(graph, dtype, trained);
   for (Node& node : std::exchange(graph.nodes, {})) lowering.add(std::move(node));
   std::stable_partition(graph.nodes.begin(), graph.nodes.end(),
                         [](const Node& node) { return node.phase == Phase::prepare; });

@@ -66,7 +66,7 @@ std::optional<Node> with_prologue(const Node& reader, const Node& source,
 }
 
 std::optional<Node> normalising(const Node& reader, const Node& norm, ValueId terms) {
-  using Sums = BatchNormParameterGrad;
+  using NormSums = BatchNormParameterGrad;
   const ValueId x = norm.inputs[BatchNorm::kX];
   const ValueId y = norm.outputs[0];
   const Clamp clamp = norm.as<BatchNorm>()->clamp;
@@ -77,10 +77,10 @@ std::optional<Node> normalising(const Node& reader, const Node& norm, ValueId te
              reader.input(ConvDataGrad::kNormX) == x) {
     node.set_input(ConvDataGrad::kGate, kNoValue);
     node.set_input(ConvDataGrad::kTerms, terms);
-  } else if (reader.as<Sums>() != nullptr && reader.input(Sums::kGate) == y &&
-             reader.inputs[Sums::kX] == x) {
-    node.set_input(Sums::kGate, kNoValue);
-    node.set_input(Sums::kTerms, terms);
+  } else if (reader.as<NormSums>() != nullptr && reader.input(NormSums::kGate) == y &&
+             reader.inputs[NormSums::kX] == x) {
+    node.set_input(NormSums::kGate, kNoValue);
+    node.set_input(NormSums::kTerms, terms);
   } else {
     return with_prologue(reader, norm, {terms, clamp});
   }

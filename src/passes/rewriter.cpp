@@ -5,8 +5,6 @@
 namespace flatout::inline passes {
 namespace {
 
-constexpr int kNoNode = -1;
-
 struct Uses {
   std::vector<int> producer;      // of each value
   std::vector<int> first_reader;  // likewise

@@ -7,6 +7,8 @@
 
 namespace flatout::inline passes {
 
+constexpr int kNoNode = -1;
+
 // Whether the back end has a kernel for a node.
 using SupportQuery = std::function<bool(const Signature&)>;
 

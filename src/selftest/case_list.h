@@ -8,6 +8,8 @@
 
 namespace flatout::selftest {
 
+constexpr float kEpsilon = 1e-5F;
+
 inline CaseInput batch_of(const Shape& shape, double low = -1, double high = 1,
                           DType dtype = DType::f32) {
   return {TensorType{dtype, shape}, low, high, true};

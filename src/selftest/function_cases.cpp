@@ -10,8 +10,6 @@
 namespace flatout::selftest {
 namespace {
 
-constexpr float kEpsilon = 1e-5F;
-
 void add_function(Cases& cases, UnaryFunction function) {
   const std::string name(unary_name(function));
   const Shape x{3, 3, 2, 21};

@@ -10,8 +10,6 @@
 namespace flatout::selftest {
 namespace {
 
-constexpr float kEpsilon = 1e-5F;
-
 CaseInput gates_of(Shape x) {
   x.back() /= kGatesInByte;
   return batch_of(x, 0, 256, DType::u8);

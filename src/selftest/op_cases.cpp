@@ -24,8 +24,6 @@
 namespace flatout::selftest {
 namespace {
 
-constexpr float kEpsilon = 1e-5F;
-
 // Every direction of one layer, plain and fused.
 void add_conv(Cases& cases, const Shape& x, std::int64_t filters, Window window, int groups = 1) {
   const std::string name =

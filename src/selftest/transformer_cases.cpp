@@ -10,7 +10,6 @@ namespace flatout::selftest {
 namespace {
 
 void add_layer_norms(Cases& cases) {
-  constexpr float kEpsilon = 1e-5F;
   for (const Shape& x :
        {Shape{3, 2, 2, 5}, Shape{4, 16}, Shape{3, 47, 1, 37}, Shape{2, 3, 1, 264}}) {
     const std::string name = to_string(x);

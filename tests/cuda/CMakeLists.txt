@@ -1,6 +1,7 @@
 # The CUDA module again, with its real host code and kernel sources, on doubles of NVIDIA's libraries.
 find_package(Boost REQUIRED COMPONENTS context)
 file(GLOB doubles CONFIGURE_DEPENDS doubles/*.cpp)
+flatout_unite(doubles)
 file(GLOB kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/backend/cuda/kernels/*.cu)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX
                             COMPILE_OPTIONS "-include;cuda/doubles/emulator.h;-O1")

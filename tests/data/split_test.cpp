@@ -15,9 +15,9 @@
 namespace flatout::testing {
 namespace {
 
-using Names = std::set<std::string>;
+using NameSet = std::set<std::string>;
 
-// Names, labels and groups, without images.
+// NameSet, labels and groups, without images.
 class Listed : public Source {
  public:
   void add(const std::string& name, int label, std::uint64_t group = 0) {
@@ -40,10 +40,10 @@ Samples samples_of(const std::shared_ptr<Listed>& source) {
   return {source, labels};
 }
 
-Names held_out_of(const std::shared_ptr<Listed>& source, const SplitRequest& request = {0.2}) {
+NameSet held_out_of(const std::shared_ptr<Listed>& source, const SplitRequest& request = {0.2}) {
   ThreadPool pool(2);
   const std::vector<bool> held_out = choose_held_out(samples_of(source), request, pool);
-  Names names;
+  NameSet names;
   for (std::int64_t index = 0; index < source->size(); ++index) {
     if (held_out[index]) names.insert(source->name(index));
   }
@@ -57,11 +57,11 @@ std::shared_ptr<Listed> numbered(int count, int classes = 1) {
 }
 
 TEST(Split, MovesAtMostOneOtherFileWhenOneIsAdded) {
-  Names before = held_out_of(numbered(40));
+  NameSet before = held_out_of(numbered(40));
   for (int count = 41; count < 200; ++count) {
-    const Names after = held_out_of(numbered(count));
+    const NameSet after = held_out_of(numbered(count));
     EXPECT_EQ(std::ssize(after), std::lround(0.2 * count));
-    Names moved;
+    NameSet moved;
     std::ranges::set_symmetric_difference(before, after, std::inserter(moved, moved.end()));
     moved.erase("data/0/" + std::to_string(count - 1));
     EXPECT_LE(moved.size(), 1) << count;
@@ -82,7 +82,8 @@ RC_GTEST_PROP(Split, KeepsCopiesAndGroupsTogetherAndEveryClassInTraining, ()) {
           {static_cast<std::uint32_t>(index), *rc::gen::inRange<std::uint32_t>(0, index)});
     }
   }
-  const Names held_out = held_out_of(source, {*rc::gen::inRange(1, 10) / 10.0, 0, "data", copies});
+  const NameSet held_out =
+      held_out_of(source, {*rc::gen::inRange(1, 10) / 10.0, 0, "data", copies});
   const auto side = [&](int index) { return held_out.contains(source->name(index)); };
   for (const auto [copy, original] : copies)
     RC_ASSERT(side(static_cast<int>(copy)) == side(static_cast<int>(original)));
@@ -111,13 +112,13 @@ TEST(Split, HoldsOutOneOfTwoClips) {
 }
 
 TEST(Split, FollowsThePastWhateverTheSeed) {
-  const Names first = held_out_of(numbered(100));
+  const NameSet first = held_out_of(numbered(100));
   const auto grown = numbered(150);
   std::vector<Past> past(150, Past::none);
   for (int index = 0; index < 100; ++index) {
     past[index] = first.contains(grown->name(index)) ? Past::held_out : Past::trained_on;
   }
-  const Names second = held_out_of(grown, {.share = 0.2, .seed = 7, .past = past});
+  const NameSet second = held_out_of(grown, {.share = 0.2, .seed = 7, .past = past});
   EXPECT_TRUE(std::ranges::includes(second, first));
   EXPECT_EQ(second.size(), 30);
   for (int index = 0; index < 100; ++index)

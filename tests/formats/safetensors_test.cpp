@@ -19,12 +19,12 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
 template <class Element>
-std::string bytes_of(std::initializer_list<Element> values) {
+std::string raw_bytes(std::initializer_list<Element> values) {
   return {reinterpret_cast<const char*>(values.begin()), values.size() * sizeof(Element)};
 }
 
-std::string file_of(const std::string& header, const std::string& data = "") {
-  return bytes_of<std::uint64_t>({header.size()}) + header + data;
+std::string safetensors_file(const std::string& header, const std::string& data = "") {
+  return raw_bytes<std::uint64_t>({header.size()}) + header + data;
 }
 
 std::string entry(const char* dtype, const char* shape, const std::string& offsets) {
@@ -32,7 +32,8 @@ std::string entry(const char* dtype, const char* shape, const std::string& offse
 }
 
 std::string one_tensor(const char* dtype, const char* shape, const std::string& data) {
-  return file_of(R"({"t":)" + entry(dtype, shape, fmt::format("0,{}", data.size())) + "}", data);
+  return safetensors_file(R"({"t":)" + entry(dtype, shape, fmt::format("0,{}", data.size())) + "}",
+                          data);
 }
 
 class Safetensors : public ::testing::Test {
@@ -73,9 +74,9 @@ TEST_F(Safetensors, ReadsBackWhatItWrote) {
 // The checksum was worked out apart, by the rule in docs/reference/formats.md.
 TEST_F(Safetensors, WritesAPaddedHeaderAndThenTheData) {
   EXPECT_EQ(written({.tensors = {{"w", {{1}, {2}}}}}),
-            file_of(R"({"__metadata__":{"flatout_checksum":"3a6a19cb794a14b9"},)"
-                    R"("w":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}   )",
-                    bytes_of<float>({2})));
+            safetensors_file(R"({"__metadata__":{"flatout_checksum":"3a6a19cb794a14b9"},)"
+                             R"("w":{"data_offsets":[0,4],"dtype":"F32","shape":[1]}}   )",
+                             raw_bytes<float>({2})));
 }
 
 // Only a flip in the checksum's own key goes unnoticed, and that leaves the content whole.
@@ -105,24 +106,25 @@ TEST_F(Safetensors, WritesNothingThatItCouldNotRead) {
 
 TEST_F(Safetensors, ConvertsEveryElementType) {
   EXPECT_THAT(
-      values("F16", "6", bytes_of<std::uint16_t>({0x3c00, 0xc100, 0x7bff, 1, 0xfc00, 0x7e00})),
+      values("F16", "6", raw_bytes<std::uint16_t>({0x3c00, 0xc100, 0x7bff, 1, 0xfc00, 0x7e00})),
       ElementsAre(1, -2.5, 65504, 0x1p-24, -INFINITY, ::testing::IsNan()));
-  EXPECT_THAT(values("BF16", "2", bytes_of<std::uint16_t>({0x3f80, 0xc020})), ElementsAre(1, -2.5));
-  EXPECT_THAT(values("F64", "2", bytes_of<double>({0.1, -3})), ElementsAre(0.1F, -3));
-  EXPECT_THAT(values("I64", "1,2", bytes_of<std::int64_t>({5, -6})), ElementsAre(5, -6));
+  EXPECT_THAT(values("BF16", "2", raw_bytes<std::uint16_t>({0x3f80, 0xc020})),
+              ElementsAre(1, -2.5));
+  EXPECT_THAT(values("F64", "2", raw_bytes<double>({0.1, -3})), ElementsAre(0.1F, -3));
+  EXPECT_THAT(values("I64", "1,2", raw_bytes<std::int64_t>({5, -6})), ElementsAre(5, -6));
   EXPECT_THAT(values("U8", "1", "\xff"), ElementsAre(255));
-  EXPECT_EQ(read(one_tensor("I32", "", bytes_of<std::int32_t>({-9}))).counters.at("t"), -9);
+  EXPECT_EQ(read(one_tensor("I32", "", raw_bytes<std::int32_t>({-9}))).counters.at("t"), -9);
 }
 
 TEST_F(Safetensors, NamesTheFaultInAHeader) {
   expect_refusal("", "only 0 bytes");
   expect_refusal("just some text", "does not start with");
-  expect_refusal(bytes_of<std::int64_t>({-1}) + "{}", "the limit is 16000000");
-  expect_refusal(bytes_of<std::int64_t>({3}) + "{}", "cut off inside its header");
-  expect_refusal(file_of("{\"\xff\":1}"), "not valid JSON");
-  expect_refusal(file_of("{\"t\":" + std::string(100'000, '[')), "limit of 3 levels");
-  expect_refusal(file_of(R"({"__metadata__":{"k":1}})"), "metadata");
-  expect_refusal(file_of(R"({"t":5})"), "no valid dtype");
+  expect_refusal(raw_bytes<std::int64_t>({-1}) + "{}", "the limit is 16000000");
+  expect_refusal(raw_bytes<std::int64_t>({3}) + "{}", "cut off inside its header");
+  expect_refusal(safetensors_file("{\"\xff\":1}"), "not valid JSON");
+  expect_refusal(safetensors_file("{\"t\":" + std::string(100'000, '[')), "limit of 3 levels");
+  expect_refusal(safetensors_file(R"({"__metadata__":{"k":1}})"), "metadata");
+  expect_refusal(safetensors_file(R"({"t":5})"), "no valid dtype");
 }
 
 TEST_F(Safetensors, NamesTheFaultInATensor) {
@@ -134,7 +136,7 @@ TEST_F(Safetensors, NamesTheFaultInATensor) {
   expect_refusal(one_tensor("F32", "2", "1234"), "has 4 bytes, but its shape and type need 8");
 
   const auto pair = [](const char* second, const char* data) {
-    return file_of(
+    return safetensors_file(
         R"({"a":)" + entry("U8", "2", "0,2") + R"(,"b":)" + entry("U8", "2", second) + "}", data);
   };
   expect_refusal(pair("4,2", "1234"), "no valid data_offsets");
@@ -152,7 +154,7 @@ TEST_F(Safetensors, RecognisesOtherFormats) {
   expect_refusal("\n<!DOCTYPE html>", "HTML page");
   expect_refusal("version https://git-lfs.github.com/spec/v1\n", "git lfs pull");
   // A header of 640 bytes starts as a pickle does.
-  expect_refusal(bytes_of<std::int64_t>({640}) + "{", "cut off");
+  expect_refusal(raw_bytes<std::int64_t>({640}) + "{", "cut off");
 }
 
 TEST_F(Safetensors, RefusesEveryCutAndSurvivesRandomDamage) {

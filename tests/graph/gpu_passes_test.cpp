@@ -20,14 +20,14 @@
 namespace flatout::testing {
 namespace {
 
-constexpr int kBatch = 3;
-constexpr std::int64_t kChannels = 8;
+constexpr int kGpuBatch = 3;
+constexpr std::int64_t kGpuChannels = 8;
 
 // Residual blocks of every form, one after another.
 class Blocks {
  public:
   explicit Blocks(std::uint64_t seed) : random_("blocks", {seed}) {
-    result = tensor({kBatch, 9, 6, kChannels}, -4, 4, Storage::input);
+    result = tensor({kGpuBatch, 9, 6, kGpuChannels}, -4, 4, Storage::input);
     for (int block = 0; block < 4; ++block) {
       const ValueId x = result;
       const int stride = block % 2 == 1 && random_.chance(0.5) ? 2 : 1;
@@ -68,14 +68,15 @@ class Blocks {
     return add(Relu(random_.chance(0.7) ? Clamp::relu : Clamp::relu6), {x});
   }
   ValueId normed(ValueId x, int stride = 1) {
-    const ValueId y = add(Conv({1, stride}), {x, parameter({kChannels, 1, 1, kChannels}, 1)});
+    const ValueId y = add(Conv({1, stride}), {x, parameter({kGpuChannels, 1, 1, kGpuChannels}, 1)});
     BatchNorm norm(random_.chance(0.9) ? 0.1F : 0.2F);
     norm.fixed_moments = random_.chance(0.1);
     const std::vector<ValueId> moments =
-        norm.fixed_moments ? std::vector{tensor({kChannels}, -1, 1), tensor({kChannels}, 1, 4)}
-                           : graph.add(Moments(), "layer", {y});
-    return add(norm,
-               {y, moments[0], moments[1], parameter({kChannels}, 4), parameter({kChannels}, 2)});
+        norm.fixed_moments
+            ? std::vector{tensor({kGpuChannels}, -1, 1), tensor({kGpuChannels}, 1, 4)}
+            : graph.add(Moments(), "layer", {y});
+    return add(norm, {y, moments[0], moments[1], parameter({kGpuChannels}, 4),
+                      parameter({kGpuChannels}, 2)});
   }
 
   Random random_;
@@ -91,14 +92,14 @@ TEST(GatedNorms, KeepTheGradientsOfResidualBlocks) {
     const std::vector<ValueId> wanted =
         differentiate(graph, blocks.result, blocks.trained, blocks.seed_gradient);
     for (const ValueId value : wanted) graph.values[value].storage = Storage::output;
-    const std::vector<Floats> plain = evaluate(graph, *backend, {kBatch}, blocks.given, wanted);
+    const std::vector<Floats> plain = evaluate(graph, *backend, {kGpuBatch}, blocks.given, wanted);
     fuse(graph, support_of(*backend));
     gate_norms_by_bits(graph, support_of(*backend));
     for (const Node& node : graph.nodes) {
       if (node.op->name().starts_with("gated")) forms.emplace(node.op->name(), node.inputs.size());
       if (const auto* sums = node.as<GatedNormSums>()) halved += sums->halved ? 1 : 0;
     }
-    const std::vector<Floats> gated = evaluate(graph, *backend, {kBatch}, blocks.given, wanted);
+    const std::vector<Floats> gated = evaluate(graph, *backend, {kGpuBatch}, blocks.given, wanted);
     // As in the test of fusion: a dozen layers of rounding, against the largest gradient.
     double largest = 0;
     for (const Floats& gradient : plain) {

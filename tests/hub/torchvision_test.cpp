@@ -22,15 +22,17 @@ using ::testing::Not;
 using testing::reply;
 using ::testing::StartsWith;
 
-const std::string kContent = "0123456789";
+const std::string kWeights = "0123456789";
 // From `printf 0123456789 | sha256sum`.
 const std::string kName = "net-84d89877.pth";
 
-std::string body(const std::string& bytes) { return reply(200, "Content-Length: 10\r\n", bytes); }
+std::string response_with(const std::string& bytes) {
+  return reply(200, "Content-Length: 10\r\n", bytes);
+}
 
 class Torchvision : public ::testing::Test, public Observer {
  protected:
-  Torchvision() { script({body(kContent)}); }
+  Torchvision() { script({response_with(kWeights)}); }
 
   void warning(const std::string& message) override { warnings.push_back(message); }
   void progress(const Progress& progress) override { last_progress = progress; }
@@ -59,13 +61,13 @@ TEST_F(Torchvision, DownloadsOnceAndWithoutTheHubsToken) {
   EXPECT_EQ(fetch_from_torchvision(kName, *this), cache / kName);
   EXPECT_EQ(last_progress.done, 10);
   EXPECT_EQ(last_progress.total, 10);
-  EXPECT_EQ(read_file(fetch(), 100), kContent);
+  EXPECT_EQ(read_file(fetch(), 100), kWeights);
   EXPECT_THAT(server->requests(), ElementsAre(AllOf(StartsWith("GET /models/" + kName + " "),
                                                     Not(HasSubstr("Authorization")))));
 }
 
 TEST_F(Torchvision, ChecksACachedFileAndNeverReplacesIt) {
-  home.write(cache / kName, kContent);
+  home.write(cache / kName, kWeights);
   EXPECT_EQ(fetch(), cache / kName);
   EXPECT_TRUE(warnings.empty());
   home.write(cache / kName, "0123456780");
@@ -94,21 +96,21 @@ TEST_F(Torchvision, TheMostSpecificVariableChoosesTheCache) {
 }
 
 TEST_F(Torchvision, RetriesAndResumes) {
-  script({reply(503), body("0123"), body("012345"),
+  script({reply(503), response_with("0123"), body("012345"),
           reply(206, "Content-Range: bytes 6-9/10\r\nContent-Length: 4\r\n", "6789")});
-  EXPECT_EQ(read_file(fetch(), 100), kContent);
+  EXPECT_EQ(read_file(fetch(), 100), kWeights);
   EXPECT_THAT(server->requests().back(), HasSubstr("Range: bytes=6-\r\n"));
 }
 
 TEST_F(Torchvision, FollowsARedirectToABodyOfUnstatedSize) {
   script(
-      {reply(302, "Location: /moved\r\nContent-Length: 5\r\n", "moved"), reply(200, "", kContent)});
-  EXPECT_EQ(read_file(fetch(), 100), kContent);
+      {reply(302, "Location: /moved\r\nContent-Length: 5\r\n", "moved"), reply(200, "", kWeights)});
+  EXPECT_EQ(read_file(fetch(), 100), kWeights);
 }
 
 TEST_F(Torchvision, AFailureLeavesNothingAndSaysWhatToDo) {
   const std::map<std::string, std::string> replies{
-      {"does not start with 84d89877", body("0123456780")},
+      {"does not start with 84d89877", response_with("0123456780")},
       {"SHA-256", reply(200, "", "0123")},
       {"HTTP 404", reply(404)},
       {"HTTP 502", reply(502)},
@@ -134,13 +136,13 @@ TEST_F(Torchvision, TwoDownloadsAtOnceLeaveOneWholeFile) {
     for (int wait = 0; wait < 5000 && count() < 2 && !fs::exists(cache / kName); ++wait) {
       std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
-    return body(kContent);
+    return response_with(kWeights);
   });
   setenv("FLATOUT_TORCHVISION_URL", server->url().c_str(), 1);
   Observer quiet;
   auto other = std::async(std::launch::async, [&] { return fetch_from_torchvision(kName, quiet); });
-  EXPECT_EQ(read_file(fetch(), 100), kContent);
-  EXPECT_EQ(read_file(other.get(), 100), kContent);
+  EXPECT_EQ(read_file(fetch(), 100), kWeights);
+  EXPECT_EQ(read_file(other.get(), 100), kWeights);
   EXPECT_EQ(server->requests().size(), 2);
   EXPECT_EQ(std::distance(fs::directory_iterator(cache), {}), 1);
 }

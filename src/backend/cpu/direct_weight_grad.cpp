@@ -20,7 +20,7 @@ constexpr std::int64_t kStripStride = kStripColumns + kPatchSlack;
 constexpr std::int64_t kLeastPartColumns = 384;
 // Each split writes sums of its own, which are then added up. That costs as much as so many pixels.
 constexpr double kSplitPixels = 24;
-constexpr std::int64_t kBand = 16;  // columns that are finished together: a cache line
+constexpr std::int64_t kColumnBand = 16;  // columns that are finished together: a cache line
 
 class DirectWeightGrad {
  public:
@@ -55,10 +55,10 @@ class DirectWeightGrad {
                  sums_.in(args, group * splits_ + split));
     });
 
-    const std::int64_t bands = divide_up(columns_, kBand);
-    workers_.run_ranges(groups_ * bands, kBand * filters_ * splits, [&](Range range) {
+    const std::int64_t bands = divide_up(columns_, kColumnBand);
+    workers_.run_ranges(groups_ * bands, kColumnBand * filters_ * splits, [&](Range range) {
       for (std::int64_t band = range.begin; band < range.end; ++band) {
-        finish_band(args, splits, band / bands, band % bands * kBand);
+        finish_band(args, splits, band / bands, band % bands * kColumnBand);
       }
     });
   }
@@ -66,7 +66,7 @@ class DirectWeightGrad {
  private:
   void finish_band(const KernelArgs& args, std::int64_t splits, std::int64_t group,
                    std::int64_t first) const {
-    const std::int64_t count = std::min(kBand, columns_ - first);
+    const std::int64_t count = std::min(kColumnBand, columns_ - first);
     const auto sums = [&](std::int64_t split) {
       return sums_.in(args, group * splits_ + split) + first * sums_stride_;
     };

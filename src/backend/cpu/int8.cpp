@@ -14,7 +14,7 @@ namespace {
 
 using Byte = std::uint8_t;
 
-constexpr std::int64_t kMostChunkRows = 32 * kTileRows;
+constexpr std::int64_t kMostInt8Rows = 32 * kTileRows;
 constexpr std::int64_t kBlockBytes = 128 * 1024;  // of weights, for the second-level cache
 constexpr std::int64_t kFewestWordFilters = 128;  // of a block, which share the widening of a row
 
@@ -44,7 +44,7 @@ class Int8Convolution {
     const std::int64_t fewest = vnni_ ? 1 : kFewestWordFilters / panel_.width;
     blocks_ = divide_up(panels, std::max(fewest, kBlockBytes / (filter_bytes_ * panel_.width)));
     const std::int64_t chunks =
-        std::max(divide_up(pixels, kMostChunkRows), divide_up(workers.wanted_tasks(), blocks_));
+        std::max(divide_up(pixels, kMostInt8Rows), divide_up(workers.wanted_tasks(), blocks_));
     chunk_rows_ = round_up(divide_up(pixels, chunks), kTileRows);
     if (pads_) padded_ = scratch.add<Byte>(batch * lines_ * line_ + kQuad);
     if (!vnni_)
@@ -155,7 +155,7 @@ class Int8Convolution {
 
   void multiply(const KernelArgs& args, const Byte* x, Range pixels, Range filters,
                 bool weights_change, int worker) const {
-    std::array<const Byte*, kMostChunkRows> sources;  // NOLINT(*-member-init)
+    std::array<const Byte*, kMostInt8Rows> sources;  // NOLINT(*-member-init)
     locate(x, pixels, sources.data());
     const auto placed = [&](auto* tensor, bool present) {
       return tensor != nullptr && present ? tensor + pixels.begin * filters_ + filters.begin

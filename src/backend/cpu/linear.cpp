@@ -164,7 +164,7 @@ class BlockedProduct {
   Region<float> strips_;
 };
 
-Kernel data_grad(const LinearDataGrad& /*op*/, const Signature& node, Workers workers) {
+Kernel linear_data_grad(const LinearDataGrad& /*op*/, const Signature& node, Workers workers) {
   const std::int64_t features = node.outputs[0].sample_elements();
   const std::int64_t outputs = node.inputs[LinearDataGrad::kDy].channels();
   ScratchLayout scratch;
@@ -194,7 +194,7 @@ Kernel weight_grad(const LinearWeightGrad& op, const Signature& node, Workers wo
 
 void add_linear_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, linear);
-  add_kernel(table, workers, data_grad);
+  add_kernel(table, workers, linear_data_grad);
   add_kernel(table, workers, weight_grad);
 }
 

@@ -8,10 +8,10 @@
 namespace flatout::cpu {
 namespace {
 
-constexpr std::int64_t kGrain = 32;  // two of the widest vectors
+constexpr std::int64_t kStrassenGrain = 32;  // two of the widest vectors
 constexpr std::int64_t kMostDepth = 384;
 constexpr std::int64_t kBlockChannels = 128;
-constexpr std::int64_t kMostChunkRows = 24 * kStrassenRows;
+constexpr std::int64_t kMostStrassenRows = 24 * kStrassenRows;
 
 class StrassenConvolution final : public Convolution {
  public:
@@ -26,7 +26,7 @@ class StrassenConvolution final : public Convolution {
         parts_(parts_of_a_sample(shape.batch, workers)),
         workers_(workers),
         sums_(scratch, workers, channels_, shape.batch * parts_),
-        partials_(scratch.add(kMostChunkRows * kBlockChannels, workers.count())),
+        partials_(scratch.add(kMostStrassenRows * kBlockChannels, workers.count())),
         lefts_(scratch.add(kStrassenProducts * kTileRows * kMostDepth / 2, workers.count())) {}
 
   std::int64_t packed_floats() const override { return floats_for(depth_, channels_); }
@@ -84,7 +84,9 @@ class StrassenConvolution final : public Convolution {
   Range columns_of(std::int64_t block) const {
     return part_of(channels_, blocks_, block, kBlockChannels);
   }
-  Range depth_of(std::int64_t slice) const { return part_of(depth_, slices_, slice, kGrain); }
+  Range depth_of(std::int64_t slice) const {
+    return part_of(depth_, slices_, slice, kStrassenGrain);
+  }
   std::int64_t offset_of(Range columns, Range depth) const {
     return floats_for(depth_, columns.begin) + floats_for(depth.begin, columns.size());
   }
@@ -92,7 +94,7 @@ class StrassenConvolution final : public Convolution {
   // Where there are few tasks, the workers should get equally many.
   std::int64_t parts_of_a_sample(std::int64_t batch, Workers workers) const {
     const std::int64_t most = divide_up(pixels_, 2 * kStrassenRows);
-    std::int64_t parts = divide_up(pixels_, kMostChunkRows);
+    std::int64_t parts = divide_up(pixels_, kMostStrassenRows);
     const auto divides_badly = [&](std::int64_t tasks) {
       return tasks < workers.wanted_tasks() ||
              (tasks < 4 * workers.wanted_tasks() && tasks % workers.count() != 0);
@@ -142,7 +144,7 @@ bool suits_strassen(const ConvShape& shape) {
   constexpr std::int64_t kLeastPixels = 60;
   const Image x = shape.x();
   return shape.sliding.window == Window() && shape.groups == 1 && !shape.has_prologue() &&
-         x.channels % kGrain == 0 && shape.filters % kGrain == 0 &&
+         x.channels % kStrassenGrain == 0 && shape.filters % kStrassenGrain == 0 &&
          std::min(x.channels, shape.filters) >= kLeastChannels &&
          x.height * x.width >= kLeastPixels;
 }

@@ -61,7 +61,7 @@ Kernel global_norm(const GlobalNorm& /*op*/, const Signature& node, Workers work
   return {enqueue, scratch.bytes()};
 }
 
-Kernel average(const Average& op, const Signature& node, Workers workers) {
+Kernel running_average(const Average& op, const Signature& node, Workers workers) {
   const std::vector<Piece> pieces = pieces_of(node, Average::kFirstPair, Average::kPairInputs);
   return {[=](const KernelArgs& args) {
     if (*args.in<std::int32_t>(Average::kFinite) == 0) return;
@@ -122,13 +122,13 @@ Kernel optimize(const Optimize& op, const Signature& node, Workers workers) {
 // The gradient exists only in registers, a tile at a time.
 Kernel optimize_linear(const OptimizeLinear& op, const Signature& node, Workers workers) {
   using enum OptimizeLinear::Input;
-  constexpr std::int64_t kBlockFloats = 48 * 1024;        // of x, for the second-level cache
+  constexpr std::int64_t kInputBlockFloats = 48 * 1024;   // of x, for the second-level cache
   constexpr std::int64_t kLeastBandRows = 8 * kTileRows;  // each band packs all of x
   constexpr std::int64_t kGrain = 64;
   const std::int64_t batch = node.inputs[kX].shape[0];
   const std::int64_t features = node.inputs[kX].sample_elements();
   const std::int64_t outputs = node.inputs[kDy].channels();
-  const std::int64_t blocks = divide_up(features * batch, kBlockFloats);
+  const std::int64_t blocks = divide_up(features * batch, kInputBlockFloats);
   const std::int64_t bands =
       std::clamp<std::int64_t>(outputs / kLeastBandRows, 1, workers.wanted_tasks());
   ScratchLayout scratch;
@@ -180,7 +180,7 @@ Kernel factor_squares(const FactorSquares& /*op*/, const Signature& node, Worker
 void add_update_kernels(KernelTable& table, Workers workers) {
   add_kernel(table, workers, accumulate);
   add_kernel(table, workers, global_norm);
-  add_kernel(table, workers, average);
+  add_kernel(table, workers, running_average);
   add_kernel(table, workers, check_finite);
   add_kernel(table, workers, optimize);
   add_kernel(table, workers, optimize_linear);

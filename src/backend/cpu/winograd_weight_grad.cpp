@@ -16,7 +16,7 @@ constexpr std::int64_t kMostChannels = 128;
 // Each split writes sums of its own, which are then added up. That costs as much as so many
 // patches.
 constexpr double kSplitPatches = 24;
-constexpr std::int64_t kBand = 16;  // channels that are finished together: a cache line
+constexpr std::int64_t kChannelBand = 16;  // channels that are finished together: a cache line
 
 class WinogradWeightGrad {
  public:
@@ -48,7 +48,7 @@ class WinogradWeightGrad {
     const std::int64_t blocks = channel_blocks_ * filter_blocks_;
     workers_.run(splits * blocks, [&](std::int64_t task, int worker) {
       accumulate(args, worker, part_of(patches, splits, task / blocks),
-                 part_of(channels_, channel_blocks_, task % channel_blocks_, kBand),
+                 part_of(channels_, channel_blocks_, task % channel_blocks_, kChannelBand),
                  part_of(filters_, filter_blocks_, task % blocks / channel_blocks_, panel_.width),
                  sums_.in(args, task / blocks));
     });
@@ -59,8 +59,8 @@ class WinogradWeightGrad {
                  sums_.in(args) + floats.begin);
       });
     }
-    workers_.run(divide_up(channels_, kBand), [&](std::int64_t band, int /*worker*/) {
-      finish_band(args, {band * kBand, std::min(channels_, (band + 1) * kBand)});
+    workers_.run(divide_up(channels_, kChannelBand), [&](std::int64_t band, int /*worker*/) {
+      finish_band(args, {band * kChannelBand, std::min(channels_, (band + 1) * kChannelBand)});
     });
   }
 

@@ -46,7 +46,6 @@ void relu_grad(const ReluGrad& op, const Call& call) {
   });
 }
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 double normal_cdf(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
 double normal_density(double x) { return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi); }
 double hard_sigmoid(double x) { return std::clamp(x / 6 + 0.5, 0.0, 1.0); }

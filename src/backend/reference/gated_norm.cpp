@@ -79,7 +79,7 @@ void sums(const GatedNormSums& op, const Call& call) {
                          args.out(Sums::kOtherDScale), args.out(Sums::kOtherDShift));
 }
 
-void data_grad(const GatedNormDataGrad& op, const Call& call) {
+void gated_data_grad(const GatedNormDataGrad& op, const Call& call) {
   using Grad = GatedNormDataGrad;
   const KernelArgs& args = call.args;
   const auto compute = [&](int first, const float* dscale, const float* dshift, float* dx) {
@@ -104,7 +104,7 @@ void data_grad(const GatedNormDataGrad& op, const Call& call) {
 void add_gated_norm_kernels(KernelTable& table) {
   add_plain_kernel(table, gated_norm);
   add_plain_kernel(table, sums);
-  add_plain_kernel(table, data_grad);
+  add_plain_kernel(table, gated_data_grad);
 }
 
 }  // namespace flatout::reference

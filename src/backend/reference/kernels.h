@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "backend/host/plain_kernel.h"
@@ -8,6 +9,8 @@
 #include "ops/window.h"
 
 namespace flatout::reference {
+
+inline double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 void add_conv_kernels(KernelTable& table);
 void add_linear_kernels(KernelTable& table);

@@ -8,8 +8,6 @@
 namespace flatout::reference {
 namespace {
 
-double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
-
 void lstm(const Lstm& op, const Call& call) {
   const KernelArgs& args = call.args;
   const std::int64_t steps = call.outputs[Lstm::kCells].sample_pixels();

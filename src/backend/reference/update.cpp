@@ -29,7 +29,7 @@ void global_norm(const GlobalNorm& /*op*/, const Call& call) {
   *call.args.out(0) = static_cast<float>(std::sqrt(squares));
 }
 
-void average(const Average& op, const Call& call) {
+void running_average(const Average& op, const Call& call) {
   if (*call.args.in<std::int32_t>(Average::kFinite) == 0) return;
   const double gain = op.gain(*call.args.in<Totals>(Average::kTotals));
   for (int pair = Average::kFirstPair; pair < call.inputs.size(); pair += Average::kPairInputs) {
@@ -142,7 +142,7 @@ void factor_squares(const FactorSquares& /*op*/, const Call& call) {
 void add_update_kernels(KernelTable& table) {
   add_plain_kernel(table, accumulate);
   add_plain_kernel(table, global_norm);
-  add_plain_kernel(table, average);
+  add_plain_kernel(table, running_average);
   add_plain_kernel(table, all_finite);
   add_plain_kernel(table, optimize);
   add_plain_kernel(table, optimize_linear);

@@ -20,13 +20,13 @@ std::uint64_t checksum_of_numbers(const std::vector<std::uint64_t>& numbers) {
 
 // Of all of a small file, and of evenly spread pieces of a large one.
 std::uint64_t checksum_of_video(const SeekableFile& file) {
-  constexpr std::int64_t kPieceBytes = 1 << 16;
+  constexpr std::int64_t kHashedPieceBytes = 1 << 16;
   constexpr std::int64_t kMostPieces = 256;
-  const std::int64_t step = std::max(kPieceBytes, file.size / kMostPieces);
-  std::vector<std::uint8_t> piece(kPieceBytes);
+  const std::int64_t step = std::max(kHashedPieceBytes, file.size / kMostPieces);
+  std::vector<std::uint8_t> piece(kHashedPieceBytes);
   std::vector<std::uint64_t> sums{static_cast<std::uint64_t>(file.size)};
   for (std::int64_t offset = 0; offset < file.size; offset += step) {
-    const std::int64_t count = std::min(kPieceBytes, file.size - offset);
+    const std::int64_t count = std::min(kHashedPieceBytes, file.size - offset);
     file.read(piece.data(), offset, count);
     sums.push_back(checksum(Bytes(piece).first(count)));
   }

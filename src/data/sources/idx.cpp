@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::uint8_t kUnsignedByteType = 0x08;
 constexpr std::uint8_t kIntegerType = 0x0c;
 // Deflate cannot compress by more than this, so a larger claim needs no reading to refute.
-constexpr double kBestCompression = 1032;
+constexpr double kBestGzipRatio = 1032;
 
 struct IdxArray {
   std::vector<std::int64_t> shape;
@@ -54,7 +54,7 @@ class IdxReader {
       array.shape.push_back(big_endian(read_word(), 0, 4));
       bytes *= static_cast<double>(array.shape.back());
     }
-    const double expansion = gzdirect(file_.get()) != 0 ? 1 : kBestCompression;
+    const double expansion = gzdirect(file_.get()) != 0 ? 1 : kBestGzipRatio;
     if (bytes > static_cast<double>(fs::file_size(local_.path)) * expansion) reject_size("shorter");
     if (bytes > 1e9 && bytes > static_cast<double>(machine_limits().memory_bytes)) {
       reject("{} holds more than fits in memory; store its images as files", path_.string());

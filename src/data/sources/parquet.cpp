@@ -20,9 +20,9 @@ using Kind = ParquetColumn::Kind;
 constexpr std::int64_t kMostRowsInAByte = 16;
 
 // One file, with what its columns mean.
-class Shard {
+class ParquetShard {
  public:
-  Shard(const std::string& path, const Opening& opening)
+  ParquetShard(const std::string& path, const Opening& opening)
       : opening_(opening),
         local_(std::make_shared<LocalFile>(opening.files.local(path))),
         file_(open_parquet_file(*local_)),
@@ -228,7 +228,7 @@ Dataset open_parquet(const std::vector<std::string>& paths, Opening& opening) {
                                          .done = done,
                                          .total = std::ssize(paths)});
     try {
-      Shard(path, opening).add_to(parts, *images, opening.ignored);
+      ParquetShard(path, opening).add_to(parts, *images, opening.ignored);
     } catch (const InputError&) {
       throw;
     } catch (const std::exception& error) {

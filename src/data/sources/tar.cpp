@@ -60,13 +60,13 @@ struct LabelledMember {
 };
 
 // What one shard holds, before it joins the others.
-struct Shard {
+struct TarShard {
   std::vector<LabelledMember> images;
   std::vector<std::pair<std::string, Entry>> others;  // each entry's name is left empty
   std::vector<SkippedFile> lost;
 };
 
-void pair_with_labels(Shard& shard, const std::vector<ClassMember>& labels) {
+void pair_with_labels(TarShard& shard, const std::vector<ClassMember>& labels) {
   std::vector<TarMember> members;
   for (LabelledMember& image : shard.images) members.push_back(std::move(image.member));
   shard.images.clear();
@@ -81,7 +81,7 @@ std::string_view first_folder(std::string_view path) {
   return slash == std::string_view::npos ? std::string_view() : path.substr(0, slash + 1);
 }
 
-void label_by_folder(Shard& shard) {
+void label_by_folder(TarShard& shard) {
   // Folders that hold everything are wrappers, except a part and the last before the images.
   std::string wrapper;
   while (!shard.images.empty()) {
@@ -116,11 +116,11 @@ void label_by_folder(Shard& shard) {
   }
 }
 
-Shard read_shard(const fs::path& path) {
+TarShard read_shard(const fs::path& path) {
   const InputFile archive(path.c_str());
   TarIndex index = index_tar(archive);
   if (index.files.empty() && !index.damage.empty()) throw BadImage(index.damage);
-  Shard shard{.lost = index.lost()};
+  TarShard shard{.lost = index.lost()};
   std::vector<ClassMember> labels;
   Buffer buffer;
   for (TarMember& member : index.files) {
@@ -153,7 +153,7 @@ class TarParts {
  public:
   explicit TarParts(Opening& opening) : opening_(opening) {}
 
-  void add(const LocalFile& file, const Shard& shard) {
+  void add(const LocalFile& file, const TarShard& shard) {
     const fs::path path = file.name;
     const std::string prefix = path.string() + '/';
     IgnoredFiles& ignored = opening_.ignored;
@@ -216,7 +216,7 @@ Dataset open_tar_shards(const std::vector<std::string>& shards, Opening& opening
       opening.context.observer.progress(
           {.activity = "indexing shards", .unit = "files", .done = first, .total = total});
     }
-    std::vector<Shard> read(std::min(group, total - first));
+    std::vector<TarShard> read(std::min(group, total - first));
     std::vector<LocalFile> files(read.size());
     opening.context.pool.parallel_for(std::ssize(read), [&](std::int64_t task, int /*worker*/) {
       try {

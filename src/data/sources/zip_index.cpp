@@ -18,9 +18,9 @@ constexpr std::int64_t kEntryBytes = 46;
 constexpr std::int64_t kLongestComment = 65535;
 constexpr std::int64_t kSeeZip64 = 0xffffffff;
 // Deflate cannot compress by more than this.
-constexpr std::int64_t kBestCompression = 1032;
+constexpr std::int64_t kBestDeflateRatio = 1032;
 
-void require(bool holds, const char* otherwise = "its list of members is damaged") {
+void require_intact(bool holds, const char* otherwise = "its list of members is damaged") {
   if (!holds) throw BadImage(otherwise);
 }
 
@@ -41,14 +41,14 @@ Directory find_directory(const InputFile& file) {
   const Bytes tail = file.read(file.size() - length, length, buffer);
   const std::size_t end =
       length < kEndBytes ? std::string::npos : as_text(tail).rfind("PK\5\6", length - kEndBytes);
-  require(end != std::string::npos, "its end is missing, as after a broken download");
-  require(little_endian(tail, end + 4, 2) == 0 || little_endian(tail, end + 4, 2) == 0xffff,
-          "it is one piece of a split zip");
+  require_intact(end != std::string::npos, "its end is missing, as after a broken download");
+  require_intact(little_endian(tail, end + 4, 2) == 0 || little_endian(tail, end + 4, 2) == 0xffff,
+                 "it is one piece of a split zip");
   if (end < kLocatorBytes || !has_text_at(tail, end - kLocatorBytes, "PK\6\7")) {
     return {little_endian(tail, end + 16, 4), little_endian(tail, end + 12, 4)};
   }
   const Bytes record = file.read(wide_number(tail, end - kLocatorBytes + 8), 56, buffer);
-  require(has_text_at(record, 0, "PK\6\6"));
+  require_intact(has_text_at(record, 0, "PK\6\6"));
   return {wide_number(record, 48), wide_number(record, 40)};
 }
 
@@ -63,7 +63,7 @@ void apply_extra_fields(Bytes fields, ArchiveMember& member) {
     if (kind != kZip64) continue;
     for (std::int64_t* number : {&member.size, &member.stored_size, &member.offset}) {
       if (*number != kSeeZip64) continue;
-      require(field.size() >= 8);
+      require_intact(field.size() >= 8);
       *number = wide_number(field, 0);
       field = field.subspan(8);
     }
@@ -92,13 +92,13 @@ void add_entry(Bytes entry, Bytes name, Bytes extra, std::int64_t file_size, Arc
   apply_extra_fields(extra, member);
   member.name = normal_name(std::move(member.name));
   if (member.name.empty()) return;
-  require((little_endian(entry, 8, 2) & 1U) == 0, "it has a password");
+  require_intact((little_endian(entry, 8, 2) & 1U) == 0, "it has a password");
   if (method != 0 && method != 8 && member.size > 0) {
     throw BadImage(fmt::format(
         "it is compressed by method {}, and only Deflate can be read in place", method));
   }
-  require(member.offset + member.stored_size <= file_size &&
-          member.size <= member.stored_size * (method == 0 ? 1 : kBestCompression));
+  require_intact(member.offset + member.stored_size <= file_size &&
+                 member.size <= member.stored_size * (method == 0 ? 1 : kBestDeflateRatio));
   if (S_ISLNK(little_endian(entry, 40, 2))) {
     index.lost.push_back({member.name, "link in a zip; unpack it to follow links"});
   } else {
@@ -110,16 +110,16 @@ void add_entry(Bytes entry, Bytes name, Bytes extra, std::int64_t file_size, Arc
 
 ArchiveIndex index_zip(const InputFile& file) {
   const Directory directory = find_directory(file);
-  require(directory.offset + directory.size <= file.size());
+  require_intact(directory.offset + directory.size <= file.size());
   Buffer buffer;
   ArchiveIndex index;
   // The stated number of entries is not used, because some programs let it wrap at 65,536.
   for (Bytes rest = file.read(directory.offset, directory.size, buffer); !rest.empty();) {
-    require(rest.size() >= kEntryBytes && has_text_at(rest, 0, "PK\1\2"));
+    require_intact(rest.size() >= kEntryBytes && has_text_at(rest, 0, "PK\1\2"));
     const std::size_t name = little_endian(rest, 28, 2);
     const std::size_t extra = little_endian(rest, 30, 2);
     const std::size_t whole = kEntryBytes + name + extra + little_endian(rest, 32, 2);
-    require(whole <= rest.size());
+    require_intact(whole <= rest.size());
     add_entry(rest, rest.subspan(kEntryBytes, name), rest.subspan(kEntryBytes + name, extra),
               file.size(), index);
     rest = rest.subspan(whole);

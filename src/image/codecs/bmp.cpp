@@ -26,7 +26,7 @@ enum Compression : std::uint8_t {
   kAlphaFields = 6
 };
 
-struct Header {
+struct BmpHeader {
   ImageSize size;
   bool top_down = false;
   unsigned bits = 0;
@@ -52,8 +52,8 @@ bool is_supported(unsigned compression, unsigned bits) {
   return compression == kPlain && (bits == 24 || (std::has_single_bit(bits) && bits <= 32));
 }
 
-Header read_header(Bytes file) {
-  Header header;
+BmpHeader read_header(Bytes file) {
+  BmpHeader header;
   const std::size_t header_bytes = field(file, kFileHeaderBytes, 4);
   const bool core = header_bytes == kCoreHeaderBytes;
   std::size_t colours = 0;
@@ -115,7 +115,7 @@ std::uint8_t scale_field(std::uint32_t pixel, std::uint32_t mask) {
   return static_cast<std::uint8_t>(most == 255 ? value : (value * 255 + most / 2) / most);
 }
 
-void decode_rows(const Header& header, Raster& raster) {
+void decode_rows(const BmpHeader& header, Raster& raster) {
   const std::size_t pixel_bytes = header.bits / 8;
   const int bands = header.bands();
   std::uint8_t* decoded = raster.scratch(static_cast<std::size_t>(header.size.width) * bands);
@@ -136,7 +136,7 @@ void decode_rows(const Header& header, Raster& raster) {
   }
 }
 
-void decode_runs(const Header& header, const Canvas& image) {
+void decode_runs(const BmpHeader& header, const Canvas& image) {
   enum Escape : std::uint8_t { kEndOfRow, kEndOfImage, kJump };
   // Jumps and early ends leave pixels in the first colour.
   for (std::size_t at = 0; at < image.byte_count(); at += 3) {
@@ -179,7 +179,7 @@ void decode_runs(const Header& header, const Canvas& image) {
 }  // namespace
 
 Orientation decode_bmp(Bytes file, Raster& raster) {
-  const Header header = read_header(file);
+  const BmpHeader header = read_header(file);
   const ImageSize size = header.size;
   raster.start({.size = size,
                 .bands = header.bands(),

@@ -63,7 +63,7 @@ class Words {
   std::string_view rest_;
 };
 
-struct Header {
+struct NetpbmHeader {
   char kind = 0;  // the letter after "P"
   RasterLayout layout;
   std::int32_t most = 1;
@@ -79,7 +79,7 @@ struct Header {
   }
 };
 
-void read_pam_header(Words& words, Header& header) {
+void read_pam_header(Words& words, NetpbmHeader& header) {
   std::int32_t height = 0;
   std::int32_t width = 0;
   std::int32_t bands = 0;
@@ -96,8 +96,8 @@ void read_pam_header(Words& words, Header& header) {
                    alpha && bands > 1 && bands != 3 ? bands - 1 : -1};
 }
 
-Header read_header(Words& words) {
-  Header header{.kind = words.next(2).back()};
+NetpbmHeader read_header(Words& words) {
+  NetpbmHeader header{.kind = words.next(2).back()};
   if (header.kind == '7') {
     read_pam_header(words, header);
   } else {
@@ -119,14 +119,15 @@ Header read_header(Words& words) {
   return header;
 }
 
-std::uint32_t stored_sample(const Header& header, Bytes row, std::size_t index) {
+std::uint32_t stored_sample(const NetpbmHeader& header, Bytes row, std::size_t index) {
   if (header.is_bitmap()) return (row[index / 8] >> (7 - index % 8)) & 1U;
   if (header.is_float())
     return (header.little_endian ? little_endian : big_endian)(row, 4 * index, 4);
   return header.most > 255 ? big_endian(row, 2 * index, 2) : row[index];
 }
 
-void write_sample(const Header& header, std::uint32_t value, std::uint8_t* row, std::size_t index) {
+void write_sample(const NetpbmHeader& header, std::uint32_t value, std::uint8_t* row,
+                  std::size_t index) {
   const auto most = static_cast<std::uint32_t>(header.most);
   if (header.is_float()) {
     reinterpret_cast<float*>(row)[index] = std::bit_cast<float>(value);
@@ -145,7 +146,7 @@ void write_sample(const Header& header, std::uint32_t value, std::uint8_t* row, 
 
 Orientation decode_netpbm(Bytes file, Raster& raster) {
   Words words(as_text(file));
-  const Header header = read_header(words);
+  const NetpbmHeader header = read_header(words);
   const int height = header.layout.size.height;
   if (header.is_plain() && words.bytes_left() < header.row_samples() * height) refuse_cut_off();
   const Bytes samples = header.is_plain() ? Bytes() : words.samples(header.row_bytes() * height);

@@ -3,7 +3,7 @@
 namespace flatout::families {
 namespace {
 
-Network layers(int classes) {
+Network alexnet_layers(int classes) {
   const auto conv = [](int filters, Window window) { return ConvLayer{filters, window, true}; };
   const MaxPoolLayer pool{{3, 2, 0}};
   const ReluLayer relu;
@@ -19,7 +19,7 @@ Network layers(int classes) {
 
 Family alexnet() {
   return {.presets = {torchvision_preset("alexnet", "alexnet-owt-7be5be79.pth",
-                                         for_any_input(layers), 64)}};
+                                         for_any_input(alexnet_layers), 64)}};
 }
 
 }  // namespace flatout::families

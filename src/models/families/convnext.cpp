@@ -5,7 +5,6 @@
 namespace flatout::families {
 namespace {
 
-constexpr float kInitialDeviation = 0.02F;
 constexpr LayerNormLayer kNorm{1e-6F};
 
 ConvLayer conv(int filters, Window window, int groups = 1) {
@@ -25,7 +24,7 @@ void add_block(Network& network, const std::string& name, int width, double dept
   add_shortcut(network, name, "", shortcut, depth);
 }
 
-Network layers(int width, int third_stage, int classes, const Variant& variant) {
+Network convnext_layers(int width, int third_stage, int classes, const Variant& variant) {
   Network network{{"stem.0", conv(width, {4, 4})}, {"stem.1", kNorm}};
   const std::array blocks{3, 3, third_stage, 3};
   const double last = third_stage + 8;
@@ -46,14 +45,14 @@ Network layers(int width, int third_stage, int classes, const Variant& variant) 
 
 Architecture preset(const std::string& name, int third_stage) {
   const auto make = [=](const Preprocessing& /*input*/, int classes, const Variant& variant) {
-    return layers(96, third_stage, classes, variant);
+    return convnext_layers(96, third_stage, classes, variant);
   };
   Architecture network = timm_preset(name, "in12k_ft_in1k", make, 0.95);
   network.least_size = 32;
   return network;
 }
 
-std::string timm_arguments(const std::string& name) {
+std::string convnext_timm_arguments(const std::string& name) {
   return fmt::format(R"({{
     "output_stride": [32], "depths": [[3, 3, {}, 3]], "dims": [[96, 192, 384, 768]],
     "kernel_sizes": [7], "stem_type": ["patch"], "patch_size": [4], "head_norm_first": [false],
@@ -66,7 +65,7 @@ std::string timm_arguments(const std::string& name) {
 
 Family convnext() {
   return {.presets = {preset("convnext_tiny", 9), preset("convnext_small", 27)},
-          .timm_arguments = timm_arguments};
+          .timm_arguments = convnext_timm_arguments};
 }
 
 }  // namespace flatout::families

@@ -14,7 +14,7 @@ struct Stage {
   int blocks;
 };
 
-struct Design {
+struct EfficientNetDesign {
   std::vector<Stage> stages;
   LayerKind activation;
   bool squeezes = true;
@@ -23,7 +23,8 @@ struct Design {
   bool from_tensorflow = false;
 };
 
-Network layers(const Design& design, const Preprocessing& input, int classes) {
+Network efficientnet_layers(const EfficientNetDesign& design, const Preprocessing& input,
+                            int classes) {
   int channels = rounded_channels(32 * design.width);
   MobileLayers::Style style{.squeeze_activation = design.activation};
   if (design.from_tensorflow) style.tensorflow_input = {input.height, input.width};
@@ -48,15 +49,15 @@ Network layers(const Design& design, const Preprocessing& input, int classes) {
   return built.network;
 }
 
-Architecture preset(const std::string& name, const std::string& tag, const Design& design,
-                    int size = 224) {
+Architecture preset(const std::string& name, const std::string& tag,
+                    const EfficientNetDesign& design, int size = 224) {
   const auto make = [design](const Preprocessing& input, int classes, const Variant& /*variant*/) {
-    return layers(design, input, classes);
+    return efficientnet_layers(design, input, classes);
   };
   return timm_preset(name, tag, make, 0.875, size);
 }
 
-Design scaled(double width, double depth, bool from_tensorflow = false) {
+EfficientNetDesign scaled(double width, double depth, bool from_tensorflow = false) {
   return {{{1, 3, 1, 16, 1},
            {6, 3, 2, 24, 2},
            {6, 5, 2, 40, 2},
@@ -71,7 +72,7 @@ Design scaled(double width, double depth, bool from_tensorflow = false) {
           from_tensorflow};
 }
 
-std::string timm_arguments(const std::string& name) {
+std::string efficientnet_timm_arguments(const std::string& name) {
   return name.starts_with("tf_")
              ? R"({"output_stride": [32], "bn_eps": [1e-3], "pad_type": ["same"]})"
              : R"({"output_stride": [32], "bn_eps": [1e-5], "pad_type": [""]})";
@@ -81,21 +82,21 @@ std::string timm_arguments(const std::string& name) {
 
 // timm builds its MobileNetV2 as one of these.
 Family efficientnet() {
-  const Design mobilenet{{{1, 3, 1, 16, 1},
-                          {6, 3, 2, 24, 2},
-                          {6, 3, 2, 32, 3},
-                          {6, 3, 2, 64, 4},
-                          {6, 3, 1, 96, 3},
-                          {6, 3, 2, 160, 3},
-                          {6, 3, 1, 320, 1}},
-                         ReluLayer{Clamp::relu6},
-                         false};
+  const EfficientNetDesign mobilenet{{{1, 3, 1, 16, 1},
+                                      {6, 3, 2, 24, 2},
+                                      {6, 3, 2, 32, 3},
+                                      {6, 3, 2, 64, 4},
+                                      {6, 3, 1, 96, 3},
+                                      {6, 3, 2, 160, 3},
+                                      {6, 3, 1, 320, 1}},
+                                     ReluLayer{Clamp::relu6},
+                                     false};
   return {.presets = {preset("mobilenetv2_100", "ra_in1k", mobilenet),
                       preset("efficientnet_b0", "ra_in1k", scaled(1, 1)),
                       preset("efficientnet_b2", "ra_in1k", scaled(1.1, 1.2), 256),
                       preset("efficientnet_b3", "ra2_in1k", scaled(1.2, 1.4), 288),
                       preset("tf_efficientnet_b0", "ns_jft_in1k", scaled(1, 1, true))},
-          .timm_arguments = timm_arguments};
+          .timm_arguments = efficientnet_timm_arguments};
 }
 
 }  // namespace flatout::families

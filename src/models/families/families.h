@@ -8,6 +8,8 @@
 // published weights give them.
 namespace flatout::families {
 
+constexpr float kInitialDeviation = 0.02F;  // of the weights of ConvNeXt and the transformers
+
 Family mlp();
 Family cnn();
 Family resnet();

@@ -44,7 +44,7 @@ void add_auxiliary_head(Network& network, const std::string& name, const std::st
   for (std::size_t index = first; index < network.size(); ++index) network[index].added = true;
 }
 
-Network layers(Head head, int classes) {
+Network googlenet_layers(Head head, int classes) {
   Network network;
   add_unit(network, "conv1", 64, same_size(7, 2));
   network.push_back({"maxpool1", pool(3, 2)});
@@ -81,7 +81,7 @@ Network layers(Head head, int classes) {
 Architecture preset(const std::string& name, Head head) {
   // With clips, the LSTM runs over the frames and not over the positions in one.
   const auto make = [head](const Preprocessing& input, int classes, const Variant& /*variant*/) {
-    return layers(input.frames > 1 ? Head::plain : head, classes);
+    return googlenet_layers(input.frames > 1 ? Head::plain : head, classes);
   };
   Architecture network = torchvision_preset("googlenet", "googlenet-1378be20.pth", make, 16);
   network.name = name;

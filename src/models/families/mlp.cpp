@@ -3,7 +3,7 @@
 namespace flatout::families {
 namespace {
 
-Network layers(int classes) {
+Network mlp_layers(int classes) {
   Network network;
   add_hidden_layer(network, "fc1", 512);
   add_hidden_layer(network, "fc2", 256);
@@ -15,7 +15,8 @@ Network layers(int classes) {
 }  // namespace
 
 Family mlp() {
-  return {{{.name = "mlp", .make = for_any_input(layers), .photo_size = 32, .backbone = "mlp"}}};
+  return {
+      {{.name = "mlp", .make = for_any_input(mlp_layers), .photo_size = 32, .backbone = "mlp"}}};
 }
 
 }  // namespace flatout::families

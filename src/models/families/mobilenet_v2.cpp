@@ -29,27 +29,27 @@ void add_inverted_residual(Network& network, const std::string& name, int channe
   }
 }
 
-struct Stage {
+struct ResidualStage {
   int expansion;
   int filters;
   int blocks;
   int stride;
 };
 
-Network layers(int classes) {
-  constexpr std::array<Stage, 7> kStages{{{1, 16, 1, 1},
-                                          {6, 24, 2, 2},
-                                          {6, 32, 3, 2},
-                                          {6, 64, 4, 2},
-                                          {6, 96, 3, 1},
-                                          {6, 160, 3, 2},
-                                          {6, 320, 1, 1}}};
+Network mobilenet_v2_layers(int classes) {
+  constexpr std::array<ResidualStage, 7> kStages{{{1, 16, 1, 1},
+                                                  {6, 24, 2, 2},
+                                                  {6, 32, 3, 2},
+                                                  {6, 64, 4, 2},
+                                                  {6, 96, 3, 1},
+                                                  {6, 160, 3, 2},
+                                                  {6, 320, 1, 1}}};
   Network network;
   int number = 0;
   const auto next_name = [&] { return fmt::format("features.{}", number++); };
   int channels = 32;
   add_unit(network, next_name(), {channels, same_size(3, 2)});
-  for (const Stage& stage : kStages) {
+  for (const ResidualStage& stage : kStages) {
     for (int block = 0; block < stage.blocks; ++block) {
       add_inverted_residual(network, next_name(), channels, stage.expansion, stage.filters,
                             block == 0 ? stage.stride : 1);
@@ -68,7 +68,7 @@ Network layers(int classes) {
 
 Family mobilenet_v2() {
   Architecture network = torchvision_preset("mobilenet_v2", "mobilenet_v2-7ebf99e0.pth",
-                                            for_any_input(layers), 1, 232);
+                                            for_any_input(mobilenet_v2_layers), 1, 232);
   // `transplant` gives these torchvision's names.
   network.pretrained = "hf:timm/mobilenetv2_100.ra_in1k";
   network.licence = "Apache 2.0";

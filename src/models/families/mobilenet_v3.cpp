@@ -10,7 +10,7 @@ using Stages = std::vector<std::vector<InvertedResidual>>;
 
 constexpr UnaryLayer kHardSwish{UnaryFunction::hard_swish};
 
-Network layers(const Stages& stages, int hidden_units, int classes) {
+Network mobilenet_v3_layers(const Stages& stages, int hidden_units, int classes) {
   MobileLayers built({.gate = UnaryLayer{UnaryFunction::hard_sigmoid}}, 16, kHardSwish);
   built.add_stages(stages);
   Network& network = built.network;
@@ -28,7 +28,7 @@ Network layers(const Stages& stages, int hidden_units, int classes) {
   return network;
 }
 
-std::string timm_arguments(const std::string& /*name*/) {
+std::string mobilenet_v3_timm_arguments(const std::string& /*name*/) {
   return R"({"bn_eps": [1e-5], "pad_type": [""], "head_bias": [true], "head_norm": [false]})";
 }
 
@@ -54,10 +54,10 @@ Family mobilenet_v3() {
       {{480, 3, 1, 112, 120, swish}, {672, 3, 1, 112, 168, swish}},
       {{672, 5, 2, 160, 168, swish}, {960, 5, 1, 160, 240, swish}, {960, 5, 1, 160, 240, swish}}};
   return {.presets = {timm_preset("mobilenetv3_small_100", "lamb_in1k",
-                                  for_any_input(layers, small, 1024), 0.875),
+                                  for_any_input(mobilenet_v3_layers, small, 1024), 0.875),
                       timm_preset("mobilenetv3_large_100", "ra_in1k",
-                                  for_any_input(layers, large, 1280), 0.875)},
-          .timm_arguments = timm_arguments};
+                                  for_any_input(mobilenet_v3_layers, large, 1280), 0.875)},
+          .timm_arguments = mobilenet_v3_timm_arguments};
 }
 
 }  // namespace flatout::families

@@ -31,7 +31,7 @@ void add_residual_block(Network& network, const std::string& name,
 }
 
 // torchvision's ResNet v1.5, in which a bottleneck strides in its 3x3 layer.
-Network layers(std::array<int, 4> blocks, bool bottleneck, int classes) {
+Network resnet_layers(std::array<int, 4> blocks, bool bottleneck, int classes) {
   int channels = 64;
   Network network{{"conv1", ConvLayer{channels, same_size(7, 2)}},
                   {"bn1", BatchNormLayer()},
@@ -54,10 +54,10 @@ Network layers(std::array<int, 4> blocks, bool bottleneck, int classes) {
 }
 
 Architecture preset(const std::string& name, std::array<int, 4> blocks, bool bottleneck) {
-  return timm_preset(name, "a1_in1k", for_any_input(layers, blocks, bottleneck), 0.95);
+  return timm_preset(name, "a1_in1k", for_any_input(resnet_layers, blocks, bottleneck), 0.95);
 }
 
-std::string timm_arguments(const std::string& name) {
+std::string resnet_timm_arguments(const std::string& name) {
   return fmt::format(R"({{
     "output_stride": [32], "act_layer": ["relu"], "norm_layer": ["batchnorm", "batchnorm2d"],
     "cardinality": [1], "base_width": [64], "stem_width": [64], "stem_type": [""],
@@ -72,7 +72,7 @@ Family resnet() {
   return {
       .presets = {preset("resnet18", {2, 2, 2, 2}, false), preset("resnet34", {3, 4, 6, 3}, false),
                   preset("resnet50", {3, 4, 6, 3}, true)},
-      .timm_arguments = timm_arguments};
+      .timm_arguments = resnet_timm_arguments};
 }
 
 }  // namespace flatout::families

@@ -3,7 +3,7 @@
 namespace flatout::families {
 namespace {
 
-Network layers(int classes) {
+Network vgg_layers(int classes) {
   const ReluLayer relu;
   std::vector<LayerKind> features;
   for (const auto& [filters, convs] : {std::pair{64, 2}, {128, 2}, {256, 3}, {512, 3}, {512, 3}}) {
@@ -20,8 +20,8 @@ Network layers(int classes) {
 }  // namespace
 
 Family vgg() {
-  return {
-      .presets = {torchvision_preset("vgg16", "vgg16-397923af.pth", for_any_input(layers), 32)}};
+  return {.presets = {
+              torchvision_preset("vgg16", "vgg16-397923af.pth", for_any_input(vgg_layers), 32)}};
 }
 
 }  // namespace flatout::families

@@ -7,9 +7,8 @@ namespace {
 
 constexpr int kBlocks = 12;
 constexpr int kHeadChannels = 64;
-constexpr float kInitialDeviation = 0.02F;
 
-struct Design {
+struct VitDesign {
   int patch;
   int width;
   bool layer_scale;
@@ -17,7 +16,7 @@ struct Design {
 
 LinearLayer on_each_token(int outputs) { return {outputs, true, true, kInitialDeviation}; }
 
-void add_block(Network& network, int number, const Design& design, const LayerNormLayer& norm) {
+void add_block(Network& network, int number, const VitDesign& design, const LayerNormLayer& norm) {
   const std::string block = fmt::format("blocks.{}", number);
   const auto add_branch = [&](const std::string& which, const std::vector<Layer>& layers) {
     const std::string shortcut = network.back().name;
@@ -35,7 +34,7 @@ void add_block(Network& network, int number, const Design& design, const LayerNo
                    {"mlp.fc2", on_each_token(design.width)}});
 }
 
-Network layers(const Design& design, int classes, const Variant& variant) {
+Network vit_layers(const VitDesign& design, int classes, const Variant& variant) {
   const LayerNormLayer norm{variant.norm_epsilon.value_or(1e-6F)};
   Network network{
       {"patch_embed.proj",
@@ -59,10 +58,10 @@ Network layers(const Design& design, int classes, const Variant& variant) {
   return network;
 }
 
-Architecture preset(const std::string& name, const std::string& tag, const Design& design,
+Architecture preset(const std::string& name, const std::string& tag, const VitDesign& design,
                     double crop_fraction) {
   const auto make = [design](const Preprocessing& /*input*/, int classes, const Variant& variant) {
-    return layers(design, classes, variant);
+    return vit_layers(design, classes, variant);
   };
   Architecture network = timm_preset(name, tag, make, crop_fraction);
   network.size_step = design.patch;
@@ -83,7 +82,7 @@ Architecture dinov2(const std::string& size, int width) {
   return network;
 }
 
-std::string timm_arguments(const std::string& name) {
+std::string vit_timm_arguments(const std::string& name) {
   const int width = name.starts_with("vit_tiny") ? 192 : name.starts_with("vit_small") ? 384 : 768;
   return fmt::format(R"({{
     "global_pool": ["token", "avg"], "patch_size": [{}], "embed_dim": [{}], "num_heads": [{}],
@@ -101,7 +100,7 @@ Family vit() {
                       supervised("small", "augreg_in21k_ft_in1k", 384),
                       supervised("base", "augreg2_in21k_ft_in1k", 768), dinov2("small", 384),
                       dinov2("base", 768)},
-          .timm_arguments = timm_arguments};
+          .timm_arguments = vit_timm_arguments};
 }
 
 }  // namespace flatout::families
