@@ -7,6 +7,13 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 # What is slow to make and the same for every checkout.
 export FLATOUT_CACHE=${FLATOUT_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/flatout}
 
+# shellcheck disable=SC2034 # for the scripts that source this one
+libraries=(
+  libcli11-dev libfmt-dev libhwy-dev libtomlplusplus-dev nlohmann-json3-dev
+  libgif-dev libheif-dev libjpeg-dev libpng-dev libtiff-dev libwebp-dev libxxhash-dev zlib1g-dev
+  libarchive-dev libdeflate-dev liblbfgs-dev libzip-dev nettle-dev libonnx-dev libprotobuf-dev
+)
+
 die() {
   echo "$0: $*" >&2
   exit 2

@@ -31,8 +31,9 @@ void check_options(const DataOptions& data) {
   }
 }
 
-void resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& survey,
-                   const Preprocessing& preprocessing, Observer& observer, const CacheRoom& room) {
+// Returns what a user should know of the cache, if one is used.
+std::string resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& survey,
+                          const Preprocessing& preprocessing, const CacheRoom& room) {
   const std::int64_t limit = train.source().is_decoded() ? 0 : cache_limit(data, room);
   const int side = shrunken_side(preprocessing);
   const std::int64_t pixel_bytes = train.size() * shrunken_bytes(survey, preprocessing);
@@ -44,16 +45,11 @@ void resolve_cache(DataOptions& data, const Samples& train, const ImageSurvey& s
     data.cache_form = limit > 0 && pays && data.decode != "exact" ? "pixels" : "encoded";
   }
   const bool pixels = data.cache_form == "pixels";
-  if (limit == 0 || (train.are_clips() && !pixels)) return;
+  if (limit == 0 || (train.are_clips() && !pixels)) return "";
   const std::int64_t needed = pixels ? pixel_bytes : file_bytes;
-  observer.note(fmt::format(
-      "cache: {} from the second epoch on, about {} with a limit of {}{}{}",
-      pixels ? "decoded pixels" : "the files' bytes", format_bytes(needed), format_bytes(limit),
-      needed > limit ? ", so a fixed subset" : "",
-      pixels ? fmt::format("; this changes training images with a shorter side over {}, which are "
-                           "shrunk to that (--cache-form encoded does not)",
-                           side)
-             : ""));
+  return fmt::format("; the cache holds {} ({}{})",
+                     pixels ? fmt::format("images shrunk to {} pixels", side) : "the files",
+                     needed > limit ? format_bytes(limit) + " of " : "", format_bytes(needed));
 }
 
 CacheForm cache_form(const LoaderOptions& options) {
@@ -69,8 +65,9 @@ void resolve_loading(DataOptions& data, AugmentOptions& augment, const Samples& 
                      const CacheRoom& room) {
   check_options(data);
   if (augment.augment == "auto") augment.augment = choose_preset(survey, preprocessing);
-  context.observer.note("augmentation: " + describe(resolve_augmentation(augment, preprocessing)));
-  resolve_cache(data, train, survey, preprocessing, context.observer, room);
+  const std::string augmentation = describe(resolve_augmentation(augment, preprocessing));
+  context.observer.note("Augmentation: " + augmentation +
+                        resolve_cache(data, train, survey, preprocessing, room));
 }
 
 LoadingPlan make_loading_plan(const LoaderOptions& options, const Samples& samples) {

@@ -40,10 +40,9 @@ void describe_classes(const TrainingData& data, Observer& observer) {
     described.push_back(fmt::format("{} ({})", data.classes[index].name, counts[index]));
     if (counts[index] == 0) absent.push_back(data.classes[index].name);
   }
-  observer.note(fmt::format(
-      "{}, with their training {}: {}",
-      data.train.is_multi_label() ? "labels, of which an image may have several" : "classes",
-      data.train.are_clips() ? "clips" : "images", list_some(described)));
+  observer.note(fmt::format("Training {}{}: {}", data.train.are_clips() ? "clips" : "images",
+                            data.train.is_multi_label() ? ", which may have several labels" : "",
+                            list_some(described)));
   if (!absent.empty()) observer.warning("no training images for " + list_some(absent));
 }
 

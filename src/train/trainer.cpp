@@ -140,9 +140,9 @@ void Trainer::refresh_display(const std::string& status, bool running) {
 }
 
 void Trainer::announce() {
-  observer_.note(fmt::format("Training: {} epochs, batch {}, {} at rate {:.3g}, into {}",
-                             *options_.epochs, *options_.batch_size, options_.optimizer,
-                             *options_.lr, job_.run_dir));
+  observer_.note(fmt::format("Training: {} epoch{}, batch {}, {} at rate {:.3g}, into {}",
+                             *options_.epochs, *options_.epochs == 1 ? "" : "s",
+                             *options_.batch_size, options_.optimizer, *options_.lr, job_.run_dir));
   if (job_.stages.size() > 1) {
     std::vector<std::string> sizes;
     for (const TrainingStage& stage : job_.stages)

@@ -1,4 +1,4 @@
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 // Highway reads the list of targets above.
 #include <hwy/targets.h>
 

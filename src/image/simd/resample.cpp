@@ -7,8 +7,9 @@
 #include "base/arithmetic.h"
 
 // The kernels use vectors of a known size of at most 256 bits.
-#define HWY_DISABLED_TARGETS \
-  (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#define FLATOUT_WITHOUT_AVX512
+#include "base/simd_targets.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "image/simd/resample.cpp"
 #include <hwy/foreach_target.h>

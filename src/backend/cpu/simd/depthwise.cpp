@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/depthwise.cpp"

@@ -7,9 +7,9 @@
 #include <cpuid.h>
 #endif
 
-#include "backend/cpu/simd/targets.h"
 #include "backend/cpu/simd/tiles.h"
 #include "base/arithmetic.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/int8.cpp"

@@ -1,6 +1,6 @@
 #include "backend/cpu/simd/lstm_cell.h"
 
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 #include "ops/lstm.h"
 
 #undef HWY_TARGET_INCLUDE

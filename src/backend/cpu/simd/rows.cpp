@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/rows.cpp"

@@ -1,7 +1,7 @@
 #include "backend/cpu/simd/strassen.h"
 
-#include "backend/cpu/simd/targets.h"
 #include "base/arithmetic.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/strassen.cpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backend/cpu/simd/targets.h"
 #include "base/arithmetic.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/tiles.cpp"

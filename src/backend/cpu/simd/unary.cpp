@@ -1,6 +1,6 @@
 #include "backend/cpu/simd/unary.h"
 
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/unary.cpp"

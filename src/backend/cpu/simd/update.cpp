@@ -3,7 +3,7 @@
 #include "backend/cpu/simd/tiles.h"
 #include "base/arithmetic.h"
 
-#include "backend/cpu/simd/targets.h"
+#include "base/simd_targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/simd/update.cpp"
