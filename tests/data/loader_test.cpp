@@ -218,7 +218,7 @@ TEST_F(Loading, AutomaticChoicesFollowTheImagesAndResolveToThemselves) {
   EXPECT_EQ(resolve({}, {}, tiny), "shift pixels");
   EXPECT_EQ(resolve({}, {}, {28, 28, true}), "none pixels");
   EXPECT_EQ(resolve({}, {}, photos), "crop pixels");
-  EXPECT_TRUE(has(listener.notes, "this changes training images"));
+  EXPECT_TRUE(has(listener.notes, "images shrunk to 320 pixels"));
   EXPECT_EQ(resolve({.cache = "700kB"}, {}, photos), "crop encoded");
   EXPECT_EQ(resolve({.decode = "exact"}, {}, photos), "crop encoded");
   EXPECT_TRUE(has(error_of([&] { resolve({.cache = "lots"}, {}, photos); }), "--cache \"lots\""));

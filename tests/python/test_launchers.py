@@ -12,7 +12,9 @@ from conftest import BIN, ROOT, flatout_json, run_flatout, weights_of
 
 RECIPE = ["--model", "mlp", "--epochs", "1", "-b", "12"]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
-MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
+# Version 5 refuses to start when it is kept to the loopback interface.
+if " 4." in subprocess.getoutput("mpirun --version"):
+    MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 
 
 def family_of(pid):
