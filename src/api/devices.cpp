@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "backend/cuda_module.h"
+#include "base/machine.h"
 #include "base/modules.h"
 #include "engine/device.h"
 #include "flatout/compute.h"
@@ -31,7 +32,9 @@ std::vector<DeviceInfo> list_devices(Observer& observer) {
       }
     }
   } catch (const Unavailable& error) {
-    observer.note(fmt::format("No GPU can be used: {}", error.what()));
+    observer.note(fmt::format(
+        "No GPU can be used: {}",
+        has_nvidia_card() ? error.what() : "this machine has none that flatout supports"));
   }
   return devices;
 }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <fstream>
 #include <thread>
 #include <vector>
@@ -116,6 +117,19 @@ std::uint64_t core_set_key() {
                     field_of("/proc/self/status", "Cpus_allowed:"),
                 {})
       .bits();
+}
+
+bool has_nvidia_card() {
+  std::error_code ignored;
+  // Without a driver, a card shows only on the bus.
+  for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", ignored)) {
+    std::string vendor;
+    std::ifstream(device.path() / "vendor") >> vendor;
+    if (vendor == "0x10de") return true;
+  }
+  // The second is where WSL puts the driver.
+  return std::filesystem::exists("/dev/nvidiactl", ignored) ||
+         std::filesystem::exists("/usr/lib/wsl/lib/libcuda.so.1", ignored);
 }
 
 }  // namespace flatout::inline base

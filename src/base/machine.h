@@ -32,4 +32,7 @@ void return_freed_memory();
 // Equal for processes on one host that may use the same cores.
 std::uint64_t core_set_key();
 
+// Whether or not it has a driver.
+bool has_nvidia_card();
+
 }  // namespace flatout::inline base

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 
 #include "base/error.h"
 #include "data/rule_choice.h"
@@ -155,13 +156,16 @@ class Surveyor {
   Context context_;
 };
 
-int median(const std::vector<Look>& looks, int ImageSize::*side) {
-  std::vector<int> sides;
-  sides.reserve(looks.size());
-  for (const Look& look : looks) sides.push_back(look.size.*side);
-  std::ranges::sort(sides);
-  return sides[sides.size() / 2];
+template <class Measure>
+auto median(const std::vector<Look>& looks, const Measure& measure) {
+  std::vector<std::decay_t<std::invoke_result_t<Measure, ImageSize>>> values;
+  values.reserve(looks.size());
+  for (const Look& look : looks) values.push_back(std::invoke(measure, look.size));
+  std::ranges::sort(values);
+  return values[values.size() / 2];
 }
+
+double aspect_of(ImageSize size) { return static_cast<double>(size.width) / size.height; }
 
 // Small images fit in the margin that every plan leaves.
 std::int64_t large_image_bytes(const std::vector<Look>& looks, int threads) {
@@ -211,6 +215,7 @@ ImageSurvey survey_images(const Samples& samples, Context context, const RuleReq
 
   ImageSurvey survey{.median_height = median(looks, &ImageSize::height),
                      .median_width = median(looks, &ImageSize::width),
+                     .median_aspect = median(looks, aspect_of),
                      .grey = std::ranges::none_of(looks, &Look::colour),
                      .large_image_bytes = large_image_bytes(looks, context.pool.size()),
                      .rule = surveyor.rule,

@@ -13,8 +13,9 @@ namespace flatout::inline data {
 struct ImageSurvey {
   int median_height = 0;
   int median_width = 0;
-  bool grey = false;             // none has colour
-  std::vector<float> mean;       // per channel (1 if grey, else 3), of pixels scaled to [0, 1]
+  double median_aspect = 1;  // of width over height; the median sides may be of different images
+  bool grey = false;         // none has colour
+  std::vector<float> mean;   // per channel (1 if grey, else 3), of pixels scaled to [0, 1]
   std::vector<float> deviation;  // likewise; never 0
   std::int64_t mean_file_bytes = 0;
   std::int64_t large_image_bytes = 0;  // what loading takes besides, if the images are large

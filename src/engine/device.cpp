@@ -3,8 +3,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 
 #include "backend/cpu/cpu_backend.h"
 #include "backend/cuda_module.h"
@@ -39,19 +37,6 @@ int card_of(const DeviceName& name, const Group::Place& place, const std::string
            text, place.local_size);
   }
   return name.cards[place.local_rank];
-}
-
-bool has_nvidia_card() {
-  std::error_code ignored;
-  // Without a driver, a card shows only on the bus.
-  for (const auto& device : std::filesystem::directory_iterator("/sys/bus/pci/devices", ignored)) {
-    std::string vendor;
-    std::ifstream(device.path() / "vendor") >> vendor;
-    if (vendor == "0x10de") return true;
-  }
-  // The second is where WSL puts the driver.
-  return std::filesystem::exists("/dev/nvidiactl", ignored) ||
-         std::filesystem::exists("/usr/lib/wsl/lib/libcuda.so.1", ignored);
 }
 
 }  // namespace

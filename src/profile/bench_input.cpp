@@ -30,8 +30,12 @@ Model model_to_measure(const std::string& name, const std::string& img_size, con
     model.spec = {network, preprocessing_from_data(*network, data.survey), data.classes};
   } else {
     const bool small = network->photo_size < imagenet_preprocessing().height;
-    const ImageSurvey mnist{28, 28, true, {0.5F}, {0.3F}};
-    const ImageSurvey imagenet{375, 500, false, {0.45F, 0.45F, 0.45F}, {0.23F, 0.23F, 0.23F}};
+    const ImageSurvey mnist{
+        .median_height = 28, .median_width = 28, .grey = true, .mean = {0.5F}, .deviation = {0.3F}};
+    const ImageSurvey imagenet{.median_height = 375,
+                               .median_width = 500,
+                               .mean = {0.45F, 0.45F, 0.45F},
+                               .deviation = {0.23F, 0.23F, 0.23F}};
     model.spec = {network, preprocessing_from_data(*network, small ? mnist : imagenet),
                   numbered_classes(network->classes.value_or(small ? 10 : 1000))};
   }

@@ -23,8 +23,7 @@ constexpr int kPatch = 14;
 ImageSize size_for(int side, const ImageSurvey& survey) {
   constexpr double kOblong = 1.6;
   constexpr double kMostOblong = 6;
-  double aspect = std::clamp(static_cast<double>(survey.median_width) / survey.median_height,
-                             1 / kMostOblong, kMostOblong);
+  double aspect = std::clamp(survey.median_aspect, 1 / kMostOblong, kMostOblong);
   if (aspect < kOblong && aspect > 1 / kOblong) aspect = 1;
   const auto pixels = [](double patches) {
     return kPatch * static_cast<int>(std::lround(patches));

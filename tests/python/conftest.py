@@ -17,6 +17,10 @@ from PIL import Image
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("FLATOUT_BUILD", "build") / "bin"
 FIXTURES = ROOT / "tests" / "fixtures"
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
+# Version 5 refuses to start when it is kept to the loopback interface.
+if " 4." in subprocess.getoutput("mpirun --version"):
+    MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 
 
 # A shell ignores Ctrl-C in its background jobs, and the programs under test would inherit that.

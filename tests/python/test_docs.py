@@ -1,25 +1,24 @@
 """Runs the commands and code samples of the README and the manual, at small size."""
 
+import json
 import os
 import re
+import secrets
 import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT, emulated_gpu, make_classes, run_flatout
+from conftest import BIN, MPIRUN, ROOT, emulated_gpu, make_classes, run_flatout
 from PIL import Image
 from videos import counting, write_video
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# These build, install, measure or serve, or need other hosts. scripts/check-packages runs the first
-# two kinds; here they only have to exist.
-NOT_RUN = re.compile(
-    r"(scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|mpirun|tensorboard"
-    r"|curl|flatout serve|export PATH)"
-)
+# These build, install or measure, which takes far longer than the tests.
+SLOW = re.compile(r"scripts/|bench/|\.peers/|FLATOUT_SCREENSHOTS|cmake|ninja|sudo|pip|conda|export")
 IN_STAGES = ("--effort", "--folds", "runs/photos-dinov2", "tags.csv", "actions")
 SMALL = {
     "train": {"--epochs": "1", "--img-size": "32", "--batch-size": "8"},
@@ -61,19 +60,19 @@ def photos(tmp_path):
 
 def make_run():
     small = [word for pair in SMALL["train"].items() for word in pair]
-    run_flatout("train", "photos", "--model", "resnet18", *small)
+    run_flatout("train", "photos", "--model", "resnet18", *small, "--out", "runs/photos-resnet18")
 
 
-def run_line(line):
-    words = shlex.split(line.replace("vit_base", "vit_small"), comments=True)
-    environment = emulated_gpu() if "cuda" in line else os.environ
+def arguments_of(line):
+    line = line.replace("vit_base", "vit_small").replace("--model resnet50", "--model resnet18")
+    words = shlex.split(line, comments=True)
     words = words[[Path(word).name for word in words].index("flatout") + 1 :]
     if "--compare" in words:
         shutil.copytree("study", "other-machine")
-    if "runs/photos-resnet18" in line and not Path("runs").exists():
+    if "runs/photos-resnet18" in line and not Path("runs/photos-resnet18").exists():
         make_run()
-    if "runs/photos-dinov2" in line and not Path("runs").exists():
-        run_flatout("train", "photos", "--img-size", 28)
+    if "runs/photos-dinov2" in line and not Path("runs/photos-dinov2").exists():
+        run_flatout("train", "photos", "--img-size", 28, "--out", "runs/photos-dinov2")
     small = {} if {"--resume", "--compare"} & {*words} else dict(SMALL.get(words[0], {}))
     # Flags for gradient steps would make it a plain run.
     in_stages = len(words) == 2 or {*IN_STAGES} & {*words}
@@ -88,16 +87,76 @@ def run_line(line):
             words[words.index(flag) + 1] = value
         else:
             words += [flag, value]
-    run_flatout(*words, env=environment)
+    return words
+
+
+class Terminal:
+    """Runs a page's lines in turn. A server stays until the next one, and takes any free port."""
+
+    def __init__(self, stack):
+        self.stack = stack
+        self.port = None
+
+    def run(self, line):
+        if line.startswith("flatout serve"):
+            self.serve(arguments_of(line))
+        elif line.startswith("curl"):
+            line = re.sub(r"\w+:8000", f"127.0.0.1:{self.port}", line)
+            answer = subprocess.check_output(f"{line} -sS --noproxy '*'", shell=True)
+            assert len(json.loads(answer)["predictions"]) == 1
+        elif line.startswith("mpirun"):
+            words = arguments_of(line.replace("/shared/", ""))
+            hosts = re.sub(r"\w+:\d+,\w+:\d+", "localhost:2", line).split()[1:3]
+            command = [*MPIRUN, *hosts, BIN / "flatout", *words, "--model", "mlp", "--json"]
+            assert json.loads(subprocess.check_output(command))["steps"] > 0
+        elif line.startswith("tensorboard"):
+            make_run()
+            command = [sys.executable, "-m", "tensorboard.main", *line.split()[1:], "--inspect"]
+            assert "train/loss" in subprocess.check_output(command, text=True)
+        else:
+            run_flatout(*arguments_of(line), env=emulated_gpu() if "cuda" in line else os.environ)
+
+    def serve(self, words):
+        self.stack.close()
+        Path("token.txt").write_text(secrets.token_hex() + "\n")
+        command = [BIN / "flatout", *words, "--port", "0"]
+        server = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        self.stack.enter_context(server)
+        self.stack.callback(server.terminate)
+        ready = next(line for line in server.stderr if line.startswith("Serving"))
+        self.port = int(ready.rpartition(":")[2])
+
+
+def lines_of(page):
+    return [line.split("  #")[0].strip() for line in "".join(blocks(page, "sh")).splitlines()]
 
 
 @pages_with("sh")
 def test_commands(page, photos):
-    for line in "".join(blocks(page, "sh")).splitlines():
-        if not NOT_RUN.match(line):
-            run_line(line)
-        for script in re.findall(r"(?<!\S)(?:scripts|bench)/\S+", line):
-            assert (ROOT / script).exists(), line
+    with ExitStack() as stack:
+        terminal = Terminal(stack)
+        for line in lines_of(page):
+            if not SLOW.match(line):
+                terminal.run(line)
+
+
+def test_the_check_of_packages_runs_the_lines_that_install():
+    script = (ROOT / "scripts/check-packages").read_text()
+    starts = [shlex.split(words)[0] for words in re.findall(r"\$\(documented ([^)]+)\)", script)]
+    lines = lines_of(ROOT / "docs/start/install.md")
+    assert all(any(re.match(start.replace("+", "[+]"), line) for line in lines) for start in starts)
+    left = [line for line in lines if not re.match("|".join(starts).replace("+", "[+]"), line)]
+    # The script needs the first one's files, and makes conda's environment in a folder of its own.
+    assert [line.split()[0] for line in left] == ["flatout", "scripts/package", "conda", "conda"]
+
+
+def test_the_scripts_for_developers_exist_and_know_their_flags():
+    for line in {line for page in PAGES for line in lines_of(page)}:
+        for script, rest in re.findall(r"(?<!\S)((?:scripts|bench)/\S+)([^&]*)", line):
+            source = (ROOT / script).read_text()
+            if script == "bench/compare":
+                source = subprocess.check_output([ROOT / script, "--help"], text=True)
+            assert all(flag in source for flag in re.findall(r"--[\w-]+", rest)), line
 
 
 @pages_with("python")

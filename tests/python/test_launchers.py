@@ -2,19 +2,16 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
-from conftest import BIN, ROOT, flatout_json, run_flatout, weights_of
+from conftest import BIN, MPIRUN, ROOT, flatout_json, run_flatout, weights_of
 
 RECIPE = ["--model", "mlp", "--epochs", "1", "-b", "12"]
-MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"]
-# Version 5 refuses to start when it is kept to the loopback interface.
-if " 4." in subprocess.getoutput("mpirun --version"):
-    MPIRUN += ["--mca", "oob_tcp_if_include", "lo"]
 
 
 def family_of(pid):
@@ -98,9 +95,11 @@ def test_hosts_that_see_different_runs_are_refused(data, differing):
             file.write(b"changed")
         for command in (ours, theirs):
             command += ["--val-split", "0"]
-    done = subprocess.run(
-        [*MPIRUN, "-np", "1", *ours, ":", "-np", "1", *theirs], capture_output=True, text=True
-    )
+    # Ubuntu 26.04's mpirun crashes on two commands with a colon between them.
+    for rank, command in enumerate((ours, theirs)):
+        Path(f"{rank}.sh").write_text("exec " + shlex.join(map(str, command)))
+    ranks = ["-np", "2", "sh", "-c", ". ./$OMPI_COMM_WORLD_RANK.sh"]
+    done = subprocess.run([*MPIRUN, *ranks], capture_output=True, text=True)
     assert done.returncode == 2 and f"rank 1 has {differing}" in done.stderr
 
 

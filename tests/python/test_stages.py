@@ -327,3 +327,22 @@ def test_images_grow_from_scratch_unless_the_size_is_given(tmp_path):
 def test_contradictions_are_refused(data, flags, cause):
     assert cause in run_flatout("train", data, *flags, status=2).stderr
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shape"),
+    [
+        ([(90, 120), (90, 120), (100, 200), (200, 200), (200, 200)], "168x168"),
+        ([(70, 140)], "112x238"),
+    ],
+)
+def test_only_oblong_images_get_an_oblong_input(dinov2, sizes, shape):
+    """In the first set the median width is twice the median height, but few images are oblong."""
+    for number, size in enumerate(sizes):
+        for path in make_classes(
+            Path(f"part{number}"), ("a", "b"), 5 // len(sizes), size, number
+        ).glob("*/*"):
+            Path("photos", path.parent.name).mkdir(parents=True, exist_ok=True)
+            path.rename(f"photos/{path.parent.name}/{number}-{path.name}")
+    said = run_flatout("train", "photos", "--effort", "quick", "--val-split", 0).stderr
+    assert f"features at {shape}" in said
