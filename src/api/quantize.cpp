@@ -101,9 +101,9 @@ Images open_images(const QuantizeOptions& options, const Model& model, Context c
   const std::int64_t seen = std::ssize(drawn.seen);
   const std::int64_t wanted = std::min<std::int64_t>(options.calibration_images, all.size() / 2);
   std::vector<std::uint32_t> calibration;
-  take(drawn.seen, wanted, calibration);
+  take(drawn.seen, drawn.unseen.empty() ? wanted : options.calibration_images, calibration);
   take(drawn.unseen,
-       std::min<std::int64_t>(wanted - std::ssize(calibration), std::ssize(drawn.unseen) / 2),
+       std::clamp<std::int64_t>(wanted - std::ssize(calibration), 0, std::ssize(drawn.unseen) / 2),
        calibration);
   if (!drawn.unseen.empty()) images.passed_over = seen;
   std::vector<std::uint32_t> scored;
@@ -171,13 +171,20 @@ class Contender {
 
 void warn_of_losses(const QuantizeOptions& options, const QuantizeResult& result,
                     Observer& observer) {
-  const char* remedy =
-      options.bits == 4 ? "try --bits 8"
-                        : "calibrate on more images, like those it will meet, or keep the original";
+  const char* remedy = options.bits == 4 ? "try --bits 8"
+                                         : "raise --calibration-images, calibrate on images like "
+                                           "those it will meet, or keep the original";
   const double drop =
       result.after.score ? result.before.score->headline() - result.after.score->headline() : 0;
   if (drop > 0.01) {
-    observer.warning(fmt::format("accuracy drops by {:.1f} points; {}", 100 * drop, remedy));
+    const bool is_rough = result.samples < 100;
+    observer.warning(fmt::format(
+        "accuracy drops by {:.1f} points; {}{}", 100 * drop,
+        is_rough ? fmt::format("but one of these {} images is {:.1f} points, so measure on more "
+                               "with --val. If the drop stays, ",
+                               result.samples, 100.0 / static_cast<double>(result.samples))
+                 : "",
+        remedy));
   } else if (!result.after.score && result.agreement < 0.95) {
     observer.warning(
         fmt::format("{:.0f}% of the answers change, so accuracy may drop; measure it with --val, "

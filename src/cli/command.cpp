@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include <span>
 
@@ -68,7 +68,14 @@ std::string complaint_about(CLI::App& app, const CLI::ParseError& error) {
   const std::vector<std::string> left = app.remaining();
   std::vector<std::string> names;
   if (app.get_require_subcommand_min() > 0 && !left.empty() && !left[0].starts_with('-')) {
-    for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+    for (CLI::App* command : app.get_subcommands({})) {
+      names.push_back(command->get_name());
+      for (const CLI::App* inner : command->get_subcommands({})) {
+        if (inner->get_name() == left[0])
+          return fmt::format("there is no command \"{1}\"; did you mean {0} {1}? Or", names.back(),
+                             left[0]);
+      }
+    }
     return unknown_word(fmt::format("there is no command \"{}\"", left[0]), "", left[0], names);
   }
   for (const std::string& word : left) {
@@ -78,7 +85,17 @@ std::string complaint_about(CLI::App& app, const CLI::ParseError& error) {
     const std::string flag = word.substr(0, word.find('='));
     return unknown_word("there is no flag " + flag, "--", flag.substr(2), names);
   }
-  return error.what() + std::string(";");
+  const std::string complaint = error.what();
+  for (const CLI::Option* option : app.get_options()) {
+    if (option->get_positional() && option->get_required()) names.push_back(option->get_name());
+    if (dynamic_cast<const CLI::ArgumentMismatch*>(&error) != nullptr &&
+        option->get_expected_min() > 0 && complaint.starts_with(option->get_name() + ':'))
+      return fmt::format("{0} needs a value after it, as in {0} {1};", option->get_name(),
+                         option->get_type_name());
+  }
+  if (dynamic_cast<const CLI::RequiredError*>(&error) != nullptr && names.size() > 1)
+    return fmt::format("{} needs {}, in that order;", app.get_name(), fmt::join(names, " and "));
+  return complaint + ';';
 }
 
 }  // namespace

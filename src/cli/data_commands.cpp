@@ -12,7 +12,7 @@
 namespace flatout::cli {
 namespace {
 
-constexpr const char* kDataHelp = "Class folders, a manifest, IDX files, tar shards or a pack";
+constexpr const char* kDataHelp = "Class folders, a label table, IDX files, tar shards or a pack";
 constexpr const char* kThreadsHelp = "Threads to use; 0 means all that are allowed";
 
 // A heading and the first few lines under it; nothing if there are none.

@@ -133,6 +133,8 @@ Report run_predict(const Request& request, bool json, Console& console) {
     stream.abandon(error.what());
     throw;
   }
+  if (request.csv) console.note("Wrote " + *request.csv);
+  if (request.sort) console.note("Sorted the images into " + *request.sort);
   return {};
 }
 

@@ -86,16 +86,17 @@ void add_train_flags(Command& command, TrainOptions& options, RunAsData run_as_d
                "Go on from a run folder's checkpoint, with its settings",
                [&options](const std::string& run) { options = options_to_resume(run); });
   const bool takes_run = run_as_data == RunAsData::its_settings;
-  command.optional_argument("DATA",
-                            std::string("Class folders, IDX files, a manifest, shards or a pack") +
-                                (takes_run ? "; or a run folder, for its settings" : ""),
-                            [&options, takes_run](const std::string& data) {
-                              if (takes_run && is_run_folder(data)) {
-                                options = options_to_resume(data);
-                              } else {
-                                options.data = data;
-                              }
-                            });
+  command.optional_argument(
+      "DATA",
+      std::string("Class folders, IDX files, a label table, shards or a pack") +
+          (takes_run ? "; or a run folder, for its settings" : ""),
+      [&options, takes_run](const std::string& data) {
+        if (takes_run && is_run_folder(data)) {
+          options = options_to_resume(data);
+        } else {
+          options.data = data;
+        }
+      });
   command.flag("data", "DATA", Command::Value::required, "Other data, in place of that argument",
                [&options](const std::string& data) { options.data = data; });
   command.flag("out", "DIR", Command::Value::required,

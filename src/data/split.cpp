@@ -142,10 +142,20 @@ class Splitter {
       return std::clamp<std::int64_t>(std::llround(request_.share * static_cast<double>(count)), 1,
                                       count - 1);
     };
+    // A mended label moves a held-out image to a class that has its share already. It stays held
+    // out, unless far more were held out before than are wanted now.
+    std::int64_t excess = 0;
+    std::int64_t wanted = 0;
+    for (const ClassTally& tally : classes_) {
+      wanted += share_of(tally.samples);
+      excess += tally.held_out_before - share_of(tally.samples);
+    }
     // Added images give only their share, because they were added to be learned from.
     for (ClassTally& tally : classes_) {
       tally.quota =
           std::min(share_of(tally.samples), tally.held_out_before + share_of(tally.without_past));
+      if (excess <= 1 + wanted / 5)
+        tally.quota = std::max(tally.quota, std::min(tally.held_out_before, tally.samples - 1));
     }
   }
 

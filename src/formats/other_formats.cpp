@@ -35,6 +35,8 @@ std::optional<std::string_view> explain_other_format(std::string_view content) {
     return "it is a tar archive; unpack it, or if it is a checkpoint in PyTorch's earliest "
            "format, load it in PyTorch and save it again";
   }
+  if (start.starts_with("\xff\xd8\xff") || start.starts_with("\x89PNG"))
+    return "it is an image; give the model first, and then the images";
   if (starts_as_onnx(start)) {
     return "it is an ONNX model; give the weights as a .safetensors or .pth file";
   }

@@ -67,7 +67,11 @@ std::string to_onnx(const Model& model, bool symmetric, bool preprocess) {
   file.set_ir_version(opset < 15 ? 7 : 8);  // those that came with these opsets
   Metadata metadata = to_onnx_metadata(model.spec);
   // As JSON, like the others.
-  metadata["recipe"] = '"' + recipe_in_words(model.spec.preprocessing, preprocess) + '"';
+  const char* ending =
+      metadata.contains("thresholds")
+          ? " Take the sigmoid of each logit; an image has the labels that reach their thresholds."
+          : " The softmax of the logits gives the probabilities of class_names.";
+  metadata["recipe"] = '"' + recipe_in_words(model.spec.preprocessing, preprocess) + ending + '"';
   for (const auto& [key, value] : metadata) {
     ::onnx::StringStringEntryProto& entry = *file.add_metadata_props();
     entry.set_key(key);

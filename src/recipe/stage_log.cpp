@@ -169,7 +169,8 @@ void StageLog::add(const Stage& stage, const Model& own, const Model& best, doub
     folder_.write_metrics(state_.metrics, spec_.is_multi_label());
     write_checkpoint_of(number);
   }
-  const char* fate = stage.kept ? "Its model is saved" : "The model before it stays";
+  const char* fate =
+      stage.kept ? "Its model is saved" : "That is no better, so the earlier model is kept";
   outcome = outcome.empty() ? fate : outcome + ". " + fate;
   observer_.note(fmt::format("Stage {} done at {:.0f} s: {}", number, seconds, outcome));
   StageResult& told = stages_.emplace_back(StageResult{stage.description, seconds, {}, stage.kept});

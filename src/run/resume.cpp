@@ -137,8 +137,9 @@ void check_identity(const std::map<std::string, std::string>& stored,
   }
   if (stored.at(kDataKey) == asked.at(kDataKey)) return;
   reject(
-      "{0} was trained on {1}, but the data now has {2}; restore its files, classes and split, or "
-      "start a new run from its weights with --model {0}",
+      "the images or their labels have changed since {0} began, so it cannot resume. Start a new "
+      "run from its weights with --model {0}, or restore its files, classes and split. It was "
+      "trained on {1}, and the data now has {2}",
       run, stored.at(kDataKey), asked.at(kDataKey));
 }
 

@@ -129,6 +129,18 @@ TEST(Split, FollowsThePastWhateverTheSeed) {
   EXPECT_EQ(held_out_of(grown, {.share = 0.2, .past = past}).size(), 10);
 }
 
+TEST(Split, KeepsAHeldOutImageWhoseLabelWasMended) {
+  auto source = std::make_shared<Listed>();
+  std::vector<Past> past;
+  // Each class had 25 images, of which 5 were held out. One of those has changed its class.
+  for (int index = 0; index < 50; ++index) {
+    source->add(std::to_string(index), index <= 25 ? 0 : 1, 0);
+    past.push_back(index % 5 == 0 ? Past::held_out : Past::trained_on);
+  }
+  EXPECT_EQ(held_out_of(source, {.share = 0.2, .past = past}).size(), 10);
+  EXPECT_EQ(held_out_of(source, {.share = 0.1, .past = past}).size(), 5);
+}
+
 using Copies = DataTest;
 
 TEST_F(Copies, GoWhereTheirOriginalsWere) {

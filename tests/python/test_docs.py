@@ -164,6 +164,8 @@ def test_python(page, photos):
     if "runs/" in "".join(blocks(page, "python")):
         make_run()
         run_flatout("export", "runs/photos-resnet18", "--out", "photos.onnx")
+    if "photos-dinov2.onnx" in "".join(blocks(page, "python")):
+        run_flatout(*arguments_of("flatout export runs/photos-dinov2 --preprocess"))
     names = {}
     for code in blocks(page, "python"):
         exec(re.sub(r"img_size=\d+", "img_size=32", code), names)

@@ -52,3 +52,16 @@ def test_a_run_shows_validation_loss_and_time_left_and_ends_with_the_next_comman
     first, last = re.findall(r"^epoch .*", done.stderr, re.MULTILINE)
     assert re.search(r"val loss \d.* \d+ s left$", first) and "left" not in last
     assert re.search(r"Done in \d+ s\. .*flatout predict 'my run' FILE", done.stdout)
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        ("check colours", "did you mean data check?"),
+        ("predict colours/red/0.png", "predict needs MODEL and PATH, in that order"),
+        ("predict colours/red/0.png colours", "give the model first"),
+        ("train run --resume", "--resume needs a value after it, as in --resume RUN"),
+    ],
+)
+def test_a_word_in_the_wrong_place_gets_a_hint(data, typed, hint):
+    assert hint in run_flatout(*typed.split(), status=2).stderr

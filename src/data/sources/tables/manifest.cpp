@@ -69,7 +69,7 @@ Dataset read_listed(const TableText& table, const TableShape& shape, const Image
   }
   if (parts.empty()) reject("{} lists no image with a class; add the labels", table.name);
   const bool is_plain = columns.labels.empty() || columns.titles.size() <= 2;
-  return dataset_of_parts(is_plain ? "manifest" : "manifest, " + columns.describe(),
+  return dataset_of_parts(is_plain ? "label table" : "label table, " + columns.describe(),
                           parts.sources());
 }
 
