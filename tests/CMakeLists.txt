@@ -26,6 +26,7 @@ flatout_tests(hub flatout_hub)
 add_executable(weights_probe tools/weights_probe.cpp)
 target_link_libraries(weights_probe PRIVATE flatout_hub)
 flatout_tests(graph flatout_runtime flatout_selftest)
+set_tests_properties(graph PROPERTIES COST 95)  # the longest start first
 flatout_tests(models flatout_model_io)
 flatout_tests(engine flatout_engine)
 # That this one links shows that prediction needs nothing of training.

@@ -25,8 +25,12 @@ add_dependencies(cuda_tests emulated_cuda)
 list(JOIN library_folders : search_path)
 set(environment FLATOUT_MODULES=${modules} LD_LIBRARY_PATH=${search_path}
                 LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp)
-add_test(NAME cuda COMMAND cuda_tests --gtest_brief=1 --gtest_filter=-*Planning*)
-set_tests_properties(cuda PROPERTIES ENVIRONMENT "${environment}" COST 90)
+# In shards, as the emulator keeps to one core.
+foreach(shard 0 1 2)
+  add_test(NAME cuda_${shard} COMMAND cuda_tests --gtest_brief=1 --gtest_filter=-*Planning*)
+  set_tests_properties(cuda_${shard} PROPERTIES COST 90
+                       ENVIRONMENT "${environment};GTEST_TOTAL_SHARDS=3;GTEST_SHARD_INDEX=${shard}")
+endforeach()
 if(NOT FLATOUT_SANITIZE)
   add_test(NAME cudnn_planning COMMAND cuda_tests --gtest_brief=1 --gtest_filter=*Planning*)
   set_tests_properties(cudnn_planning PROPERTIES ENVIRONMENT "${environment}" COST 100)

@@ -64,7 +64,8 @@ def make_run():
 
 
 def arguments_of(line):
-    line = line.replace("vit_base", "vit_small").replace("--model resnet50", "--model resnet18")
+    line = line.replace("vit_base", "vit_small")
+    line = line.replace("doctor photos --model resnet50", "doctor photos --model cnn")
     words = shlex.split(line, comments=True)
     words = words[[Path(word).name for word in words].index("flatout") + 1 :]
     if "--compare" in words:
