@@ -108,6 +108,10 @@ function(flatout_layer name)
   flatout_restrict_includes(flatout_${name} ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${visible})
   target_link_libraries(flatout_${name} PUBLIC ${layer_LINKS})
   flatout_warnings(flatout_${name})
+  # Instrumented code is slow to optimise, and the tests spend their time in few layers.
+  if(FLATOUT_SANITIZE STREQUAL "address,undefined" AND NOT name MATCHES "^(base|image|backend|selftest)$")
+    target_compile_options(flatout_${name} PRIVATE -O0)
+  endif()
   set_property(GLOBAL APPEND PROPERTY FLATOUT_OBJECTS $<TARGET_OBJECTS:flatout_${name}>)
 endfunction()
 

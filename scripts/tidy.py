@@ -131,7 +131,7 @@ def main() -> int:
         if ("cuda" not in source.parts or source in units) and not record_of(source).exists():
             waiting[units.get(source, source)].append(source)
     # A few sources are checked alone, which also shows that they include what they use.
-    work = {}
+    work: dict[Path, list[Path]] = {}
     for unit, sources in waiting.items():
         work |= {unit: sources} if len(sources) > 2 else {source: [source] for source in sources}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

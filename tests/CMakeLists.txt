@@ -6,6 +6,9 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(test_support PUBLIC flatout_base GTest::gmock GTest::gtest_main rapidcheck)
 
+add_custom_target(test_programs)
+add_dependencies(test_programs modules)
+
 # flatout_tests(NAME LIBRARY...) builds every source in the folder NAME as the program NAME_tests.
 function(flatout_tests name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
@@ -14,6 +17,7 @@ function(flatout_tests name)
   target_link_libraries(${name}_tests PRIVATE test_support ${ARGN})
   # Test bodies are slow to optimise and quick to run.
   target_compile_options(${name}_tests PRIVATE -O0)
+  add_dependencies(test_programs ${name}_tests)
   add_test(NAME ${name} COMMAND ${name}_tests --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT
                        "FLATOUT_SOURCE_DIR=${PROJECT_SOURCE_DIR};RC_PARAMS=seed=1 max_success=50;CUDA_VISIBLE_DEVICES=")

@@ -21,6 +21,7 @@ list(TRANSFORM library_folders APPEND /stubs OUTPUT_VARIABLE stub_folders)
 find_library(stub_driver cuda PATHS ${stub_folders} NO_DEFAULT_PATH NO_CACHE)
 set_source_files_properties(counts_test.cpp PROPERTIES COMPILE_DEFINITIONS FLATOUT_STUB_DRIVER="${stub_driver}")
 add_dependencies(cuda_tests emulated_cuda)
+add_dependencies(test_programs cuda_tests)
 # The sanitizer's dlopen ignores the run path of the library that calls it.
 list(JOIN library_folders : search_path)
 set(environment FLATOUT_MODULES=${modules} LD_LIBRARY_PATH=${search_path}

@@ -216,7 +216,8 @@ TEST_F(Loading, AutomaticChoicesFollowTheImagesAndResolveToThemselves) {
   };
   const ImageSurvey photos{.median_height = 375, .median_width = 500, .mean_file_bytes = 100'000};
   EXPECT_EQ(resolve({}, {}, tiny), "shift pixels");
-  EXPECT_EQ(resolve({}, {}, {28, 28, true}), "none pixels");
+  EXPECT_EQ(resolve({}, {}, {.median_height = 28, .median_width = 28, .grey = true}),
+            "none pixels");
   EXPECT_EQ(resolve({}, {}, photos), "crop pixels");
   EXPECT_TRUE(has(listener.notes, "images shrunk to 320 pixels"));
   EXPECT_EQ(resolve({.cache = "700kB"}, {}, photos), "crop encoded");
