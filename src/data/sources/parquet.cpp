@@ -14,7 +14,7 @@ namespace flatout::inline data {
 namespace {
 
 using Json = nlohmann::json;
-using Kind = ParquetColumn::Kind;
+using ColumnKind = ParquetColumn::Kind;
 
 // Only a column of one image, over and over, could pack more rows than this into a byte.
 constexpr std::int64_t kMostRowsInAByte = 16;
@@ -29,7 +29,7 @@ class ParquetShard {
         columns_(file_->columns()) {
     // The fields of a struct or a list go by its name, unless they hold values of their own.
     for (const ParquetColumn& column : columns_) {
-      const bool is_whole = column.kind == Kind::bytes || column.kind == Kind::list;
+      const bool is_whole = column.kind == ColumnKind::bytes || column.kind == ColumnKind::list;
       titles_.push_back(is_whole ? column.path.substr(0, column.path.find('.')) : column.path);
     }
     const auto limit_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
@@ -41,7 +41,7 @@ class ParquetShard {
       features_ = stored[features];
     image_ = choose_image();
     split_ = split_title_in(titles_);
-    if (split_ && (columns_[*split_].kind != Kind::scalar || !hub_names(*split_).empty()))
+    if (split_ && (columns_[*split_].kind != ColumnKind::scalar || !hub_names(*split_).empty()))
       split_.reset();
     group_ = group_column_of(titles_, path, opening);
     if (opening.needs_labels) label_ = choose_label();
@@ -86,7 +86,7 @@ class ParquetShard {
   }
 
  private:
-  std::vector<std::size_t> columns_of(Kind kind) const {
+  std::vector<std::size_t> columns_of(ColumnKind kind) const {
     std::vector<std::size_t> found;
     for (std::size_t column = 0; column < columns_.size(); ++column) {
       if (columns_[column].kind == kind) found.push_back(column);
@@ -108,7 +108,7 @@ class ParquetShard {
   }
 
   std::size_t choose_image() const {
-    std::vector<std::size_t> found = columns_of(Kind::bytes);
+    std::vector<std::size_t> found = columns_of(ColumnKind::bytes);
     if (found.empty()) {
       reject("{} has no column of image bytes, only {}; if it lists image files, save it as CSV",
              local_->name, list_some(titles_));
@@ -132,14 +132,14 @@ class ParquetShard {
         flag.empty() ? label_title_in(titles_) : column_called(titles_, flag);
     if (!label && !flag.empty() && !is_test)
       require_column(titles_, flag, "--label-column", local_->name);
-    if (label && columns_[*label].kind != Kind::scalar) {
+    if (label && columns_[*label].kind != ColumnKind::scalar) {
       reject(
           "{}: the column {} holds lists or bytes, and an image can have only one class; choose "
           "one of {} with --label-column",
-          local_->name, titles_[*label], names_of(columns_of(Kind::scalar)));
+          local_->name, titles_[*label], names_of(columns_of(ColumnKind::scalar)));
     }
     if (label || !flag.empty()) return label;
-    std::vector<std::size_t> found = columns_of(Kind::scalar);
+    std::vector<std::size_t> found = columns_of(ColumnKind::scalar);
     std::erase_if(found, [&](std::size_t column) {
       const std::vector<std::string> words = words_of(titles_[column]);
       return column == split_ || column == group_ || words.empty() ||
@@ -147,13 +147,14 @@ class ParquetShard {
              is_one_of(words.back(), {"path", "filename", "name", "id", "index", "caption", "text",
                                       "url", "width", "height"});
     });
-    std::vector<std::size_t> named = columns_of(Kind::scalar);
+    std::vector<std::size_t> named = columns_of(ColumnKind::scalar);
     std::erase_if(named, [&](std::size_t column) { return hub_names(column).empty(); });
     if (!named.empty()) found = named;
     if (found.size() == 1) return found[0];
     if (is_test) return {};
     reject("{}: {} columns could hold the class; choose one of {} with --label-column",
-           local_->name, found.size(), names_of(found.empty() ? columns_of(Kind::scalar) : found));
+           local_->name, found.size(),
+           names_of(found.empty() ? columns_of(ColumnKind::scalar) : found));
   }
 
   // Each row's text, by its number in `texts`. Without a column, every text is empty.
@@ -168,7 +169,8 @@ class ParquetShard {
         numbers.resize(rows, texts.add(""));
         continue;
       }
-      if (columns_[*column].kind == Kind::list) throw BadImage(titles_[*column] + " holds lists");
+      if (columns_[*column].kind == ColumnKind::list)
+        throw BadImage(titles_[*column] + " holds lists");
       file_->read(row_group, static_cast<int>(*column), [&](std::optional<std::string_view> value) {
         if (numbers.size() == rows) throw BadImage("a column has too many rows");
         numbers.push_back(texts.add(trimmed(value.value_or(""))));
